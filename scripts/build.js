@@ -1,0 +1,96 @@
+// Bundles src/ into dist/. Each module that the source loads with import() becomes a bundle of its own, so a command
+// parses only the code that it runs. They are CommonJS because Node starts that several milliseconds sooner.
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join, relative, resolve } from 'node:path';
+import { build } from 'esbuild';
+
+process.chdir(join(import.meta.dirname, '..'));
+const { version, dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
+const entries = new Set([resolve('src/index.ts'), resolve('src/cli/main.ts')]);
+const bundleName = (entry) => relative('src', entry).replaceAll('/', '-').replace(/\.ts$/, '.cjs');
+
+const lazyBundles = {
+  name: 'lazy-bundles',
+  setup(builder) {
+    builder.onResolve({ filter: /^\./ }, ({ kind, path, importer }) => {
+      if (kind !== 'dynamic-import' || !importer.startsWith(resolve('src'))) return undefined;
+      const entry = resolve(dirname(importer), path.replace(/\.js$/, '.ts'));
+      entries.add(entry);
+      return { path: `./${bundleName(entry)}`, external: true };
+    });
+  },
+};
+
+function writeLicences(folders) {
+  const texts = [...folders].sort().map((folder) => {
+    const { name, version, license } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
+    const files = readdirSync(folder).filter((file) => /^(licen[cs]e|notice)/i.test(file));
+    return [
+      `${name} ${version} (${license})`,
+      ...files.map((file) => readFileSync(join(folder, file), 'utf8').trim()),
+    ].join('\n\n');
+  });
+  writeFileSync(
+    'dist/LICENSES.txt',
+    `The packages bundled in this folder.\n\n${texts.join(`\n\n${'-'.repeat(80)}\n\n`)}\n`,
+  );
+}
+
+/** Only the declarations that the library's entry leads to. */
+function writeTypes() {
+  execFileSync(
+    process.execPath,
+    [
+      'node_modules/typescript/bin/tsc',
+      '--declaration',
+      '--emitDeclarationOnly',
+      '--noCheck',
+      '--outDir',
+      'dist/all-types',
+    ],
+    { stdio: 'inherit' },
+  );
+  const reached = new Set(['index.d.ts']);
+  for (const file of reached) {
+    const text = readFileSync(join('dist/all-types', file), 'utf8');
+    for (const [, path] of text.matchAll(/from '(\.[^']+)\.js'/g)) reached.add(join(dirname(file), `${path}.d.ts`));
+    mkdirSync(dirname(join('dist/types', file)), { recursive: true });
+    writeFileSync(join('dist/types', file), text);
+  }
+  rmSync('dist/all-types', { recursive: true });
+}
+
+mkdirSync('dist', { recursive: true });
+for (const file of readdirSync('dist')) if (file.endsWith('.cjs')) rmSync(join('dist', file));
+const packages = new Set();
+for (const entry of entries) {
+  const { metafile } = await build({
+    entryPoints: [entry],
+    outfile: join('dist', bundleName(entry)),
+    bundle: true,
+    platform: 'node',
+    format: 'cjs',
+    target: 'node20.20',
+    supported: { 'dynamic-import': false },
+    minifyWhitespace: true,
+    minifySyntax: true,
+    legalComments: 'none',
+    // cosmiconfig can load TypeScript configs, which leyline never asks it to.
+    external: [...Object.keys(dependencies), 'typescript'],
+    define: { LEYLINE_VERSION: JSON.stringify(version) },
+    plugins: [lazyBundles],
+    metafile: true,
+    logLevel: 'error',
+  });
+  for (const input of Object.keys(metafile.inputs)) {
+    const folder = /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(input)?.[0];
+    if (folder) packages.add(folder);
+  }
+}
+writeFileSync(
+  'dist/index.js',
+  "import library from './index.cjs';\n\nexport const { LeylineError, LeylineNode } = library;\n",
+);
+writeLicences(packages);
+if (!process.argv.includes('--no-types')) writeTypes();

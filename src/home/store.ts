@@ -1,0 +1,158 @@
+import pLimit from 'p-limit';
+import type { Credential } from '../model/credentials.js';
+import { LeylineError, messageOf } from '../model/errors.js';
+import type { Log } from '../model/log.js';
+import type { Presence } from '../model/records.js';
+import type { Service } from '../model/service.js';
+import { inSlices } from '../model/slices.js';
+import { Journal, type Change } from './journal.js';
+
+export interface StoredRegistration {
+  id: string;
+  service: Service;
+  /** The reason given, which may be empty, while the service is drained. */
+  drained?: string;
+}
+
+export interface StoredInvite {
+  expiresAt: number;
+  uses: number;
+  valid?: number;
+  tags?: string[];
+  /** The keys that have redeemed it, so that a repeated join does not count twice. */
+  usedBy: string[];
+}
+
+export interface StoredPeer {
+  addresses: string[];
+  lastSeen: number;
+}
+
+export interface StoredGuard {
+  version: number;
+  until: number;
+  /** The signed withdrawal, as JSON. */
+  withdrawal?: string;
+}
+
+/** What a home keeps in `state/journal`. A change to these shapes is a change of storage format. */
+interface Tables {
+  /** By `registrationKey`. */
+  registrations: StoredRegistration;
+  /** By the hash of the secret. */
+  invites: StoredInvite;
+  /** By `credentialId`. */
+  credentials: Credential;
+  /** By key. */
+  peers: StoredPeer;
+  presences: Presence;
+  /** By `provider/id`. */
+  guards: StoredGuard;
+  /** `latest`: the node's clock at its last change, so that dates rise across a restart. */
+  clock: number;
+}
+
+export type StoreChange = { [T in keyof Tables]: [table: T, key: string, value?: Tables[T]] }[keyof Tables];
+
+const COMPACT_ABOVE_BYTES = 256 * 1024;
+const RETRY_MS = 2000;
+
+/** A node's state: tables in memory, backed by a journal if the node has a home and holds its lock. */
+export class Store {
+  readonly #tables = new Map<string, Map<string, unknown>>();
+  readonly #inTurn = pLimit(1);
+  readonly #noted = new Map<string, StoreChange>();
+  #journal?: Journal;
+  #changesInFile = 0;
+  #compactAbove = COMPACT_ABOVE_BYTES;
+  #retry?: NodeJS.Timeout;
+  #flushQueued = false;
+  #closed = false;
+
+  constructor(private readonly log: Log) {}
+
+  /** Without `writable`, later changes stay in memory. */
+  async load(path: string, writable: boolean): Promise<void> {
+    const journal = new Journal(path);
+    await journal.replay((change) => this.#apply(change));
+    if (writable) this.#journal = journal;
+  }
+
+  table<T extends keyof Tables>(name: T): ReadonlyMap<string, Tables[T]> {
+    return this.#table(name) as Map<string, Tables[T]>;
+  }
+
+  /** Makes all the changes or none, and resolves once they are on disk. */
+  commit(changes: StoreChange[]): Promise<void> {
+    if (this.#closed) return Promise.reject(new LeylineError('no-node', 'the node is stopping'));
+    return this.#inTurn(() => this.#write(changes));
+  }
+
+  /** For what the node learns rather than promises: written at once but not waited for, and retried on failure. */
+  note(change: StoreChange): void {
+    if (!this.#journal || this.#closed) return;
+    this.#noted.set(`${change[0]}/${change[1]}`, change);
+    if (!this.#flushQueued && !this.#retry) void this.#flush();
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await this.#flush();
+    clearTimeout(this.#retry);
+    await this.#inTurn(async () => {
+      await this.#journal?.close();
+      this.#journal = undefined;
+    });
+  }
+
+  #table(name: string): Map<string, unknown> {
+    if (!this.#tables.has(name)) this.#tables.set(name, new Map());
+    return this.#tables.get(name)!;
+  }
+
+  #apply([table, key, value]: Change): void {
+    if (value == null) this.#table(table).delete(key);
+    else this.#table(table).set(key, value);
+    this.#changesInFile++;
+  }
+
+  async #write(changes: StoreChange[]): Promise<void> {
+    await this.#journal?.append(changes);
+    await inSlices(changes, (change) => this.#apply(change));
+    if ((this.#journal?.size ?? 0) > this.#compactAbove) void this.#inTurn(() => this.#compact());
+  }
+
+  #flush(): Promise<void> {
+    this.#flushQueued = true;
+    clearTimeout(this.#retry);
+    this.#retry = undefined;
+    return this.#inTurn(async () => {
+      this.#flushQueued = false;
+      const noted = [...this.#noted];
+      try {
+        if (noted.length > 0) await this.#write(noted.map(([, change]) => change));
+        for (const [id, change] of noted) if (this.#noted.get(id) === change) this.#noted.delete(id);
+      } catch (error) {
+        this.log('error', 'cannot save state', { error: messageOf(error) });
+        this.#retry ??= setTimeout(() => void this.#flush(), RETRY_MS).unref();
+      }
+    });
+  }
+
+  async #compact(): Promise<void> {
+    const journal = this.#journal;
+    const tables = this.#tables;
+    const live = [...tables.values()].reduce((sum, table) => sum + table.size, 0);
+    if (!journal || journal.size <= this.#compactAbove || this.#changesInFile < 2 * live) return;
+    function* everything(): Generator<Change> {
+      for (const [name, table] of tables) for (const [key, value] of table) yield [name, key, value];
+    }
+    try {
+      await journal.rewrite(everything());
+      this.#changesInFile = live;
+    } catch (error) {
+      this.log('warn', 'cannot compact state', { error: messageOf(error) });
+    }
+    this.#compactAbove = journal.size + COMPACT_ABOVE_BYTES;
+  }
+}

@@ -1,0 +1,23 @@
+import { decodeText, parseJson } from '../model/json.js';
+import { isLeylineError } from '../model/errors.js';
+import { read } from '../model/schema.js';
+import { compareText } from '../model/text.js';
+import { TrustListSchema, type TrustEntry } from '../model/trust-entry.js';
+import { damaged, readIfPresent, writeAtomically } from './files.js';
+
+/** A missing file is an empty list. An empty file is damage: reading it as a list would lift every block. */
+export async function readTrustFile(path: string): Promise<TrustEntry[]> {
+  const bytes = await readIfPresent(path);
+  try {
+    return bytes ? read(TrustListSchema, parseJson(decodeText(bytes, path), path), path) : [];
+  } catch (error) {
+    throw isLeylineError(error) ? damaged(error.message) : error;
+  }
+}
+
+/** Sorted, with the fields in a fixed order, so that it makes small diffs. */
+export async function writeTrustFile(path: string, entries: TrustEntry[]): Promise<void> {
+  const sorted = entries.toSorted((a, b) => compareText(a.publicKey, b.publicKey));
+  const order: (keyof TrustEntry)[] = ['publicKey', 'action', 'label', 'tags', 'expiresAt', 'issuer'];
+  await writeAtomically(path, `${JSON.stringify(sorted, order, 2)}\n`, 0o644);
+}

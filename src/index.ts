@@ -1,0 +1,3 @@
+export { LeylineError, type ErrorCode } from './model/errors.js';
+export type * from './model/types.js';
+export { LeylineNode } from './node/library.js';

@@ -1,0 +1,75 @@
+/** Reads JSON and YAML as people write them. A number keeps its spelling: `1.10` is not the same version as `1.1`. */
+import yaml from 'js-yaml';
+import { invalid, messageOf } from './errors.js';
+import { parseJson } from './json.js';
+import { tryJson } from './schema.js';
+import { printable } from './text.js';
+
+const survivesAsNumber = (text: string): boolean => Number.isFinite(Number(text)) && String(Number(text)) === text;
+
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+/** Every JSON number that would print differently once parsed matches this, and most documents have none. */
+const MAYBE_LOSSY = /[:,[]\s*(-0\b|-?\d+[.eE]|-?\d{16})/;
+
+function keepSpelling(json: string): string {
+  return json.replace(STRING_OR_NUMBER, (token) =>
+    token.startsWith('"') || survivesAsNumber(token) ? token : `"${token}"`,
+  );
+}
+
+const scalar = (name: string, resolve: (text: string) => boolean, construct: (text: string) => unknown): yaml.Type =>
+  new yaml.Type(`tag:yaml.org,2002:${name}`, { kind: 'scalar', resolve: (text) => resolve(text ?? ''), construct });
+
+/** No dates, no octal, no `yes`: a scalar stays text unless turning it back into text gives what was written. */
+const YAML_SCHEMA = yaml.FAILSAFE_SCHEMA.extend({
+  implicit: [
+    scalar(
+      'null',
+      (text) => ['', '~', 'null'].includes(text),
+      () => null,
+    ),
+    scalar(
+      'bool',
+      (text) => text === 'true' || text === 'false',
+      (text) => text === 'true',
+    ),
+    scalar('float', survivesAsNumber, Number),
+    scalar(
+      'merge',
+      (text) => text === '<<',
+      (text) => text,
+    ),
+  ],
+});
+
+function parseYaml(text: string, source: string): unknown[] {
+  try {
+    return yaml.loadAll(text, null, { schema: YAML_SCHEMA }).filter((document) => document != null);
+  } catch (error) {
+    const { reason, mark } = error as Partial<yaml.YAMLException>;
+    throw invalid(
+      `${source} is not valid YAML${mark ? ` at line ${mark.line + 1}` : ''}: ${printable(reason ?? messageOf(error))}`,
+    );
+  }
+}
+
+/**
+ * The documents in a text: one of JSON, a line each of JSON Lines, or any number of YAML.
+ * @param exact leaves JSON numbers as numbers, for text whose signatures are to be checked.
+ */
+export function parseDocuments(text: string, source: string, exact = false): unknown[] {
+  if (!/^\s*[{[]/.test(text)) return parseYaml(text, source);
+  const spelled = (json: string, value: unknown): unknown =>
+    exact || !MAYBE_LOSSY.test(json) ? value : JSON.parse(keepSpelling(json));
+  const whole = tryJson(text);
+  if (whole !== undefined) return [spelled(text, whole)];
+
+  const lines = text.split(/\r\n?|\n/);
+  if (tryJson(lines.find((line) => line.trim()) ?? '') !== undefined) {
+    return lines.flatMap((line, index) =>
+      line.trim() ? [spelled(line, parseJson(line, `${source}: line ${index + 1}`))] : [],
+    );
+  }
+  // Quoted keys mean that JSON was intended, and its error is then the useful one.
+  return /^[\s[]*(\{\s*"|$)/.test(text) ? [parseJson(text, source)] : parseYaml(text, source);
+}

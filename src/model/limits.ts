@@ -1,0 +1,62 @@
+const KiB = 1024;
+const MiB = 1024 * KiB;
+
+export const SECOND = 1000;
+export const MINUTE = 60 * SECOND;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+
+export const DEFAULT_PORT = 9876;
+export const DEFAULT_TTL = 5 * MINUTE;
+
+/** Text lengths are in UTF-16 units. */
+export const LIMITS = {
+  name: 256,
+  description: 4096,
+  tags: 128,
+  tag: 128,
+  metadataEntries: 64,
+  metadataKey: 128,
+  metadataValue: 4096,
+  label: 64,
+  /** The original Leyline refuses a descriptor with more addresses than this. */
+  addresses: 20,
+  address: 512,
+  descriptorBytes: 64 * KiB,
+  minTtl: SECOND,
+  /** Also how long a withdrawal can matter. Another implementation's longer TTL counts as this. */
+  maxTtl: DAY,
+  /** How far ahead of this node's clock a descriptor may be dated. */
+  clockSkew: MINUTE,
+
+  providerServices: 100_000,
+  providerBytes: 128 * MiB,
+  /** Room to replace every service twice within one TTL. */
+  providerWithdrawals: 200_000,
+  serviceFileBytes: 128 * MiB,
+  /** A document fetched from a URL is someone else's, so it gets less room than a local file. */
+  fetchedBytes: 8 * MiB,
+
+  frameBytes: 4 * MiB,
+  /** Frames that any stranger may send: one batch of records, plus the largest single record. */
+  syncFrameBytes: 512 * KiB,
+  requestFrameBytes: 128 * KiB,
+
+  /** Keys in one line of succession. Bounds what a trusted key can make others store by rotating. */
+  rotations: 64,
+  /** Providers that one link may name: more for a peer that we trust or chose to dial. */
+  offers: 20_000,
+  strangerOffers: 1024,
+  strangerConnections: 256,
+  strangerStreams: 64,
+  /** Sockets that have not finished the handshake, so could be anyone's. */
+  pendingConnections: 256,
+  rememberedPeers: 256,
+  /** Kept for `--explain` and `trust pending`; the oldest give way. */
+  refusals: 1000,
+  keysSeen: 256,
+
+  watchers: 1024,
+  /** Changes that a slow watcher may fall behind by before it is told to start again. */
+  watchBacklogBytes: 32 * MiB,
+} as const;

@@ -1,0 +1,142 @@
+import * as v from 'valibot';
+import { parseHostPort } from './address.js';
+import { DAY, DEFAULT_TTL, LIMITS, MINUTE, SECOND } from './limits.js';
+import { TagList, duration, fields, isObject, list, read, text, words, type Source } from './schema.js';
+import { quote } from './text.js';
+
+/** The part of a descriptor that a user chooses. */
+export interface ServiceContent {
+  name: string;
+  tags: string[];
+  description: string;
+  ttl: number;
+  metadata: Record<string, string>;
+}
+
+export interface Check {
+  http?: string;
+  tcp?: string;
+  cmd?: string;
+  interval: number;
+  timeout: number;
+}
+
+/** A service as registered: checked, with every default filled in. It is itself a valid service input. */
+export interface Service extends ServiceContent {
+  instance?: string;
+  check?: Check[];
+}
+
+const DEFAULT_CHECK_INTERVAL = 5 * SECOND;
+const DEFAULT_CHECK_TIMEOUT = 3 * SECOND;
+const MOST_CHECKS = 8;
+/** What signing adds to a service: ID, keys, date, signature and the node's addresses. */
+const ENVELOPE_BYTES = 512;
+const ADDRESS_BYTES = 3584;
+
+const isHttpUrl = (url: string): boolean => /^https?:\/\//i.test(url) && URL.canParse(url);
+
+const CheckSchema = v.pipe(
+  fields({
+    http: v.optional(v.pipe(text(LIMITS.metadataValue), v.check(isHttpUrl, 'must be an http:// or https:// URL'))),
+    tcp: v.optional(
+      v.pipe(
+        text(LIMITS.address),
+        v.check((value) => !!parseHostPort(value)?.port, 'must be HOST:PORT'),
+      ),
+    ),
+    cmd: v.optional(v.pipe(words(LIMITS.metadataValue), v.excludes('\0', 'must not hold a NUL character'))),
+    interval: v.optional(duration(100, DAY), DEFAULT_CHECK_INTERVAL),
+    timeout: v.optional(duration(10, 10 * MINUTE), DEFAULT_CHECK_TIMEOUT),
+  }),
+  v.check(
+    ({ http, tcp, cmd }) => [http, tcp, cmd].filter(Boolean).length === 1,
+    'needs exactly one of http, tcp and cmd',
+  ),
+);
+
+function metadataFault(entries: [string, unknown][]): string | undefined {
+  if (entries.length > LIMITS.metadataEntries)
+    return `has ${entries.length} entries; the limit is ${LIMITS.metadataEntries}`;
+  for (const [key, value] of entries) {
+    if (key === '' || key.length > LIMITS.metadataKey)
+      return `key ${quote(key)} must be 1 to ${LIMITS.metadataKey} characters long`;
+    if (!['string', 'number', 'boolean'].includes(typeof value))
+      return `${quote(key)} must be text, a number or a boolean`;
+    if (String(value).length > LIMITS.metadataValue)
+      return `${quote(key)} is longer than the limit of ${LIMITS.metadataValue} characters`;
+    if (!key.isWellFormed() || !String(value).isWellFormed()) return `${quote(key)} is not valid Unicode`;
+  }
+  return undefined;
+}
+
+/** By code point, as `jq -S` sorts, so that a descriptor still verifies after passing through it. */
+function byCodePoint([a]: [string, unknown], [b]: [string, unknown]): number {
+  let index = 0;
+  while (index < a.length && a[index] === b[index]) index++;
+  return (a.codePointAt(index) ?? -1) - (b.codePointAt(index) ?? -1);
+}
+
+const ServiceSchema = v.pipe(
+  fields({
+    name: words(LIMITS.name),
+    tags: v.optional(TagList, () => []),
+    description: v.optional(text(LIMITS.description), ''),
+    ttl: v.optional(duration(LIMITS.minTtl, LIMITS.maxTtl), DEFAULT_TTL),
+    metadata: v.optional(v.custom<Record<string, unknown>>(isObject, 'must be an object of keys and values')),
+    url: v.optional(words(LIMITS.metadataValue)),
+    instance: v.optional(words(LIMITS.name)),
+    check: v.optional(
+      v.lazy((input): v.GenericSchema<unknown, Check[]> =>
+        Array.isArray(input)
+          ? list(CheckSchema, MOST_CHECKS)
+          : v.pipe(
+              CheckSchema,
+              v.transform((check) => [check]),
+            ),
+      ),
+    ),
+  }),
+  v.rawTransform(({ dataset, addIssue, NEVER }): Service => {
+    const { name, tags, description, ttl, metadata, url, instance, check } = dataset.value;
+    const entries = Object.entries(url ? { ...metadata, url } : (metadata ?? {}));
+    const clash = url && metadata?.url !== undefined && metadata.url !== url;
+    const fault = clash ? '"url" differs from the url field; give one of them' : metadataFault(entries);
+    if (fault) {
+      addIssue({
+        message: fault,
+        path: [{ type: 'unknown', origin: 'value', input: dataset.value, key: 'metadata', value: metadata }],
+      });
+      return NEVER;
+    }
+    const sorted = Object.fromEntries(entries.sort(byCodePoint).map(([key, value]) => [key, String(value)]));
+    const service: Service = { name, tags: [...new Set(tags)], description, ttl, metadata: sorted };
+    if (instance) service.instance = instance;
+    if (check?.length) service.check = check;
+    return service;
+  }),
+  v.check(
+    (service) => signedSize(service) + ADDRESS_BYTES <= LIMITS.descriptorBytes,
+    `is too large: signed, it would pass the limit of ${LIMITS.descriptorBytes / 1024} KiB`,
+  ),
+);
+
+export function readService(input: unknown, source: Source): Service {
+  return read(ServiceSchema, input, source);
+}
+
+/** About how many bytes the service's descriptor takes, without addresses. */
+export function signedSize({ name, tags, description, metadata }: ServiceContent): number {
+  return Buffer.byteLength(JSON.stringify([name, tags, description, metadata])) + ENVELOPE_BYTES;
+}
+
+/** As many of a node's addresses as every descriptor has room for. */
+export function addressesThatFit(addresses: string[]): string[] {
+  let room = ADDRESS_BYTES;
+  return addresses.slice(0, LIMITS.addresses).filter((address) => (room -= address.length + 3) >= 0);
+}
+
+/** Name plus instance identify a registration on a node. */
+export function registrationKey({ name, instance }: Pick<Service, 'name' | 'instance'>): string {
+  return JSON.stringify([name, instance]);
+}

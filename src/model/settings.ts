@@ -1,0 +1,79 @@
+import * as v from 'valibot';
+import {
+  ADDRESS_FORMS,
+  formatHostPort,
+  hostPortOf,
+  isRelayed,
+  parseAddress,
+  parseHostPort,
+  withoutPeerId,
+} from './address.js';
+import { DEFAULT_PORT, LIMITS } from './limits.js';
+import { Flag, fields, list, parsed } from './schema.js';
+import type { Share } from './types.js';
+
+/** How a node runs. Addresses are multiaddrs, except that `http` and `dns` are `host:port`. */
+export interface Settings {
+  listen: string[];
+  announce: string[];
+  peers: string[];
+  mdns: boolean;
+  share: Share;
+  relay: boolean;
+  http?: string;
+  dns?: string;
+}
+
+const Address = parsed(parseAddress, ADDRESS_FORMS);
+const Dialable = v.pipe(
+  Address,
+  v.check((address) => hostPortOf(address).port > 0, 'needs a port above 0'),
+);
+const Listenable = v.pipe(
+  Address,
+  v.check((address) => !isRelayed(address), 'must not be a relayed address'),
+  v.transform(withoutPeerId),
+);
+
+/** A bare port means loopback, so that nothing is exposed by accident. */
+const LocalEndpoint = parsed((text) => {
+  const endpoint = parseHostPort(/^:?\d+$/.test(text) ? `127.0.0.1:${text.replace(':', '')}` : text);
+  return endpoint && formatHostPort(endpoint);
+}, 'a port or HOST:PORT');
+
+const oneOrMore = (item: v.GenericSchema<string | number, string>, most: number): v.GenericSchema<unknown, string[]> =>
+  v.pipe(
+    v.unknown(),
+    v.transform((value) => (typeof value === 'string' ? [value] : (value as string[]))),
+    list(item, most),
+  );
+
+export const networkFields = {
+  listen: v.optional(oneOrMore(Listenable, LIMITS.addresses)),
+  announce: v.optional(oneOrMore(v.pipe(Dialable, v.transform(withoutPeerId)), LIMITS.addresses)),
+  peers: v.optional(oneOrMore(Dialable, LIMITS.rememberedPeers)),
+  mdns: v.optional(Flag),
+  share: v.optional(
+    v.pipe(
+      v.string('must be own, all or none'),
+      v.toLowerCase(),
+      v.picklist(['own', 'all', 'none'], 'must be own, all or none'),
+    ),
+  ),
+  relay: v.optional(Flag),
+};
+
+export const SettingsSchema: v.GenericSchema<unknown, Partial<Settings>> = fields({
+  ...networkFields,
+  http: v.optional(LocalEndpoint),
+  dns: v.optional(LocalEndpoint),
+});
+
+export const DEFAULT_SETTINGS: Settings = {
+  listen: [`/ip4/0.0.0.0/tcp/${DEFAULT_PORT}`],
+  announce: [],
+  peers: [],
+  mdns: true,
+  share: 'own',
+  relay: false,
+};

@@ -1,0 +1,38 @@
+/** Controls, line separators, and the marks that reorder text on screen. */
+// eslint-disable-next-line no-control-regex
+const UNSAFE = /[\u0000-\u001f\u007f-\u009f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g;
+/** The ones among them that `JSON.stringify` leaves raw. */
+const UNSAFE_IN_JSON = /[\u007f-\u009f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g;
+const SHORT_ESCAPES: Record<string, string> = { '\n': '\\n', '\r': '\\r', '\t': '\\t' };
+
+function escape(character: string): string {
+  return SHORT_ESCAPES[character] ?? `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+}
+
+/** Makes anyone's text safe on one line of a terminal, log or label. */
+export function printable(text: string): string {
+  return text.replace(UNSAFE, escape);
+}
+
+/** The same JSON value, safe to show on a terminal. */
+export function printableJson(json: string): string {
+  return json.replace(UNSAFE_IN_JSON, escape);
+}
+
+/** Quotes a value for an error message, cut short if long. */
+export function quote(text: string): string {
+  return `"${printable(text.length > 80 ? `${text.slice(0, 80)}…` : text)}"`;
+}
+
+/** The form in which names are compared: neither letter case nor how an accent was typed matters. */
+export function fold(name: string): string {
+  return name.toLowerCase().normalize('NFC');
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function compareText(a: string, b: string): number {
+  return a < b ? -1 : a > b ? 1 : 0;
+}

@@ -1,0 +1,113 @@
+/** The shapes that users see, in the library and in JSON. This file imports nothing, so it ships as it is. */
+
+/** The signed record of a service. Another implementation's may carry further signed fields. */
+export interface ServiceDescriptor {
+  /** 16 random bytes in hex. */
+  id: string;
+  name: string;
+  tags: string[];
+  description: string;
+  /** The provider's Ed25519 public key in hex. */
+  providerPubkey: string;
+  providerPeerId: string;
+  /** Where the provider's node is. Where to call the service is `metadata.url`. */
+  multiaddrs: string[];
+  /** Unix milliseconds. */
+  advertisedAt: number;
+  /** Milliseconds from `advertisedAt` until the descriptor expires. */
+  ttl: number;
+  metadata: Record<string, string>;
+  signature: string;
+}
+
+/** Milliseconds, or text such as `30s` or `1h30m`. */
+export type Duration = number | string;
+
+/** Give one of `http` (a URL), `tcp` (`host:port`) and `cmd` (a shell command). */
+export interface CheckInput {
+  http?: string;
+  tcp?: string;
+  cmd?: string;
+  interval?: Duration;
+  timeout?: Duration;
+}
+
+/** A service to register. */
+export interface ServiceInput {
+  name: string;
+  tags?: string[];
+  description?: string;
+  /** Five minutes by default. */
+  ttl?: Duration;
+  metadata?: Record<string, string | number | boolean>;
+  /** Short for `metadata.url`. */
+  url?: string;
+  /** Tells apart services of one name on one node. */
+  instance?: string;
+  /** The service is advertised only while every check passes. */
+  check?: CheckInput | CheckInput[];
+}
+
+/** Every filter that is given must match. */
+export interface ServiceQuery {
+  /** Any of these, exactly; `*` is a wildcard. */
+  tags?: string[];
+  /** Needs all of `tags`, not any. */
+  allTags?: boolean;
+  notTags?: string[];
+  /** Part of the name, in any letter case. */
+  name?: string;
+  /** All of these pairs. A null value needs only the key. */
+  metadata?: Record<string, string | null>;
+  /** A public key, a peer ID or a label. */
+  provider?: string;
+  id?: string;
+  /** Applied last, to results ordered by name, provider and ID. */
+  limit?: number;
+}
+
+export type WatchEvent =
+  | { type: 'added' | 'updated'; service: ServiceDescriptor }
+  | { type: 'removed'; service: ServiceDescriptor; reason: string }
+  | { type: 'synced' };
+
+export interface PublicIdentity {
+  publicKey: string;
+  peerId: string;
+  fingerprint: string;
+}
+
+/** What a key that is not trusted may read: this node's own services, the whole registry, or nothing. */
+export type Share = 'own' | 'all' | 'none';
+
+export interface AllowOptions {
+  label?: string;
+  /** Accepts only services whose tags all match one of these patterns. */
+  tags?: string[];
+  expires?: Duration;
+  /** Also accepts every member that the key certifies. */
+  issuer?: boolean;
+}
+
+export interface LeylineOptions {
+  /** A directory for the identity, trust list and peers. Without one the node touches no disk. */
+  home?: string;
+  /** 64 hex digits. By default the home's identity, or a new one. */
+  privateKey?: string;
+  /** Multiaddrs or `host:port`. By default port 9876 on every interface. */
+  listen?: string[];
+  announce?: string[];
+  peers?: string[];
+  /** On by default. */
+  mdns?: boolean;
+  share?: Share;
+  /** Relays connections for trusted peers that cannot be dialled. */
+  relay?: boolean;
+}
+
+/** A view of the services that a node holds and trusts, as of each call. */
+export interface ServiceRegistry {
+  getAll(): ServiceDescriptor[];
+  getByTag(tag: string): ServiceDescriptor[];
+  getById(id: string): ServiceDescriptor | undefined;
+}

@@ -1,0 +1,126 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Connection, ConnectionGater, MultiaddrConnection, PeerId, Stream } from '@libp2p/interface';
+import { hostPortOf } from '../model/address.js';
+import { LIMITS } from '../model/limits.js';
+import type { Log } from '../model/log.js';
+import { keyOfPeerId } from '../model/peer-id.js';
+import type { Trust } from '../model/trust.js';
+import { exchange, keyOf } from './framing.js';
+
+/** Strangers together get this share of the node's time, and may run this many milliseconds ahead of it. */
+const STRANGER_SHARE = 0.25;
+const STRANGER_BURST_MS = 300;
+/** The least that a frame costs, for the decryption and framing that cannot be timed here. */
+const FRAME_COST_MS = 0.1;
+const REQUEST_DEADLINE_MS = 60_000;
+
+/**
+ * Keeps strangers within their budgets. When one is full its oldest occupant gives way, never the newcomer, who may
+ * be a trusted peer that has not yet been able to say so.
+ */
+export class Gate {
+  /** Sockets in mid-handshake, by host. */
+  readonly #pending = new Map<string, Set<MultiaddrConnection>>();
+  #pendingCount = 0;
+  readonly #strangerStreams = new Set<Stream>();
+  /** When strangers will have paid for the time that they have used. */
+  #paidUpAt = 0;
+
+  constructor(
+    private readonly trust: Trust,
+    private readonly log: Log,
+  ) {}
+
+  readonly gater: ConnectionGater = {
+    denyInboundConnection: (socket) => this.#arrived(socket),
+    denyInboundUpgradedConnection: (peer, socket) => {
+      this.#left(socket);
+      return peer.type !== 'Ed25519';
+    },
+    denyOutboundUpgradedConnection: (peer) => peer.type !== 'Ed25519',
+    denyInboundRelayReservation: (peer) => !this.#trusts(peer),
+    denyOutboundRelayedConnection: (source, destination) => !this.#trusts(source) || !this.#trusts(destination),
+  };
+
+  isStranger(connection: Connection): boolean {
+    return connection.direction === 'inbound' && !this.trust.trusts(keyOf(connection));
+  }
+
+  /** Closes strangers' connections past the limit: the oldest of the host that has most. */
+  trim(connections: Connection[]): void {
+    if (connections.length <= LIMITS.strangerConnections) return;
+    const strangers = connections
+      .filter((each) => this.isStranger(each))
+      .sort((a, b) => a.timeline.open - b.timeline.open);
+    if (strangers.length <= LIMITS.strangerConnections) return;
+    const byHost = new Map<string, Set<Connection>>();
+    for (const each of strangers)
+      byHost.set(hostOf(each), (byHost.get(hostOf(each)) ?? new Set<Connection>()).add(each));
+    this.#evict(oldestOfLargest(byHost), 'connections');
+  }
+
+  /** Handles one frame. A stranger's waits until strangers are back within their share of the node's time. */
+  async handle<T>(isStranger: boolean, work: () => T): Promise<Awaited<T>> {
+    if (!isStranger) return await work();
+    for (let ahead; (ahead = this.#paidUpAt - performance.now() - STRANGER_BURST_MS / STRANGER_SHARE) > 0;) {
+      await sleep(ahead + Math.random() * 10, undefined, { ref: false });
+    }
+    const started = performance.now();
+    try {
+      return await work();
+    } finally {
+      this.#paidUpAt =
+        Math.max(this.#paidUpAt, started) + Math.max(FRAME_COST_MS, performance.now() - started) / STRANGER_SHARE;
+    }
+  }
+
+  /** Serves a request stream under a deadline, and closes it at the end. */
+  async serve(stream: Stream, connection: Connection, run: () => Promise<void>): Promise<void> {
+    if (this.isStranger(connection)) this.#strangerStreams.add(stream);
+    if (this.#strangerStreams.size > LIMITS.strangerStreams) {
+      const [oldest] = this.#strangerStreams;
+      this.#strangerStreams.delete(oldest!);
+      this.#evict(oldest!, 'streams');
+    }
+    const deadline = new AbortController();
+    const timer = setTimeout(() => deadline.abort(), REQUEST_DEADLINE_MS).unref();
+    try {
+      await exchange(stream, deadline.signal, () => run().then(() => stream.close({ signal: deadline.signal })));
+    } finally {
+      clearTimeout(timer);
+      this.#strangerStreams.delete(stream);
+    }
+  }
+
+  #trusts(peer: PeerId): boolean {
+    return this.trust.trusts(keyOfPeerId(peer.toString()));
+  }
+
+  #arrived(socket: MultiaddrConnection): false {
+    const host = hostOf(socket);
+    this.#pending.set(host, (this.#pending.get(host) ?? new Set<MultiaddrConnection>()).add(socket));
+    socket.addEventListener('close', () => this.#left(socket), { once: true });
+    if (++this.#pendingCount > LIMITS.pendingConnections) this.#evict(oldestOfLargest(this.#pending), 'handshakes');
+    return false;
+  }
+
+  #left(socket: MultiaddrConnection): void {
+    const sockets = this.#pending.get(hostOf(socket));
+    if (sockets?.delete(socket)) this.#pendingCount--;
+    if (sockets?.size === 0) this.#pending.delete(hostOf(socket));
+  }
+
+  #evict(victim: { abort(error: Error): void }, budget: string): void {
+    this.log('warn', 'strangers have filled a budget', { budget });
+    victim.abort(new Error(`too many ${budget}`));
+  }
+}
+
+function hostOf({ remoteAddr }: Connection | MultiaddrConnection): string {
+  return hostPortOf(remoteAddr.toString()).host;
+}
+
+function oldestOfLargest<T>(groups: Map<string, Set<T>>): T {
+  const [oldest] = [...groups.values()].reduce((largest, group) => (group.size > largest.size ? group : largest));
+  return oldest!;
+}

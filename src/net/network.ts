@@ -1,0 +1,342 @@
+import { EventEmitter, setMaxListeners } from 'node:events';
+import type { Connection, IdentifyResult, PeerInfo, Stream } from '@libp2p/interface';
+import { hostPortOf, isRelayed, keyOfAddress, withoutPeerId } from '../model/address.js';
+import { LeylineError, messageOf } from '../model/errors.js';
+import type { Identity } from '../model/keys.js';
+import { SECOND } from '../model/limits.js';
+import type { Log } from '../model/log.js';
+import { keyOfPeerId, peerIdOf } from '../model/peer-id.js';
+import type { Settings } from '../model/settings.js';
+import type { Link } from '../sync/link.js';
+import { Mesh, type Contact } from '../sync/mesh.js';
+import type { Replica } from '../sync/replica.js';
+import { dial, DIAL_DEADLINE_MS, type Reached } from './dial.js';
+import { DiscoveryPeers } from './discovery-peers.js';
+import { Discovery } from './discovery.js';
+import { Finder } from './finder.js';
+import { introduce, serveFleet, type Introduction, type JoinRequest, type Redeem } from './fleet.js';
+import { keyOf } from './framing.js';
+import { Gate } from './gate.js';
+import { createHost, type Host } from './host.js';
+import { OwnAddresses } from './own-addresses.js';
+import { DISCOVERY_PROTOCOL, FLEET_PROTOCOL, SYNC_PROTOCOL } from './protocols.js';
+import { carryLink, type Traffic } from './sync-stream.js';
+
+/** A connection with no link on it, such as the DHT makes, is closed after this long. */
+const IDLE_CONNECTION = 10 * SECOND;
+/** An inbound peer that has not identified itself or opened a link by then is taken to speak only discovery. */
+const UNIDENTIFIED = 2 * SECOND;
+const SWEEP_EVERY = 60 * SECOND;
+
+export interface NetworkOptions {
+  identity: Identity;
+  replica: Replica;
+  settings: Settings;
+  log: Log;
+  /**
+   * `serve`: a running node. `sync`: a short-lived one that keeps links. `ask`: a short-lived one that only
+   * queries, which takes the same time however much its peers hold.
+   */
+  role: 'serve' | 'sync' | 'ask';
+  redeem: Redeem;
+}
+
+/** What is known about the peer on a connection. */
+interface Acquaintance {
+  openedAt: number;
+  /** Undefined until it shows whether it is a leyline node or speaks only discovery. */
+  isLeyline?: boolean;
+  link?: Link;
+  address?: string;
+}
+
+/** A node's presence on libp2p: it listens, dials whom the mesh picks, and gives each connection its protocols. */
+export class Network extends EventEmitter<{ dialled: []; twin: [addresses: string[]] }> {
+  readonly mesh: Mesh;
+  readonly discovery: Discovery;
+  readonly discoveryPeers: DiscoveryPeers;
+  readonly traffic: Traffic = { sent: 0, received: 0 };
+  finder!: Finder;
+  readonly #gate: Gate;
+  readonly #peers = new Map<Connection, Acquaintance>();
+  readonly #stopping = new AbortController();
+  #host!: Host;
+  #own?: OwnAddresses;
+  #choresAt = 0;
+  #sweepAt = performance.now() + SWEEP_EVERY;
+  #dialsEnabled = false;
+
+  constructor(private readonly options: NetworkOptions) {
+    super();
+    const { replica, identity, log } = options;
+    setMaxListeners(0, this.#stopping.signal);
+    this.#gate = new Gate(replica.registry.trust, log);
+    this.discovery = new Discovery(
+      replica,
+      this.#gate,
+      identity.peerId,
+      (connection) => this.#peers.get(connection)?.isLeyline ?? false,
+    );
+    this.discoveryPeers = new DiscoveryPeers(replica, this.discovery, log);
+    this.mesh = new Mesh(
+      replica,
+      Math.random,
+      (key) => this.discoveryPeers.has(key) || this.asked.some((each) => keyOf(each) === key),
+    );
+    replica.on('unlinked', () => queueMicrotask(() => this.dialDue()));
+  }
+
+  get addresses(): string[] {
+    return this.#own?.list() ?? [];
+  }
+
+  /** The listen addresses, with any port 0 replaced by the one that was given out. */
+  get listening(): string[] {
+    const bound = this.#host.boundAddresses();
+    return this.options.settings.listen.map((address) => {
+      const { host } = hostPortOf(address);
+      const match =
+        bound.find((each) => hostPortOf(each).host === host) ??
+        bound.find((each) => each.startsWith(address.slice(0, 5)));
+      return match ? address.replace(/\/tcp\/0$/, `/tcp/${hostPortOf(match).port}`) : address;
+    });
+  }
+
+  /** In the `ask` role: the connections on which to query. */
+  get asked(): Connection[] {
+    return this.options.role === 'ask'
+      ? [...this.#peers].filter(([, { address }]) => address).map(([connection]) => connection)
+      : [];
+  }
+
+  /** Listens and takes streams, but dials nobody until `beginDialling`. */
+  async start(): Promise<void> {
+    const { identity, settings, role, replica, redeem } = this.options;
+    const host = await createHost({
+      identity,
+      settings,
+      serving: role === 'serve',
+      gater: this.#gate.gater,
+      addresses: () => this.addresses,
+    });
+    const { libp2p } = (this.#host = host);
+    this.#own = new OwnAddresses(host, settings.announce, this.options.log);
+    this.finder = new Finder(host, this.mesh, role === 'serve' && settings.share !== 'none');
+
+    libp2p.addEventListener('connection:open', ({ detail }) => this.#opened(detail));
+    libp2p.addEventListener('connection:close', ({ detail }) => this.#peers.delete(detail));
+    libp2p.addEventListener('peer:identify', ({ detail }) => this.#identified(detail));
+    // libp2p's own discovery event leaves out peers that it has seen before, such as one that restarted.
+    host.mdns?.addEventListener('peer', ({ detail }) => this.#heardOf(detail));
+    await libp2p.handle(DISCOVERY_PROTOCOL, (stream, connection) => this.discovery.serve(stream, connection));
+    await libp2p.handle(SYNC_PROTOCOL, (stream, connection) => this.#link(stream, connection), {
+      maxInboundStreams: 1,
+    });
+    await libp2p.handle(
+      FLEET_PROTOCOL,
+      (stream, connection) => {
+        this.#update(connection, { isLeyline: true });
+        return serveFleet(replica, this.#gate, redeem, stream, connection);
+      },
+      { maxInboundStreams: 4 },
+    );
+    try {
+      await libp2p.start();
+    } catch (error) {
+      const cause = /listen (E[A-Z]+: [^\n]*)/.exec(messageOf(error))?.[1] ?? messageOf(error).split('\n')[0];
+      throw new LeylineError(
+        'failed',
+        `cannot listen on ${settings.listen.join(', ')}: ${cause}`,
+        'Choose another address with --listen HOST:PORT.',
+      );
+    }
+  }
+
+  beginDialling(configuredOnly: boolean): void {
+    this.mesh.configuredOnly = configuredOnly;
+    this.#dialsEnabled = true;
+    this.dialDue();
+  }
+
+  dialDue(): void {
+    if (this.#dialsEnabled) for (const contact of this.mesh.due()) void this.#dial(contact);
+  }
+
+  tick(): void {
+    this.dialDue();
+    this.discoveryPeers.tick();
+    const { replica, role } = this.options;
+    if (role === 'serve') this.#own?.tick((connection) => this.#isInvited(connection));
+    if (performance.now() < this.#choresAt) return;
+    this.#choresAt = performance.now() + SECOND / 2;
+    if (role !== 'ask' && !replica.isSyncing) this.finder.tick();
+    if (role === 'serve') replica.publisher.setAddresses(this.addresses);
+    // A relay's links carry other nodes' circuits, so it has none to spare.
+    if (!this.options.settings.relay) this.mesh.shed();
+    this.#sortConnections();
+  }
+
+  /** Dials addresses afresh for one exchange of the fleet protocol. Nothing is sent unless `key`, if given, answers. */
+  async visit(
+    addresses: string[],
+    key?: string,
+    join?: JoinRequest,
+  ): Promise<Introduction & { key: string; address: string }> {
+    const accept = (connection: Connection): boolean | Promise<boolean> =>
+      join ? keyOf(connection) === key : this.#isOrSucceeds(connection, key);
+    const { connection, address } = await this.#reach(addresses, key, accept);
+    try {
+      return { ...(await introduce(this.options.replica, connection, join)), key: keyOf(connection), address };
+    } finally {
+      connection.abort(new Error('done'));
+    }
+  }
+
+  /** The same exchange with a peer that is already connected. */
+  async introduce(key: string): Promise<Introduction & { key: string }> {
+    const connection = this.connectionTo(key);
+    if (!connection) throw new Error('it has just disconnected');
+    return { ...(await introduce(this.options.replica, connection)), key };
+  }
+
+  /** Leaves out connections that only the DHT uses. */
+  connectionTo(key: string): Connection | undefined {
+    return [...this.#peers].find(
+      ([connection, { link, isLeyline, address }]) =>
+        keyOf(connection) === key && (link || address || isLeyline === false),
+    )?.[0];
+  }
+
+  isConnectedTo(key: string): boolean {
+    return this.connectionTo(key) !== undefined;
+  }
+
+  async stop(): Promise<void> {
+    this.#dialsEnabled = false;
+    this.#stopping.abort();
+    this.finder?.stop();
+    for (const connection of [...this.#peers.keys()]) connection.abort(new Error('stopping'));
+    await this.#host?.libp2p.stop();
+  }
+
+  #update(connection: Connection, facts: Partial<Acquaintance>): void {
+    Object.assign(this.#peers.get(connection) ?? {}, facts);
+    if (facts.isLeyline) this.discoveryPeers.delete(connection);
+  }
+
+  #opened(connection: Connection): void {
+    this.#peers.set(connection, { openedAt: performance.now() });
+    this.#gate.trim([...this.#peers.keys()]);
+  }
+
+  #identified({ connection, protocols, listenAddrs }: IdentifyResult): void {
+    const { registry } = this.options.replica;
+    this.#own?.identified(connection, protocols, listenAddrs.map(String));
+    if (protocols.includes(SYNC_PROTOCOL)) this.#update(connection, { isLeyline: true });
+    else if (protocols.includes(DISCOVERY_PROTOCOL) && connection.direction === 'inbound')
+      void this.#speaksOnlyDiscovery(connection);
+    const key = keyOf(connection);
+    if (registry.trust.trusts(key) || listenAddrs.length === 0) return;
+    registry.absences.sawKey(
+      key,
+      registry.clock.now(),
+      listenAddrs.slice(0, 4).map((address) => withoutPeerId(address.toString()).slice(0, 256)),
+    );
+  }
+
+  #heardOf({ id, multiaddrs }: PeerInfo): void {
+    const key = keyOfPeerId(id.toString());
+    const addresses = multiaddrs.map(String).filter((address) => !isRelayed(address));
+    if (key === this.options.identity.publicKey && this.options.role === 'serve') this.emit('twin', addresses);
+    if (key && this.mesh.suggest(key, addresses)) this.dialDue();
+  }
+
+  #isInvited(connection: Connection): boolean {
+    const key = keyOf(connection);
+    const isKept = this.#peers.get(connection)?.link !== undefined;
+    return (
+      isKept &&
+      (this.options.replica.registry.trust.trusts(key) ||
+        this.mesh.contacts.some((each) => each.configured && each.key === key))
+    );
+  }
+
+  async #speaksOnlyDiscovery(connection: Connection): Promise<void> {
+    const { registry, share } = this.options.replica;
+    this.#update(connection, { isLeyline: false });
+    if (!registry.trust.trusts(keyOf(connection))) registry.absences.sawKey(keyOf(connection), registry.clock.now());
+    if (share === 'none' && this.#gate.isStranger(connection)) connection.abort(new Error('not trusted'));
+    else if (this.options.role !== 'ask') await this.discoveryPeers.add(connection);
+  }
+
+  #link(stream: Stream, connection: Connection): void {
+    const { replica, log } = this.options;
+    if (!this.#dialsEnabled) return connection.abort(new Error('not ready'));
+    const link = carryLink({ replica, gate: this.#gate, log, traffic: this.traffic }, stream, connection);
+    this.#update(connection, { isLeyline: true, link });
+  }
+
+  #reach(
+    addresses: string[],
+    key: string | undefined,
+    accept: (connection: Connection) => boolean | Promise<boolean>,
+  ): Promise<Reached> {
+    const complete = addresses.map((address) =>
+      key && address.endsWith('/p2p-circuit') ? `${address}/p2p/${peerIdOf(key)}` : address,
+    );
+    return dial(this.#host.libp2p, complete, accept, this.#stopping.signal);
+  }
+
+  async #isOrSucceeds(connection: Connection, key: string | undefined): Promise<boolean> {
+    const { replica } = this.options;
+    const holds = (): boolean => !key || replica.registry.trust.lineage.ancestors(keyOf(connection)).includes(key);
+    return holds() || introduce(replica, connection).then(holds, () => false);
+  }
+
+  async #dial(contact: Contact): Promise<void> {
+    const { replica, role, log } = this.options;
+    const expected = contact.configured ? keyOfAddress(contact.addresses[0]!) : contact.key;
+    let connection: Connection | undefined;
+    try {
+      const reached = await this.#reach(contact.addresses, expected, (each) => this.#isOrSucceeds(each, expected));
+      connection = reached.connection;
+      try {
+        if (role === 'ask') await introduce(replica, connection);
+        else
+          this.#link(
+            await connection.newStream(SYNC_PROTOCOL, { signal: AbortSignal.timeout(DIAL_DEADLINE_MS) }),
+            connection,
+          );
+        this.#update(connection, { isLeyline: true });
+      } catch (error) {
+        if ((error as Error | undefined)?.name !== 'UnsupportedProtocolError') throw error;
+        await this.#speaksOnlyDiscovery(connection);
+      }
+      this.#update(connection, { address: reached.address });
+      this.mesh.reached(contact, keyOf(connection), reached.address);
+    } catch (error) {
+      connection?.abort(error as Error);
+      const reason = messageOf(error);
+      if (reason !== contact.lastError && this.#dialsEnabled)
+        log('warn', 'cannot reach peer', { address: contact.addresses[0], reason });
+      this.mesh.failed(contact, reason);
+    }
+    this.emit('dialled');
+  }
+
+  /** Settles what each quiet connection is for, and forgets peers that are gone. */
+  #sortConnections(): void {
+    for (const [connection, { link, isLeyline, address, openedAt }] of this.#peers) {
+      const age = performance.now() - openedAt;
+      if (link || address || isLeyline === false) continue;
+      if (isLeyline === undefined && connection.direction === 'inbound' && age > UNIDENTIFIED)
+        void this.#speaksOnlyDiscovery(connection);
+      else if (age > IDLE_CONNECTION && connection.streams.length === 0) connection.abort(new Error('idle'));
+    }
+    if (performance.now() < this.#sweepAt) return;
+    this.#sweepAt = performance.now() + SWEEP_EVERY;
+    this.#host
+      .sweep()
+      .catch((error: unknown) => this.options.log('warn', 'cannot forget old peers', { error: messageOf(error) }));
+  }
+}

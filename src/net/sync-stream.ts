@@ -1,0 +1,77 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Connection, Stream } from '@libp2p/interface';
+import { messageOf } from '../model/errors.js';
+import { LIMITS } from '../model/limits.js';
+import type { Log } from '../model/log.js';
+import type { Link } from '../sync/link.js';
+import type { Replica } from '../sync/replica.js';
+import { keyOf, readFrames, writeFrames } from './framing.js';
+import type { Gate } from './gate.js';
+
+const WRITE_BYTES = 64 * 1024;
+
+export interface Traffic {
+  sent: number;
+  received: number;
+}
+
+interface Carrier {
+  replica: Replica;
+  gate: Gate;
+  log: Log;
+  traffic: Traffic;
+}
+
+/** Carries a replica's link over a stream until either ends. The connection goes with it. */
+export function carryLink({ replica, gate, log, traffic }: Carrier, stream: Stream, connection: Connection): Link {
+  const key = keyOf(connection);
+  let writing = false;
+  let ended = false;
+
+  function end(reason: string): void {
+    if (ended) return;
+    ended = true;
+    if (link.isNode) log('info', 'peer disconnected', { key, reason });
+    connection.abort(new Error(reason));
+    replica.disconnect(link);
+  }
+
+  function takeFrames(): Buffer[] {
+    const frames: Buffer[] = [];
+    for (let bytes = 0, frame; bytes < WRITE_BYTES && (frame = link.outbox.next()); bytes += frame.length) {
+      frames.push(frame);
+      traffic.sent += frame.length;
+    }
+    return frames;
+  }
+
+  async function write(): Promise<void> {
+    writing = true;
+    // Whatever the current task still has to say goes into the same write.
+    await new Promise((resolve) => process.nextTick(resolve));
+    for (let frames; !ended && (frames = takeFrames()).length > 0;) {
+      await writeFrames(stream, frames);
+      await nextTurn();
+    }
+    writing = false;
+  }
+
+  async function read(): Promise<void> {
+    for await (const frame of readFrames(stream, LIMITS.syncFrameBytes, () => replica.heard(link))) {
+      if (ended) return;
+      traffic.received += frame.length;
+      await gate.handle(link.isUninvited, () => replica.receive(link, frame));
+    }
+  }
+
+  const fail = (error: unknown): void => end(messageOf(error));
+  const link = replica.connect({
+    key,
+    outbound: stream.direction === 'outbound',
+    wake: () => void (writing || write().catch(fail)),
+    close: end,
+  });
+  stream.addEventListener('close', () => link.busy || setImmediate(end, 'connection closed'));
+  read().then(() => end('connection closed'), fail);
+  return link;
+}

@@ -1,0 +1,46 @@
+import { matcher } from '../model/query.js';
+import type { ServiceQuery } from '../model/types.js';
+import type { Held } from '../registry/holding.js';
+import type { Node } from './node.js';
+import { until } from './until.js';
+
+export interface Need {
+  /** How many matches to wait for. */
+  min?: number;
+  wait?: number;
+}
+
+/** Answers a query from the local registry, after any brief wait that makes the answer current. */
+export async function lookUp(
+  node: Node,
+  given: ServiceQuery,
+  { min = 1, wait }: Need = {},
+  signal?: AbortSignal,
+): Promise<Held[]> {
+  const { registry, peering } = node;
+  const query = node.resolve(given);
+  const pending = [peering?.briefWait(), peering?.network.discoveryPeers.lookUp(query)].filter(
+    (each) => each !== undefined,
+  );
+  if (pending.length > 0) await Promise.all(pending);
+  if (wait) await waitForMatches(node, query, min, wait, signal);
+  return registry.find(query);
+}
+
+/** Counts matches as they come and go, so that waiting costs nothing while nothing changes. */
+async function waitForMatches(
+  { registry }: Node,
+  query: ServiceQuery,
+  min: number,
+  wait: number,
+  signal?: AbortSignal,
+): Promise<void> {
+  const matches = matcher(query);
+  let count = registry.search({ ...query, limit: undefined }, ({ shown }) => shown).length;
+  const recount = (before: Held | undefined, after: Held | undefined): void => {
+    count += Number(Boolean(after && matches(after))) - Number(Boolean(before && matches(before)));
+  };
+  registry.on('change', recount);
+  await until(() => count >= min, registry, 'change', wait, signal);
+  registry.off('change', recount);
+}

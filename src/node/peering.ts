@@ -1,0 +1,164 @@
+import { EventEmitter } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Store } from '../home/store.js';
+import { SECOND } from '../model/limits.js';
+import type { Log } from '../model/log.js';
+import type { Network } from '../net/network.js';
+import type { Link } from '../sync/link.js';
+import type { Replica } from '../sync/replica.js';
+import { TIMING } from '../sync/timing.js';
+import { rememberPeers } from './memory.js';
+import { until, within } from './until.js';
+
+/** How long a lookup waits for a sync in flight, counted from when the sync began, so that a long one delays few. */
+const BRIEF_WAIT = 250;
+const FIRST_DIALS_WAIT = 1.5 * SECOND;
+/** Time for mDNS answers to come in, on any LAN. */
+const MDNS_ROUND = 150;
+const REMEMBER_EVERY = SECOND;
+const TWIN_REPORT_LASTS = 3 * TIMING.contest;
+
+/** How connected peers took a change. */
+export interface Acknowledgements {
+  peers: number;
+  acknowledged: number;
+  /** Peers that answered but do not show the change, and why. */
+  refusals: { publicKey: string; reason: string }[];
+}
+
+/** A node's life on the network: it keeps time for the replica and the mesh, and lets callers wait for them. */
+export class Peering extends EventEmitter<{ step: [] }> {
+  readonly #timer: NodeJS.Timeout;
+  #working?: NodeJS.Immediate;
+  #syncingSince?: number;
+  #rememberAt = 0;
+  #twin?: { addresses: string[]; until: number };
+
+  constructor(
+    readonly network: Network,
+    private readonly replica: Replica,
+    private readonly store: Store,
+    log: Log,
+  ) {
+    super();
+    this.setMaxListeners(0);
+    this.#timer = setInterval(() => this.#tick(), TIMING.tick);
+    const step = (): void => {
+      this.#syncingSince = replica.isSyncing ? (this.#syncingSince ?? performance.now()) : undefined;
+      this.emit('step');
+    };
+    const twin = (addresses: string[]): void => {
+      if (!this.twin) log('error', 'another node is running with this key', { addresses: addresses.join() });
+      this.#twin = { addresses, until: performance.now() + TWIN_REPORT_LASTS };
+    };
+    replica.on('step', step);
+    network.on('dialled', step).on('twin', twin);
+    replica.publisher.on('twin', twin).on('backlog', () => this.#work());
+    replica.registry.on('backlog', () => this.#work());
+    replica.on('clock', (change) => log('warn', 'the clock was stepped', { change }));
+    replica.on('linked', ({ key, isNode, trusted }) => isNode && log('info', 'peer connected', { key, trusted }));
+  }
+
+  /** The addresses of another node that is running with this key, while one is. */
+  get twin(): string[] | undefined {
+    return this.#twin && performance.now() < this.#twin.until ? this.#twin.addresses : undefined;
+  }
+
+  get isSyncing(): boolean {
+    return this.replica.isSyncing;
+  }
+
+  /** Undefined when there is nothing to wait for. */
+  briefWait(): Promise<unknown> | undefined {
+    if (!this.replica.isSyncing) return undefined;
+    const left = (this.#syncingSince ??= performance.now()) + BRIEF_WAIT - performance.now();
+    return left > 0 ? until(() => !this.replica.isSyncing, this, 'step', left) : undefined;
+  }
+
+  /** Waits until each peer that is being tried for the first time has answered or failed. */
+  async firstDials({ mdns = false, patience = FIRST_DIALS_WAIT } = {}): Promise<void> {
+    if (mdns) await sleep(MDNS_ROUND);
+    this.network.dialDue();
+    const { mesh } = this.network;
+    await until(
+      () => !mesh.contacts.some(({ dialling, failures }) => dialling && failures === 0),
+      this,
+      'step',
+      patience,
+    );
+  }
+
+  /** Waits for every sync in flight, for as long as records keep coming. */
+  async caughtUp(): Promise<void> {
+    for (let before = -1; before !== this.replica.counts.admitted;) {
+      before = this.replica.counts.admitted;
+      if (await until(() => !this.replica.isSyncing, this, 'step', TIMING.stalled)) return;
+    }
+  }
+
+  /** Waits for peers to have handled all that was sent to them. One that is already late is counted but not waited for. */
+  async acknowledgements(
+    patience: number = TIMING.acknowledge,
+    links: Link[] = this.replica.openLinks.filter((link) => link.isNode || !link.hello),
+  ): Promise<Acknowledgements> {
+    const { discoveryPeers } = this.network;
+    const result: Acknowledgements = {
+      peers: links.length + discoveryPeers.keys.length,
+      acknowledged: 0,
+      refusals: [],
+    };
+    const answers = links
+      .filter((link) => link.isPrompt || patience > TIMING.acknowledge)
+      .map(async (link) => {
+        const ack = await link.barrier();
+        if (ack?.refusal) result.refusals.push({ publicKey: link.key, reason: ack.refusal });
+        else if (ack) result.acknowledged++;
+      });
+    if (result.peers > links.length)
+      answers.push(discoveryPeers.flush().then((keys) => void (result.acknowledged += keys.length)));
+    if (answers.length > 0) await within(patience, Promise.all(answers));
+    return { ...result, refusals: [...result.refusals] };
+  }
+
+  /** After a change of trust: both ends have acted on it, and what it lets in has been fetched. */
+  async settle(): Promise<Acknowledgements> {
+    const acknowledgements = await this.acknowledgements();
+    await this.firstDials();
+    await this.network.discoveryPeers.lookUp({});
+    await this.caughtUp();
+    return acknowledgements;
+  }
+
+  async stop(): Promise<void> {
+    clearInterval(this.#timer);
+    clearImmediate(this.#working);
+    this.#remember();
+    await this.network.stop();
+  }
+
+  #tick(): void {
+    if (this.replica.tick()) this.#work();
+    this.network.tick();
+    if (performance.now() >= this.#rememberAt) this.#remember();
+  }
+
+  #work(): void {
+    this.#working ??= setImmediate(() => {
+      this.#working = undefined;
+      if (this.replica.work()) this.#work();
+    });
+  }
+
+  #remember(): void {
+    const { trust, clock, isServing } = this.replica.registry;
+    if (!isServing) return;
+    this.#rememberAt = performance.now() + REMEMBER_EVERY;
+    const { mesh } = this.network;
+    const linked = new Set(this.replica.openLinks.filter(({ trusted }) => trusted).map(({ key }) => key));
+    for (const contact of mesh.contacts) if (linked.has(contact.key!)) contact.lastSeen = clock.source.wall();
+    rememberPeers(this.store, mesh, (key) => {
+      const standing = trust.standing(key);
+      return !standing.trusted && standing.reason !== 'untrusted';
+    });
+  }
+}

@@ -1,0 +1,54 @@
+import { adoptNextIdentity, discardNextIdentity, readIdentity, stageIdentity } from '../home/identity-file.js';
+import type { HomePaths } from '../home/paths.js';
+import type { Store, StoreChange } from '../home/store.js';
+import { certify, revoke, succeed, type Credential } from '../model/credentials.js';
+import { LeylineError, invalid } from '../model/errors.js';
+import { Identity } from '../model/keys.js';
+import { LIMITS } from '../model/limits.js';
+import { storing } from './issuer.js';
+import type { Node } from './node.js';
+
+/**
+ * Moves a stopped node's home to a new key. The journal's commit is the one step that counts: before it the staged
+ * key is discarded, and after it `identityOfHome` finishes the job.
+ */
+export async function rotate({ identity, paths, store, trust, issuer, identityIsFromHome }: Node): Promise<Identity> {
+  if (!paths || !identityIsFromHome) throw invalid('the identity comes from LEYLINE_KEY, so leyline cannot replace it');
+  const next = Identity.generate();
+  const succession = succeed(identity, next);
+  if (!trust.lineage.hasRoomFor(succession))
+    throw new LeylineError(
+      'conflict',
+      `this key is the last of a line of ${LIMITS.rotations}`,
+      'Start a new line with: leyline keys gen --force',
+    );
+
+  // Others stop accepting what the old key signed, so an issuer signs its fleet again. Open tokens pin the old key.
+  const revoked = [...trust.credentials.values()]
+    .filter((each) => each.kind === 'revocation')
+    .filter((each) => each.issuer === trust.self);
+  const credentials: Credential[] = [
+    succession,
+    ...revoked.map(({ member }) => revoke(next, member)),
+    ...issuer.certificates().map((certificate) => certify(next, certificate)),
+  ];
+  const cancelled = [...store.table('invites').keys()].map((hash): StoreChange => ['invites', hash]);
+  await stageIdentity(paths, next);
+  await store.commit([...credentials.map(storing), ...cancelled]);
+  await adoptNextIdentity(paths);
+  return next;
+}
+
+/** The home's identity, allowing for a rotation that a crash cut short. With the lock, it also tidies up after one. */
+export async function identityOfHome(
+  paths: HomePaths,
+  store: Store,
+  holdsLock: boolean,
+): Promise<Identity | undefined> {
+  const next = await readIdentity(paths.nextIdentity);
+  const present = await readIdentity(paths.identity);
+  if (!next) return present;
+  const committed = store.table('credentials').has(`succession/${present?.publicKey}/${next.publicKey}`);
+  if (holdsLock) await (committed ? adoptNextIdentity(paths) : discardNextIdentity(paths));
+  return committed ? next : present;
+}

@@ -1,0 +1,55 @@
+import { LIMITS } from '../model/limits.js';
+import type { Withdrawal } from '../model/records.js';
+import type { Distrust } from '../model/trust.js';
+
+/** Why a record was not admitted. */
+export type Refusal =
+  Distrust | 'malformed' | 'expired' | 'clock-skew' | 'bad-signature' | 'wrong-peer-id' | 'over-quota';
+
+/** Why a service is not among a node's answers. */
+export type Absence =
+  Refusal | Withdrawal['reason'] | 'out-of-scope' | 'unreachable' | 'stopped' | 'restarted' | 'updated';
+
+export interface AbsentService {
+  reason: Absence;
+  providerPubkey: string;
+  id: string;
+  name: string;
+  tags: readonly string[];
+}
+
+export interface SeenKey {
+  publicKey: string;
+  multiaddrs: string[];
+  lastSeen: number;
+}
+
+function putNewest<T>(map: Map<string, T>, key: string, value: T, most: number): void {
+  map.delete(key);
+  map.set(key, value);
+  if (map.size > most) map.delete(map.keys().next().value!);
+}
+
+/** A bounded memory of what was refused or has gone, and of keys met but not trusted. */
+export class Absences {
+  readonly refusalCounts = new Map<Refusal, number>();
+  readonly services = new Map<string, AbsentService>();
+  readonly keys = new Map<string, SeenKey>();
+
+  count(reason: Refusal): void {
+    this.refusalCounts.set(reason, (this.refusalCounts.get(reason) ?? 0) + 1);
+  }
+
+  note(reason: Absence, { providerPubkey, id, name, tags }: Omit<AbsentService, 'reason'>): void {
+    putNewest(this.services, providerPubkey + id, { reason, providerPubkey, id, name, tags }, LIMITS.refusals);
+  }
+
+  clear(providerPubkey: string, id: string): void {
+    if (this.services.size > 0) this.services.delete(providerPubkey + id);
+  }
+
+  sawKey(publicKey: string, now: number, addresses: string[] = []): void {
+    const multiaddrs = addresses.length > 0 ? addresses : (this.keys.get(publicKey)?.multiaddrs ?? []);
+    putNewest(this.keys, publicKey, { publicKey, multiaddrs, lastSeen: now }, LIMITS.keysSeen);
+  }
+}

@@ -1,0 +1,92 @@
+import { peerIdOf } from '../model/peer-id.js';
+import type { Searchable } from '../model/query.js';
+import { PRESENCE_SLOT, type Presence } from '../model/records.js';
+import type { Standing } from '../model/trust.js';
+
+/** A verified record, ready to send. */
+export interface Entry {
+  readonly slot: string;
+  version: number;
+  bytes: Buffer;
+  /** 32 bits of the signature, which stand for the record in a digest. */
+  print: number;
+}
+
+/** A service that this node holds, whether or not it is shown. A renewal updates it in place. */
+export interface Held extends Entry, Searchable {
+  readonly holding: Holding;
+  readonly foldedName: string;
+  expiresAt: number;
+  /** Whether watchers have been told of it. */
+  shown: boolean;
+}
+
+/** Keeps out every descriptor of one service dated `version` or earlier, for as long as one could be valid. */
+export interface Guard {
+  version: number;
+  until: number;
+  /** Run time for which it is kept regardless, in case the clock that says `until` has passed is wrong. */
+  keepToElapsed: number;
+  /** The withdrawal that set it. A guard set by an update has none. */
+  entry?: Entry;
+}
+
+/** Everything that this node holds of one provider. */
+export class Holding {
+  readonly services = new Map<string, Held>();
+  readonly guards = new Map<string, Guard>();
+  presence?: Presence;
+  presenceEntry?: Entry;
+  serviceBytes = 0;
+  inScope?: (tags: readonly string[]) => boolean;
+  /** Whether some link leads to the provider's node. */
+  reachable = false;
+  #peerId?: string;
+
+  constructor(
+    readonly key: string,
+    public standing: Standing,
+  ) {}
+
+  get peerId(): string {
+    return (this.#peerId ??= peerIdOf(this.key));
+  }
+
+  get floor(): number {
+    return this.presence?.floor ?? 0;
+  }
+
+  get size(): number {
+    return this.services.size + this.guards.size + (this.presence ? 1 : 0);
+  }
+
+  get isEmpty(): boolean {
+    return this.size === 0;
+  }
+
+  /** The version that a record for this slot must beat. A withdrawal wins a tie with a descriptor. */
+  versionToBeat(slot: string, isWithdrawal = false): number {
+    if (slot === PRESENCE_SLOT) return this.presence?.version ?? -1;
+    const guard = this.guards.get(slot);
+    // A withdrawal that is older than the descriptor still counts: it may have to outlast it.
+    if (isWithdrawal) return guard ? guard.version - (guard.entry ? 0 : 1) : -1;
+    return Math.max(this.services.get(slot)?.version ?? -1, guard?.version ?? -1, this.floor - 1);
+  }
+
+  /** What is worth passing on for a slot. */
+  entryAt(slot: string, now: number): Entry | undefined {
+    if (slot === PRESENCE_SLOT) return this.presenceEntry;
+    const held = this.services.get(slot);
+    if (held && held.expiresAt > now && held.version >= this.floor) return held;
+    const guard = this.guards.get(slot);
+    return guard && guard.until > now ? guard.entry : undefined;
+  }
+
+  /** Visits `entryAt` for every slot, the presence first since it governs the rest. */
+  forEachEntry(now: number, visit: (entry: Entry) => void): void {
+    if (this.presenceEntry) visit(this.presenceEntry);
+    const { floor } = this;
+    for (const held of this.services.values()) if (held.expiresAt > now && held.version >= floor) visit(held);
+    for (const [slot, { entry }] of this.guards) if (entry && this.entryAt(slot, now) === entry) visit(entry);
+  }
+}

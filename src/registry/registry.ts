@@ -1,0 +1,281 @@
+import { EventEmitter } from 'node:events';
+import type { Clock } from '../model/clock.js';
+import { LIMITS, MINUTE } from '../model/limits.js';
+import { expiryOf, isRenewal, type ParsedRecord, type Presence, type Withdrawal } from '../model/records.js';
+import { compareText, fold } from '../model/text.js';
+import { scopeTest, type Trust } from '../model/trust.js';
+import type { ServiceDescriptor, ServiceQuery, Share } from '../model/types.js';
+import { Absences, type Absence } from './absences.js';
+import { Holding, type Entry, type Guard, type Held } from './holding.js';
+import { ServiceIndex } from './service-index.js';
+import { sorted } from './sorted.js';
+
+interface RegistryEvents {
+  /** What lookups return has changed: `before` was shown, `after` is, or both. Renewals are silent. */
+  change: [before: Held | undefined, after: Held | undefined, reason?: Absence];
+  /** A record was stored. `origin` is whatever its bringer passed to `store`. */
+  stored: [holding: Holding, entry: Entry, origin: unknown];
+  /** These two must outlive a restart, or an old descriptor could be replayed into a fresh node. */
+  guard: [holding: Holding, id: string, guard: Guard | undefined];
+  presence: [holding: Holding];
+  /** Nothing is held of the provider any more. */
+  forgotten: [holding: Holding];
+  /** `work` has more to do. */
+  backlog: [];
+}
+
+/** Services handled in one call of `work`, which keeps each call to a few milliseconds. */
+const WORK_SLICE = 400;
+const PRUNE_EVERY = MINUTE / 2;
+/** Reasons for which a service is kept, to be shown again as soon as they end. */
+const KEPT_WHILE = new Set<Absence>(['out-of-scope', 'unreachable']);
+
+/** The verified records that a node holds, and which of them it shows. */
+export class Registry extends EventEmitter<RegistryEvents> {
+  readonly holdings = new Map<string, Holding>();
+  readonly absences = new Absences();
+  readonly shown = { local: 0, remote: 0 };
+  /** Set while this node runs under its key, and so is the one writer of that key's records. */
+  isServing = false;
+  /** Cleared by a node that keeps no links, and so cannot tell which providers are reachable. */
+  judgesLiveness = true;
+  readonly #index = new ServiceIndex();
+  readonly #byExpiry = sorted<Held>(
+    (a, b) =>
+      a.expiresAt - b.expiresAt || a.print - b.print || compareText(a.providerPubkey + a.id, b.providerPubkey + b.id),
+  );
+  /** Providers whose services are being looked over after something changed for all of them. */
+  readonly #reviews = new Map<Holding, Iterator<Held>>();
+  #prunedAt = 0;
+
+  constructor(
+    readonly trust: Trust,
+    readonly clock: Clock,
+  ) {
+    super();
+    this.setMaxListeners(0);
+    trust.on('change', () => this.#applyTrust());
+  }
+
+  get size(): number {
+    return this.#index.size;
+  }
+
+  holding(key: string): Holding {
+    let holding = this.holdings.get(key);
+    if (!holding) {
+      holding = new Holding(key, this.trust.standing(key));
+      holding.inScope = scopeTest(holding.standing);
+      holding.reachable = key === this.trust.self;
+      this.holdings.set(key, holding);
+    }
+    return holding;
+  }
+
+  /** Whether a provider's records may go to a reader, under this node's `share`. */
+  mayShare(holding: Holding, share: Share, readerIsTrusted: boolean): boolean {
+    if (!holding.standing.trusted) return false;
+    if (readerIsTrusted) return true;
+    return holding.key === this.trust.self ? share !== 'none' : share === 'all' && !holding.presence?.private;
+  }
+
+  /** Lookups ask this for each match, so a block, a stop or an expiry applies at once, however large. */
+  whyHidden(held: Held, now: number): Absence | undefined {
+    const { standing, presence, inScope, reachable } = held.holding;
+    if (!standing.trusted) return standing.reason;
+    if (presence && held.version < presence.floor) return presence.running ? 'restarted' : 'stopped';
+    if (held.expiresAt <= now) return 'expired';
+    if (inScope && !inScope(held.tags)) return 'out-of-scope';
+    return presence?.running && !reachable && this.judgesLiveness ? 'unreachable' : undefined;
+  }
+
+  /** The services to answer with. */
+  find(query: ServiceQuery, also: (held: Held) => boolean = () => true): Held[] {
+    this.trust.tick();
+    const now = this.clock.now();
+    return this.search(query, (held) => !this.whyHidden(held, now) && also(held));
+  }
+
+  /** Searches hidden services too. */
+  search(query: ServiceQuery, accept: (held: Held) => boolean): Held[] {
+    return this.#index.find(query, accept, this.holdings.get(query.provider ?? ''));
+  }
+
+  /** Stores a record that has been admitted, or that this node signed. */
+  store(parsed: ParsedRecord, bytes: Buffer, origin?: unknown): Entry {
+    const holding = this.holding(parsed.provider);
+    const print = Number.parseInt(parsed.record.signature.slice(0, 8), 16) | 0;
+    let entry: Entry = { slot: parsed.slot, version: parsed.version, bytes, print };
+    if (parsed.kind === 'descriptor') entry = this.#storeService(holding, parsed.record, entry);
+    else if (parsed.kind === 'withdrawal') this.#storeWithdrawal(holding, parsed.record, entry);
+    else this.#storePresence(holding, parsed.record, entry);
+    this.emit('stored', holding, entry, origin);
+    return entry;
+  }
+
+  guard(holding: Holding, id: string, version: number, until: number, entry?: Entry): void {
+    const old = holding.guards.get(id);
+    const keepToElapsed = this.clock.source.elapsed() + Math.min(until - version, LIMITS.maxTtl);
+    const guard = {
+      version,
+      until: Math.max(until, old?.until ?? 0),
+      keepToElapsed: Math.max(keepToElapsed, old?.keepToElapsed ?? 0),
+      entry,
+    };
+    holding.guards.set(id, guard);
+    this.emit('guard', holding, id, guard);
+    if (holding.guards.size > LIMITS.providerWithdrawals) this.#dropGuard(holding, holding.guards.keys().next().value!);
+  }
+
+  setReachable(holding: Holding, reachable: boolean): void {
+    if (holding.reachable === reachable) return;
+    holding.reachable = reachable;
+    this.review(holding);
+  }
+
+  /** Brings watchers and indexes into line with `whyHidden`, for all of a provider's services. */
+  review(holding: Holding): void {
+    if (holding.services.size === 0) return;
+    this.#reviews.set(holding, holding.services.values());
+    if (this.work()) this.emit('backlog');
+  }
+
+  /** Does a slice of reviewing and expiring. Returns whether more is waiting. */
+  work(): boolean {
+    const now = this.clock.now();
+    let room = WORK_SLICE;
+    for (const [holding, services] of this.#reviews) {
+      for (; room > 0; room--) {
+        const next = services.next();
+        if (next.done) break;
+        this.#settle(next.value, now);
+      }
+      if (room === 0) return true;
+      this.#reviews.delete(holding);
+    }
+    for (; room > 0; room--) {
+      const first = this.#byExpiry.minKey();
+      if (!first || first.expiresAt > now) break;
+      this.#remove(first, 'expired');
+    }
+    if (this.clock.source.elapsed() - this.#prunedAt > PRUNE_EVERY) this.#prune(now);
+    return room === 0;
+  }
+
+  #storeService(holding: Holding, descriptor: ServiceDescriptor, { version, bytes, print }: Entry): Held {
+    const { id, name, tags, metadata } = descriptor;
+    const expiresAt = expiryOf(descriptor);
+    const old = holding.services.get(id);
+    if (old && isRenewal(old.bytes, bytes)) {
+      this.#byExpiry.delete(old);
+      holding.serviceBytes += bytes.length - old.bytes.length;
+      this.#byExpiry.set(Object.assign(old, { version, bytes, print, expiresAt }), undefined);
+      this.#settle(old, this.clock.now());
+      return old;
+    }
+
+    const foldedName = fold(name);
+    const held: Held = {
+      slot: id,
+      id,
+      name,
+      tags,
+      metadata,
+      version,
+      bytes,
+      print,
+      expiresAt,
+      holding,
+      foldedName: foldedName === name ? name : foldedName,
+      providerPubkey: holding.key,
+      shown: false,
+    };
+    if (old) {
+      this.#unlink(old);
+      if (old.version >= holding.floor) this.guard(holding, id, version - 1, old.expiresAt);
+    }
+    holding.services.set(id, held);
+    holding.serviceBytes += bytes.length;
+    this.#index.add(held);
+    this.#byExpiry.set(held, undefined);
+    this.absences.clear(holding.key, id);
+    const reason = this.whyHidden(held, this.clock.now());
+    this.#show(old?.shown ? old : undefined, reason ? undefined : held, reason);
+    return held;
+  }
+
+  #storeWithdrawal(holding: Holding, { id, at, until, reason }: Withdrawal, entry: Entry): void {
+    const held = holding.services.get(id);
+    if (held && held.version <= at) this.#remove(held, reason);
+    if (reason === 'unregistered') this.absences.clear(holding.key, id);
+    this.guard(holding, id, at, until, entry);
+  }
+
+  #storePresence(holding: Holding, presence: Presence, entry: Entry): void {
+    holding.presence = presence;
+    holding.presenceEntry = entry;
+    this.emit('presence', holding);
+    this.review(holding);
+  }
+
+  #settle(held: Held, now: number): void {
+    // After a rewind of the clock, a record can be held that would not be admitted now.
+    const early = held.version > now + LIMITS.clockSkew;
+    const reason = early ? 'clock-skew' : this.whyHidden(held, now);
+    if (reason && !KEPT_WHILE.has(reason)) this.#remove(held, reason);
+    else if (held.shown && reason) this.#show(held, undefined, reason);
+    else if (!held.shown && !reason) this.#show(undefined, held);
+  }
+
+  #show(before: Held | undefined, after: Held | undefined, reason?: Absence): void {
+    const either = before ?? after;
+    if (!either) return;
+    if (before) before.shown = false;
+    if (after) after.shown = true;
+    this.shown[either.providerPubkey === this.trust.self ? 'local' : 'remote'] += (after ? 1 : 0) - (before ? 1 : 0);
+    this.emit('change', before, after, reason);
+  }
+
+  #remove(held: Held, reason: Absence): void {
+    this.#unlink(held);
+    held.holding.services.delete(held.id);
+    if (reason !== 'restarted') this.absences.note(reason, held);
+    if (held.shown) this.#show(held, undefined, reason);
+  }
+
+  #unlink(held: Held): void {
+    this.#index.delete(held);
+    this.#byExpiry.delete(held);
+    held.holding.serviceBytes -= held.bytes.length;
+  }
+
+  #dropGuard(holding: Holding, id: string): void {
+    holding.guards.delete(id);
+    this.emit('guard', holding, id, undefined);
+  }
+
+  #applyTrust(): void {
+    const terms = ({ standing }: Holding): string =>
+      standing.trusted ? JSON.stringify(standing.grants) : standing.reason;
+    for (const holding of this.holdings.values()) {
+      const before = terms(holding);
+      holding.standing = this.trust.standing(holding.key);
+      if (terms(holding) === before) continue;
+      holding.inScope = scopeTest(holding.standing);
+      if (!holding.standing.trusted) this.absences.sawKey(holding.key, this.clock.now(), holding.presence?.multiaddrs);
+      this.review(holding);
+    }
+  }
+
+  #prune(now: number): void {
+    const elapsed = (this.#prunedAt = this.clock.source.elapsed());
+    for (const holding of this.holdings.values()) {
+      for (const [id, { until, keepToElapsed }] of holding.guards)
+        if (until <= now && keepToElapsed <= elapsed) this.#dropGuard(holding, id);
+      const floorMatters = holding.floor + LIMITS.maxTtl > now;
+      if (holding.reachable || holding.services.size > 0 || holding.guards.size > 0 || floorMatters) continue;
+      this.holdings.delete(holding.key);
+      this.emit('forgotten', holding);
+    }
+  }
+}

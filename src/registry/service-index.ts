@@ -1,0 +1,100 @@
+import { compareServices, matcher, tagTest } from '../model/query.js';
+import { fold } from '../model/text.js';
+import type { ServiceQuery } from '../model/types.js';
+import type { Held, Holding } from './holding.js';
+import { Postings, type Candidates } from './postings.js';
+import { sorted } from './sorted.js';
+
+const GRAM = 3;
+/** Sorting a candidate costs about as much as passing over this many in the ordered list. */
+const SORT_COST = 12;
+
+/** Every run of three characters. A shorter name is its own gram. */
+function gramsOf(name: string): string[] {
+  const grams = [name.slice(0, GRAM)];
+  for (let start = 1; start + GRAM <= name.length; start++) grams.push(name.slice(start, start + GRAM));
+  return grams;
+}
+
+/** Finds services by ID, tag, part of the name or metadata without looking at the others. */
+export class ServiceIndex {
+  readonly #ordered = sorted<Held>(compareServices);
+  readonly #ids = new Postings<Held>();
+  readonly #tags = new Postings<Held>();
+  readonly #grams = new Postings<Held>();
+  readonly #metadata = new Map<string, Postings<Held>>();
+
+  get size(): number {
+    return this.#ordered.size;
+  }
+
+  add(held: Held): void {
+    this.#ordered.set(held, undefined);
+    this.#post('add', held);
+  }
+
+  delete(held: Held): void {
+    this.#ordered.delete(held);
+    this.#post('delete', held);
+  }
+
+  /** The matches that pass `accept`, in order and up to the limit. `provider` is the holding that the query names. */
+  find(query: ServiceQuery, accept: (held: Held) => boolean, provider?: Holding): Held[] {
+    const matches = matcher(query);
+    const limit = query.limit ?? Infinity;
+    const options = this.#candidates(query);
+    if (query.provider)
+      options.push({ size: provider?.services.size ?? 0, lists: provider ? [provider.services.values()] : [] });
+    const fewest = options.reduce<Candidates<Held> | undefined>(
+      (best, each) => (best && best.size <= each.size ? best : each),
+      undefined,
+    );
+
+    const found: Held[] = [];
+    if (fewest && fewest.size * SORT_COST <= this.size) {
+      for (const list of fewest.lists) for (const held of list) if (matches(held) && accept(held)) found.push(held);
+      return found
+        .sort(compareServices)
+        .filter((held, index) => held !== found[index - 1])
+        .slice(0, limit);
+    }
+    this.#ordered.forEachPair((held) => {
+      if (found.length >= limit) return { break: true };
+      if (matches(held) && accept(held)) found.push(held);
+      return undefined;
+    });
+    return found;
+  }
+
+  #post(action: 'add' | 'delete', held: Held): void {
+    this.#ids[action](held.id, held);
+    for (const tag of held.tags) this.#tags[action](tag, held);
+    for (const gram of gramsOf(held.foldedName)) this.#grams[action](gram, held);
+    for (const [key, value] of Object.entries(held.metadata)) {
+      const values = this.#metadata.get(key) ?? new Postings<Held>();
+      values[action](value, held);
+      if (values.isEmpty) this.#metadata.delete(key);
+      else this.#metadata.set(key, values);
+    }
+  }
+
+  /** For each filter, a set that holds all of its matches. */
+  #candidates({ id, tags = [], allTags, name, metadata = {} }: ServiceQuery): Candidates<Held>[] {
+    const options: Candidates<Held>[] = [];
+    if (id) options.push(this.#ids.anyOf([id]));
+
+    const spellings = tags.map((pattern) => (pattern.includes('*') ? this.#tags.terms(tagTest(pattern)) : [pattern]));
+    for (const terms of allTags || tags.length === 0 ? spellings : [spellings.flat()])
+      options.push(this.#tags.anyOf(terms));
+
+    const part = fold(name ?? '');
+    if (part.length >= GRAM) options.push(...gramsOf(part).map((gram) => this.#grams.anyOf([gram])));
+    else if (part) options.push(this.#grams.anyOf(this.#grams.terms((gram) => gram.includes(part))));
+
+    for (const [key, value] of Object.entries(metadata)) {
+      const values = this.#metadata.get(key) ?? new Postings<Held>();
+      options.push(values.anyOf(value === null ? values.terms() : [value]));
+    }
+    return options;
+  }
+}

@@ -1,0 +1,177 @@
+import type { Holding } from '../registry/holding.js';
+import type { SyncContext } from './context.js';
+import { fineBuckets } from './digest.js';
+import type { Link } from './link.js';
+import { TIMING } from './timing.js';
+
+const MOST_DOUBTED_SLOTS = 256;
+
+/** Records that a peer says it has and this node lacks. */
+interface Doubt {
+  since: number;
+  /** Undefined when there are too many to list. */
+  slots?: Map<string, number>;
+}
+
+interface Progress {
+  /** The one link on which the provider's changes are pushed to us. */
+  source?: Link;
+  /** Links whose holdings are still to be compared with ours. */
+  unchecked: Set<Link>;
+  /** Links are compared one at a time, so that each record is fetched once. */
+  comparing?: Link;
+  advancedAt: number;
+}
+
+/**
+ * The asking side of replication. It follows each provider on one link, and compares digests with every other link
+ * that might have more. Nothing that a peer claims is remembered, so a false claim costs one comparison and no more.
+ */
+export class CatchUp {
+  readonly #progress = new Map<Holding, Progress>();
+  readonly #underWay = new Set<Holding>();
+  readonly #doubts = new Map<Holding, Map<Link, Doubt>>();
+
+  constructor(private readonly context: SyncContext) {}
+
+  /** Whether records are on their way from a peer that is worth waiting for. */
+  get isFetching(): boolean {
+    for (const holding of this.#underWay) if (!this.#progressOf(holding).comparing?.isUninvited) return true;
+    return false;
+  }
+
+  follow(holding: Holding, link: Link): void {
+    const progress = this.#progressOf(holding);
+    if (progress.source === link) return;
+    this.#leaveSource(holding, progress);
+    progress.source = link;
+    link.outbox.follow(holding.key, true);
+    if (link.key === holding.key) progress.comparing = undefined;
+    this.compare(holding, link);
+  }
+
+  compare(holding: Holding, link: Link): void {
+    this.#progressOf(holding).unchecked.add(link);
+    this.#advance(holding);
+  }
+
+  /** For a new offer, which `follow` may already have acted on. */
+  compareOnce(holding: Holding, link: Link): void {
+    if (this.#progressOf(holding).source !== link) this.compare(holding, link);
+  }
+
+  compareWithAll(holding: Holding): void {
+    this.#uncheckAll(holding);
+    this.#advance(holding);
+  }
+
+  /** A peer's notice of changes. They get a moment to arrive from the source, if there is one. */
+  noticed(holding: Holding, link: Link, slots: [slot: string, version: number][], hasSource: boolean): void {
+    const missing = slots.filter(([slot, version]) => version > holding.versionToBeat(slot));
+    if (slots.length > 0 && missing.length === 0) return;
+    if (!hasSource) return this.compare(holding, link);
+
+    const doubts = this.#doubts.get(holding) ?? new Map<Link, Doubt>();
+    const doubt = doubts.get(link) ?? { since: this.context.runTime, slots: new Map<string, number>() };
+    for (const [slot, version] of missing) doubt.slots?.set(slot, version);
+    if (slots.length === 0 || (doubt.slots?.size ?? 0) > MOST_DOUBTED_SLOTS) doubt.slots = undefined;
+    this.#doubts.set(holding, doubts.set(link, doubt));
+  }
+
+  /** A new record came in. */
+  advanced(holding: Holding): void {
+    this.#progressOf(holding).advancedAt = this.context.runTime;
+  }
+
+  /** The peer has sent all that differed or, with `refine`, wants a finer digest first. */
+  answered(holding: Holding, link: Link, refine: boolean): void {
+    const progress = this.#progress.get(holding);
+    if (!progress) return;
+    if (refine && progress.comparing === link) return link.outbox.digest(holding, fineBuckets(holding));
+    // An answer that comes after its turn is over asks for another turn, if it leaves anything open.
+    if (refine) progress.unchecked.add(link);
+    if (progress.comparing === link) progress.comparing = undefined;
+    this.#advance(holding);
+  }
+
+  linkClosed(link: Link): void {
+    for (const [holding, progress] of this.#progress) {
+      if (progress.source === link) this.#leaveSource(holding, progress);
+      if (progress.comparing === link) progress.comparing = undefined;
+      progress.unchecked.delete(link);
+      this.#advance(holding);
+    }
+  }
+
+  forget(holding: Holding): void {
+    this.#progress.get(holding)?.source?.outbox.follow(holding.key, false);
+    this.#progress.delete(holding);
+    this.#underWay.delete(holding);
+    this.#doubts.delete(holding);
+  }
+
+  tick(): void {
+    const { runTime } = this.context;
+    for (const holding of [...this.#underWay]) {
+      const progress = this.#progressOf(holding);
+      // A link that is busy handing over other providers' records is slow, not stalled.
+      const lastSign = Math.max(progress.advancedAt, progress.comparing?.deliveredAt ?? 0);
+      if (runTime - lastSign < TIMING.stalled) continue;
+      progress.comparing = undefined;
+      this.#advance(holding);
+    }
+    for (const [holding, doubts] of this.#doubts) {
+      const { advancedAt, source } = this.#progressOf(holding);
+      const sourceIsBusy = runTime - Math.max(advancedAt, source?.deliveredAt ?? 0) < TIMING.notice;
+      for (const [link, { since, slots }] of doubts) {
+        if (runTime - since < (sourceIsBusy ? TIMING.longestDeferral : 2 * TIMING.notice)) continue;
+        doubts.delete(link);
+        const stillMissing = !slots || [...slots].some(([slot, version]) => version > holding.versionToBeat(slot));
+        if (stillMissing && link.state !== 'closed') this.compare(holding, link);
+      }
+      if (doubts.size === 0) this.#doubts.delete(holding);
+    }
+  }
+
+  #progressOf(holding: Holding): Progress {
+    let progress = this.#progress.get(holding);
+    if (!progress)
+      this.#progress.set(
+        holding,
+        (progress = { source: undefined, unchecked: new Set(), comparing: undefined, advancedAt: 0 }),
+      );
+    return progress;
+  }
+
+  #uncheckAll(holding: Holding): void {
+    const { unchecked } = this.#progressOf(holding);
+    for (const link of this.context.links)
+      if (link.state !== 'closed' && link.offers.has(holding.key)) unchecked.add(link);
+  }
+
+  #leaveSource(holding: Holding, progress: Progress): void {
+    // Peers send no notices to a node that has its own link to the provider, so any of them may now know more.
+    if (progress.source?.key === holding.key) this.#uncheckAll(holding);
+    progress.source?.outbox.follow(holding.key, false);
+    progress.source = undefined;
+  }
+
+  #advance(holding: Holding): void {
+    const progress = this.#progressOf(holding);
+    if (progress.comparing) return;
+    const { source, unchecked } = progress;
+    // The provider itself has everything, so while it is the source no other link needs comparing.
+    const sourceIsProvider = source?.key === holding.key && source.state === 'live';
+    const next =
+      source && unchecked.has(source) ? source : sourceIsProvider ? undefined : unchecked.values().next().value;
+    if (!next) {
+      unchecked.clear();
+      this.#underWay.delete(holding);
+      return;
+    }
+    unchecked.delete(next);
+    Object.assign(progress, { comparing: next, advancedAt: this.context.runTime });
+    this.#underWay.add(holding);
+    next.outbox.digest(holding, 1);
+  }
+}

@@ -1,0 +1,104 @@
+import { PRESENCE_SLOT } from '../model/records.js';
+import { batches } from '../model/slices.js';
+import type { Entry, Holding } from '../registry/holding.js';
+import type { SyncContext } from './context.js';
+import { bucketOf, isSmall, sumsOf } from './digest.js';
+import { SLOTS_PER_NOTICE, type FrameOf } from './frames.js';
+import type { Link } from './link.js';
+
+const NOTICES_PER_FRAME = 128;
+/** What a peer offers when it has its own link to the provider. */
+const NEXT_DOOR = 2;
+
+/** The giving side of replication: it answers digests, pushes changes to followers and sends others a notice. */
+export class Feed {
+  constructor(private readonly context: SyncContext) {}
+
+  /** A key may always read its own records, which is how a node learns what it signed before a restore. */
+  mayRead(link: Link, holding: Holding): boolean {
+    const { registry, share } = this.context;
+    return link.key === holding.key || registry.mayShare(holding, share, link.trusted);
+  }
+
+  setFollows(link: Link, { follow }: FrameOf<'follow'>): void {
+    for (const [key, wanted] of Object.entries(follow)) {
+      const holding = this.context.registry.holdings.get(key);
+      if (holding && wanted) link.follows.add(holding);
+      else if (holding) link.follows.delete(holding);
+    }
+  }
+
+  answer(link: Link, { salt, sums }: FrameOf<'digest'>): void {
+    const now = this.context.registry.clock.now();
+    const reply: FrameOf<'done'> = { kind: 'done', done: [], refine: [] };
+    for (const [key, theirs] of Object.entries(sums)) {
+      const holding = this.context.registry.holdings.get(key);
+      const ours = holding && this.mayRead(link, holding) ? sumsOf(holding, now, salt, theirs.length) : theirs;
+      const differs = ours.map((sum, bucket) => sum !== theirs[bucket]);
+      const isCoarse = theirs.length === 1 && theirs[0] !== 0;
+      if (holding && differs[0] && isCoarse && !isSmall(holding)) {
+        reply.refine.push(key);
+        continue;
+      }
+      if (differs.includes(true)) {
+        holding?.forEachEntry(
+          now,
+          (entry) => differs[bucketOf(entry, differs.length)] && link.outbox.record(holding, entry.slot),
+        );
+      }
+      reply.done.push(key);
+    }
+    link.outbox.inOrder(reply);
+  }
+
+  /** Shows a node the presence and the latest record held under its key. */
+  echo(link: Link): void {
+    const { holdings, clock } = this.context.registry;
+    const holding = holdings.get(link.key);
+    if (!holding) return;
+    let latest: Entry | undefined;
+    holding.forEachEntry(clock.now(), (entry) => {
+      if (entry.slot !== PRESENCE_SLOT && entry.version > (latest?.version ?? 0)) latest = entry;
+    });
+    link.outbox.record(holding, PRESENCE_SLOT);
+    if (latest) link.outbox.record(holding, latest.slot);
+  }
+
+  /** Passes on a record that was just stored. */
+  spread(holding: Holding, { slot }: Entry, origin: unknown): void {
+    const { registry, links } = this.context;
+    const isPresence = slot === PRESENCE_SLOT;
+    for (const link of links) {
+      if (link === origin || link.state === 'closed' || !link.hello || !this.mayRead(link, holding)) continue;
+      if (link.isNode && link.key === holding.key) {
+        // A presence that did not come from this node tells it that another is using its key.
+        if (isPresence) link.outbox.record(holding, slot);
+      } else if (link.follows.has(holding)) {
+        link.outbox.record(holding, slot);
+      } else if (
+        registry.isServing &&
+        holding.key !== registry.trust.self &&
+        (isPresence || link.offers.get(holding.key) !== NEXT_DOOR)
+      ) {
+        const slots = link.notices.get(holding) ?? new Set<string>();
+        if (slots.size <= SLOTS_PER_NOTICE) link.notices.set(holding, slots.add(slot));
+      }
+    }
+  }
+
+  sendNotices(): void {
+    const now = this.context.registry.clock.now();
+    for (const link of this.context.links) {
+      const notices = [...link.notices].flatMap(([holding, slots]): [string, Record<string, number>][] => {
+        if (slots.size > SLOTS_PER_NOTICE) return [[holding.key, {}]];
+        const versions = [...slots]
+          .flatMap((slot) => holding.entryAt(slot, now) ?? [])
+          .map((entry) => [entry.slot, entry.version]);
+        return versions.length > 0 ? [[holding.key, Object.fromEntries(versions)]] : [];
+      });
+      link.notices.clear();
+      for (const batch of batches(notices, NOTICES_PER_FRAME))
+        link.outbox.inOrder({ kind: 'have', have: Object.fromEntries(batch) });
+    }
+  }
+}

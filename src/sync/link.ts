@@ -1,0 +1,105 @@
+import type { Holding } from '../registry/holding.js';
+import type { FrameOf } from './frames.js';
+import type { Outbox } from './outbox.js';
+import { TIMING } from './timing.js';
+
+/** What replication needs from a stream to an authenticated peer. */
+export interface Wire {
+  key: string;
+  /** Whether this node opened it. */
+  outbound: boolean;
+  /** The link's outbox has frames to take. */
+  wake(): void;
+  close(reason: string): void;
+}
+
+export type Ack = FrameOf<'ack'>;
+
+/** `silent`: open but too quiet to believe. `closed`: kept for a moment, while the peer is redialled. */
+export type LinkState = 'live' | 'silent' | 'closed';
+
+/** This node's knowledge of one peer on one stream. Times named `…At` are in the replica's run time. */
+export class Link {
+  readonly key: string;
+  readonly outbound: boolean;
+  state: LinkState = 'live';
+  trusted = false;
+  hello?: FrameOf<'hello'>;
+  heardAt: number;
+  /** When it last brought a record that was new. */
+  deliveredAt = 0;
+  closedAt = 0;
+  /** Set while one of its frames is being handled, during which nothing more is read from it. */
+  busy = false;
+  /** How many links the peer says it has. */
+  degree = 0;
+  /** The peer closed the link because it has too many. */
+  turnedAway = false;
+  roundTrip?: number;
+  fastestRoundTrip = 0;
+  /** The peer's wall clock minus ours. */
+  clockOffset?: number;
+  /** Why a record of the peer's own was last refused, to be told in the next ack. */
+  refusal?: string;
+
+  /** The providers that the peer has records of, each with its distance through this link. */
+  readonly offers = new Map<string, number>();
+  /** The providers whose changes the peer wants pushed. */
+  readonly follows = new Set<Holding>();
+  /** Changed slots that the peer will be told of, in case its own source leaves them out. */
+  readonly notices = new Map<Holding, Set<string>>();
+  readonly #barriers: { sentAt: number; resolve: (ack?: Ack) => void }[] = [];
+
+  constructor(
+    readonly wire: Wire,
+    readonly outbox: Outbox,
+    readonly openedAt: number,
+    private readonly elapsed: () => number,
+  ) {
+    this.key = wire.key;
+    this.outbound = wire.outbound;
+    this.heardAt = openedAt;
+  }
+
+  /** Whether the peer is a running node, not a short-lived command. */
+  get isNode(): boolean {
+    return this.hello?.running ?? false;
+  }
+
+  /** A peer that we neither trust nor chose to dial. It gets small budgets and is never waited for by a lookup. */
+  get isUninvited(): boolean {
+    return !this.trusted && !this.outbound;
+  }
+
+  /** Whether the first barrier is back, by when the peer has said all that it offers. */
+  get introduced(): boolean {
+    return this.roundTrip !== undefined;
+  }
+
+  /** A peer that is late with one ack is not waited for again, or it could slow every change. */
+  get isPrompt(): boolean {
+    return this.state === 'live' && this.elapsed() - (this.#barriers[0]?.sentAt ?? Infinity) < TIMING.acknowledge;
+  }
+
+  /** Resolves once the peer has handled everything sent so far, or with nothing if the link closes first. */
+  barrier(): Promise<Ack | undefined> {
+    if (this.state === 'closed') return Promise.resolve(undefined);
+    this.outbox.inOrder({ kind: 'barrier' });
+    return new Promise((resolve) => this.#barriers.push({ sentAt: this.elapsed(), resolve }));
+  }
+
+  acknowledge(ack: Ack): void {
+    const barrier = this.#barriers.shift();
+    if (!barrier) throw new Error('acknowledged a barrier that was not sent');
+    const roundTrip = this.elapsed() - barrier.sentAt;
+    this.fastestRoundTrip = this.introduced ? Math.min(this.fastestRoundTrip, roundTrip) : roundTrip;
+    this.roundTrip = roundTrip;
+    barrier.resolve(ack);
+  }
+
+  markClosed(runTime: number): void {
+    this.state = 'closed';
+    this.closedAt = runTime;
+    for (const { resolve } of this.#barriers.splice(0)) resolve();
+  }
+}

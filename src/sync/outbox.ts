@@ -1,0 +1,141 @@
+import { joinJson } from '../model/slices.js';
+import type { Holding } from '../registry/holding.js';
+import { sumsOf } from './digest.js';
+import { MAX_BUCKETS, PROVIDERS_PER_FRAME, RECORDS_PER_FRAME, type Frame } from './frames.js';
+
+const RECORD_BYTES_PER_FRAME = 96 * 1024;
+const MOST_FRAMES = 8192;
+
+/** Slots whose records are yet to be sent. They are read when their turn comes, so a slow peer gets only the newest. */
+interface Run {
+  holding: Holding;
+  slots: string[];
+  next: number;
+}
+
+export interface OutboxContext {
+  now(): number;
+  random(): number;
+  mayRead(holding: Holding): boolean;
+  /** There is something to send. */
+  wake(): void;
+}
+
+function take<K, V>(map: Map<K, V>, weigh: (value: V) => number = () => 0): [K, V][] {
+  const taken: [K, V][] = [];
+  let weight = 0;
+  for (const pair of map) {
+    taken.push(pair);
+    map.delete(pair[0]);
+    weight += weigh(pair[1]);
+    if (taken.length === PROVIDERS_PER_FRAME || weight >= MAX_BUCKETS) break;
+  }
+  return taken;
+}
+
+/**
+ * What is waiting to go to one peer. The transport takes frames only as fast as the peer reads them, and meanwhile
+ * later news about a provider replaces earlier news.
+ */
+export class Outbox {
+  readonly #urgent: Frame[] = [];
+  readonly #acks: Frame[] = [];
+  readonly #routes = new Map<string, number | null>();
+  readonly #follows = new Map<string, boolean>();
+  readonly #digests = new Map<Holding, number>();
+  /** Records, and the frames that must stay in order with them. */
+  readonly #queue: (Run | Frame)[] = [];
+  #queuedSlots = 0;
+
+  constructor(private readonly context: OutboxContext) {}
+
+  /** Whether the peer has fallen so far behind that starting again from a digest is cheaper. */
+  isOverrun(heldRecords: number): boolean {
+    return (
+      this.#urgent.length + this.#acks.length + this.#queue.length > MOST_FRAMES + heldRecords ||
+      this.#queuedSlots > 3 * heldRecords + MOST_FRAMES
+    );
+  }
+
+  /** Goes ahead of everything else. */
+  urgent(frame: Frame): void {
+    this.#urgent.push(frame);
+    this.context.wake();
+  }
+
+  /** Goes after what the peer's earlier frames caused to be said about providers, but ahead of any records. */
+  ack(frame: Frame): void {
+    this.#acks.push(frame);
+    this.context.wake();
+  }
+
+  /** Goes after everything that is waiting now. */
+  inOrder(frame: Frame): void {
+    this.#queue.push(frame);
+    this.context.wake();
+  }
+
+  route(key: string, hops: number | null): void {
+    this.#routes.set(key, hops);
+    this.context.wake();
+  }
+
+  follow(key: string, follow: boolean): void {
+    this.#follows.set(key, follow);
+    this.context.wake();
+  }
+
+  digest(holding: Holding, buckets: number): void {
+    this.#digests.set(holding, buckets);
+    this.context.wake();
+  }
+
+  record(holding: Holding, slot: string): void {
+    const last = this.#queue.at(-1);
+    if (last && 'slots' in last && last.holding === holding && last.next === 0) last.slots.push(slot);
+    else this.#queue.push({ holding, slots: [slot], next: 0 });
+    this.#queuedSlots++;
+    this.context.wake();
+  }
+
+  next(): Buffer | undefined {
+    const frame = this.#urgent.shift() ?? this.#nextAboutProviders() ?? this.#acks.shift();
+    if (frame) return Buffer.from(JSON.stringify(frame));
+    const records = this.#nextRecords();
+    if (records.length > 0) return joinJson('{"kind":"records","records":[', records, ']}');
+    return this.#queue.length > 0 ? Buffer.from(JSON.stringify(this.#queue.shift())) : undefined;
+  }
+
+  #nextAboutProviders(): Frame | undefined {
+    if (this.#routes.size > 0) return { kind: 'routes', routes: Object.fromEntries(take(this.#routes)) };
+    if (this.#follows.size > 0) return { kind: 'follow', follow: Object.fromEntries(take(this.#follows)) };
+    if (this.#digests.size === 0) return undefined;
+    const salt = (this.context.random() * 2 ** 32) | 0;
+    const now = this.context.now();
+    const sums = take(this.#digests, (buckets) => buckets).map(([holding, buckets]) => [
+      holding.key,
+      sumsOf(holding, now, salt, buckets),
+    ]);
+    return { kind: 'digest', salt, sums: Object.fromEntries(sums) };
+  }
+
+  /** Empty only when the queue is, or has a frame at its head. */
+  #nextRecords(): Buffer[] {
+    const records: Buffer[] = [];
+    const now = this.context.now();
+    let bytes = 0;
+    for (let run = this.#queue[0]; run && 'slots' in run; run = this.#queue[0]) {
+      const readable = this.context.mayRead(run.holding);
+      while (run.next < run.slots.length) {
+        if (bytes >= RECORD_BYTES_PER_FRAME || records.length === RECORDS_PER_FRAME) return records;
+        const entry = run.holding.entryAt(run.slots[run.next++]!, now);
+        this.#queuedSlots--;
+        if (!entry || !readable) continue;
+        records.push(entry.bytes);
+        bytes += entry.bytes.length;
+      }
+      this.#queue.shift();
+    }
+    return records;
+  }
+}

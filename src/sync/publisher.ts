@@ -1,0 +1,252 @@
+import { EventEmitter } from 'node:events';
+import { TOLERABLE_LEAD } from '../model/clock.js';
+import type { Identity } from '../model/keys.js';
+import { LIMITS } from '../model/limits.js';
+import { ofDescriptor, ofNotice, type ParsedRecord, type Presence, type Withdrawal } from '../model/records.js';
+import { addressesThatFit, type ServiceContent } from '../model/service.js';
+import { sign, type Signed } from '../model/signing.js';
+import { compareText } from '../model/text.js';
+import type { ServiceDescriptor } from '../model/types.js';
+import type { Holding } from '../registry/holding.js';
+import type { Registry } from '../registry/registry.js';
+import { sorted } from '../registry/sorted.js';
+import { TIMING } from './timing.js';
+
+const RENEW_AT = 0.8;
+/** Services signed in one call of `work`. */
+const WORK_SLICE = 64;
+
+export interface Chance {
+  /** In [0, 1). */
+  random(): number;
+  /** 16 random bytes in hex. */
+  randomId(): string;
+}
+
+interface Offered {
+  id: string;
+  content: ServiceContent;
+  version: number;
+  due: number;
+}
+
+interface PublisherEvents {
+  /** A service took a new ID, because its old one has been signed for a date that is still far ahead. */
+  reissued: [oldId: string, newId: string];
+  /** Another node is running with this key. */
+  twin: [addresses: string[]];
+  backlog: [];
+}
+
+/** Signs this node's own records: it advertises, renews and withdraws services, and says whether the node is running. */
+export class Publisher extends EventEmitter<PublisherEvents> {
+  readonly run: string;
+  readonly #offered = new Map<string, Offered>();
+  readonly #byDue = sorted<Offered>((a, b) => a.due - b.due || compareText(a.id, b.id));
+  #addresses: string[] = [];
+  /** Services to sign again now, because the floor or the addresses have changed. */
+  #stale?: Iterator<Offered>;
+  #latestDate = 0;
+  #rival?: Presence;
+  #contestedAt = -Infinity;
+
+  constructor(
+    private readonly identity: Identity,
+    private readonly registry: Registry,
+    private readonly chance: Chance,
+    private readonly isPrivate: boolean,
+  ) {
+    super();
+    this.run = chance.randomId();
+  }
+
+  get addresses(): string[] {
+    return this.#addresses;
+  }
+
+  get #holding(): Holding {
+    return this.registry.holding(this.identity.publicKey);
+  }
+
+  /** Announces the node, and voids whatever an earlier run advertised. */
+  start(addresses: string[]): void {
+    this.registry.isServing = true;
+    this.#addresses = addressesThatFit(addresses);
+    this.registry.clock.passBeyond(this.#holding.floor - 1);
+    this.#beginAfresh();
+  }
+
+  /** Withdraws every service with one record. */
+  stop(): void {
+    this.#offered.clear();
+    this.#byDue.clear();
+    this.#stale = this.#rival = undefined;
+    this.#announce({ running: false, floor: Math.max(this.registry.clock.now(), this.#latestDate) + 1 });
+  }
+
+  /** For a short-lived command: says that no node is running, so that what it signs next lives for its TTL. */
+  disclaimNode(): void {
+    const { presence, floor } = this.#holding;
+    if (presence?.running) this.#announce({ running: false, floor: this.registry.clock.now() });
+    else if (this.isPrivate !== (presence?.private ?? false)) this.#announce({ running: false, floor });
+  }
+
+  setAddresses(all: string[]): void {
+    const addresses = addressesThatFit(all);
+    if (addresses.join() === this.#addresses.join() || !this.#holding.presence?.running) return;
+    this.#addresses = addresses;
+    this.#announce({ running: true, floor: this.#holding.floor });
+    this.#signAllAgain();
+  }
+
+  /** Signs a descriptor without advertising it. */
+  describe(
+    id: string,
+    { name, tags, description, ttl, metadata }: ServiceContent,
+    advertisedAt = this.registry.clock.now(),
+  ): Signed<Omit<ServiceDescriptor, 'signature'>> {
+    const { publicKey: providerPubkey, peerId: providerPeerId } = this.identity;
+    return sign(this.identity, {
+      id,
+      name,
+      tags,
+      description,
+      providerPubkey,
+      providerPeerId,
+      multiaddrs: this.#addresses,
+      advertisedAt,
+      ttl,
+      metadata,
+    });
+  }
+
+  /** Advertises a service, or its new content, and keeps it renewed. Returns the descriptor. */
+  offer(id: string, content: ServiceContent): Buffer {
+    const version = this.#drop(id)?.version ?? 0;
+    // The more services, the wider their first renewals are spread; they keep that spacing from then on.
+    const spread = Math.min(this.#offered.size, content.ttl * (RENEW_AT / 2));
+    const offered = { id, content, version, due: 0 };
+    this.#offered.set(id, offered);
+    return this.#advertise(offered, this.chance.random() * spread);
+  }
+
+  withdraw(id: string, ttl: number, reason: Withdrawal['reason']): void {
+    this.#signWithdrawal(id, this.#drop(id)?.version ?? 0, ttl, reason);
+  }
+
+  /** After the clock has been rewound. */
+  redate(): void {
+    this.#latestDate = 0;
+    if (this.#holding.presence?.running && this.registry.isServing) this.#beginAfresh();
+  }
+
+  /** Answers a record under this key that this run did not sign: from before a restore, or from a twin. */
+  contest(parsed: ParsedRecord): void {
+    if (!this.#holding.presence?.running) return;
+    if (parsed.kind === 'presence') {
+      if (parsed.record.outbid === this.run && parsed.record.running) this.emit('twin', parsed.record.multiaddrs);
+      if (parsed.version > (this.#rival?.version ?? 0)) this.#rival = parsed.record;
+      return this.#outbidRival();
+    }
+    const offered = this.#offered.get(parsed.slot);
+    if (offered) offered.version = Math.max(offered.version, parsed.version);
+    else this.#signWithdrawal(parsed.slot, parsed.version, LIMITS.maxTtl, 'unregistered');
+    if (parsed.kind === 'descriptor') {
+      this.registry.clock.passBeyond(parsed.version);
+      this.#beginAfresh();
+    } else if (offered) {
+      this.#advertise(offered);
+    }
+  }
+
+  /** Signs a slice of what is due. Returns whether more is waiting. */
+  work(): boolean {
+    this.#outbidRival();
+    const now = this.registry.clock.now();
+    for (let room = WORK_SLICE; room > 0; room--) {
+      const stale = this.#stale?.next().value as Offered | undefined;
+      if (!stale) this.#stale = undefined;
+      const next = stale ?? this.#byDue.minKey();
+      if (!next || (!stale && next.due > now)) return false;
+      if (this.#offered.get(next.id) === next) this.#advertise(next);
+    }
+    return true;
+  }
+
+  #advertise(offered: Offered, earlierBy = 0): Buffer {
+    const now = this.registry.clock.now();
+    this.#byDue.delete(offered);
+    let date = Math.max(now, offered.version + 1, this.#holding.versionToBeat(offered.id) + 1);
+    if (date > now + TOLERABLE_LEAD) {
+      // Dates for one ID only rise, and peers would refuse this one. Retire the ID instead.
+      const oldId = offered.id;
+      this.withdraw(oldId, offered.content.ttl, 'unregistered');
+      offered.id = this.chance.randomId();
+      this.#offered.set(offered.id, offered);
+      this.emit('reissued', oldId, offered.id);
+      date = Math.max(now, this.#holding.floor);
+    }
+    offered.version = date;
+    offered.due = now + offered.content.ttl * RENEW_AT - TIMING.tick - earlierBy;
+    this.#byDue.set(offered, undefined);
+    this.#latestDate = Math.max(this.#latestDate, date);
+    const { record, bytes } = this.describe(offered.id, offered.content, date);
+    return this.registry.store(ofDescriptor(record), bytes).bytes;
+  }
+
+  #drop(id: string): Offered | undefined {
+    const offered = this.#offered.get(id);
+    if (offered) this.#byDue.delete(offered);
+    this.#offered.delete(id);
+    return offered;
+  }
+
+  #signWithdrawal(id: string, lastVersion: number, ttl: number, reason: Withdrawal['reason']): void {
+    const guard = this.#holding.guards.get(id);
+    const at = Math.max(this.registry.clock.now(), lastVersion + 1, this.#holding.versionToBeat(id) + 1);
+    const until = Math.max(at + ttl, guard?.until ?? 0);
+    const { record, bytes } = sign(this.identity, {
+      kind: 'withdrawal',
+      provider: this.identity.publicKey,
+      id,
+      at,
+      until,
+      reason,
+    });
+    this.registry.store(ofNotice(record), bytes);
+  }
+
+  #outbidRival(): void {
+    const rival = this.#rival;
+    const elapsed = this.registry.clock.source.elapsed();
+    if (!rival || (rival.running && elapsed - this.#contestedAt < TIMING.contest)) return;
+    this.#rival = undefined;
+    this.#contestedAt = elapsed;
+    this.registry.clock.passBeyond(rival.floor);
+    this.#beginAfresh(rival);
+  }
+
+  #beginAfresh(rival?: Presence): void {
+    this.#announce({ running: true, floor: this.registry.clock.now(), outbid: rival?.run }, rival?.version);
+    this.#signAllAgain();
+  }
+
+  #signAllAgain(): void {
+    this.#stale = [...this.#offered.values()].values();
+    if (this.work()) this.emit('backlog');
+  }
+
+  #announce(state: Pick<Presence, 'running' | 'floor' | 'outbid'>, toBeat = 0): void {
+    const version = Math.max(this.registry.clock.now(), toBeat + 1, (this.#holding.presence?.version ?? 0) + 1);
+    const { record, bytes } = sign(this.identity, {
+      kind: 'presence',
+      provider: this.identity.publicKey,
+      version,
+      run: this.run,
+      private: this.isPrivate,
+      multiaddrs: this.#addresses,
+      ...state,
+    });
+    this.registry.store(ofNotice(record), bytes);
+  }
+}

@@ -1,0 +1,397 @@
+import { EventEmitter } from 'node:events';
+import type { Credential } from '../model/credentials.js';
+import type { Identity, Verifier } from '../model/keys.js';
+import { LIMITS, SECOND } from '../model/limits.js';
+import type { Share } from '../model/types.js';
+import { admit, isForgery, type Decision } from '../registry/admission.js';
+import type { Holding } from '../registry/holding.js';
+import type { Registry } from '../registry/registry.js';
+import { CatchUp } from './catch-up.js';
+import type { SyncContext } from './context.js';
+import { credentialSum, credentialsFor, inFrames } from './credential-exchange.js';
+import { Feed } from './feed.js';
+import { parseFrame, type Frame, type FrameOf } from './frames.js';
+import { Link, type Wire } from './link.js';
+import { Outbox } from './outbox.js';
+import { Publisher, type Chance } from './publisher.js';
+import { Routes } from './routes.js';
+import { TIMING } from './timing.js';
+
+export interface ReplicaOptions extends Chance {
+  identity: Identity;
+  registry: Registry;
+  share: Share;
+  verify: Verifier;
+}
+
+interface ReplicaEvents {
+  /** A peer has said hello. */
+  linked: [link: Link];
+  unlinked: [link: Link];
+  /** A frame was handled or a link lost, so `isSyncing` may have changed. */
+  step: [];
+  clock: [event: 'rewound' | 'jumped'];
+}
+
+/**
+ * One node's side of `/leyline/sync/1.0.0`. It does no I/O and sets no timer: its owner hands it frames, takes frames
+ * from each link's outbox, and calls `tick`.
+ */
+export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext {
+  readonly registry: Registry;
+  readonly share: Share;
+  readonly publisher: Publisher;
+  readonly links = new Set<Link>();
+  readonly counts = { received: 0, admitted: 0 };
+  runTime = 0;
+  /** Cleared by a command that only hands over records of its own. */
+  fetches = true;
+  readonly #catchUp = new CatchUp(this);
+  readonly #routes = new Routes(this, (holding, via) => this.#catchUp.follow(holding, via));
+  readonly #feed = new Feed(this);
+  /** The providers that were trusted when trust last changed. */
+  readonly #wanted = new WeakSet<Holding>();
+  #last: { tick: number; now: number; ping: number; notices: number };
+
+  constructor(private readonly options: ReplicaOptions) {
+    super();
+    const { registry, share, identity } = options;
+    this.registry = registry;
+    this.share = share;
+    this.publisher = new Publisher(identity, registry, options, share === 'none');
+    const elapsed = registry.clock.source.elapsed();
+    this.#last = { tick: elapsed, now: registry.clock.now(), ping: elapsed, notices: elapsed };
+
+    registry.on('stored', (holding, entry, origin) => {
+      this.#routes.recordStored(holding);
+      this.#feed.spread(holding, entry, origin);
+    });
+    registry.on('forgotten', (holding) => this.#forget(holding));
+    registry.trust.on('change', () => this.#applyTrust());
+    registry.trust.on('learn', (learned) => {
+      for (const link of this.openLinks) {
+        const visible = new Set(
+          link.trusted ? learned : credentialsFor(registry.trust, share, link.key, link.outbound),
+        );
+        this.#sendCredentials(
+          link,
+          learned.filter((credential) => visible.has(credential)),
+        );
+      }
+    });
+    registry.trust.on('list', () => this.openLinks.forEach((link) => link.outbox.urgent({ kind: 'ask' })));
+  }
+
+  get openLinks(): Link[] {
+    return [...this.links].filter((link) => link.state !== 'closed');
+  }
+
+  /** Whether a peer has yet to say what it holds, or to hand over what this node asked for. */
+  get isSyncing(): boolean {
+    for (const link of this.links) if (link.state === 'live' && !link.isUninvited && !link.introduced) return true;
+    return this.#catchUp.isFetching;
+  }
+
+  /** Offers every provider restored from storage. Call it once the node is serving. */
+  start(addresses: string[]): void {
+    this.publisher.start(addresses);
+    for (const holding of this.registry.holdings.values()) this.#routes.update(holding);
+  }
+
+  connect(wire: Wire): Link {
+    const { trust, clock } = this.registry;
+    const outbox = new Outbox({
+      now: () => clock.now(),
+      random: this.options.random,
+      mayRead: (holding) => this.#feed.mayRead(link, holding),
+      wake: wire.wake,
+    });
+    const link: Link = new Link(wire, outbox, this.runTime, () => clock.source.elapsed());
+    link.trusted = trust.trusts(link.key);
+    this.links.add(link);
+    if (link.trusted || link.outbound || this.share !== 'none') this.#sendCredentials(link, trust.chainOf(trust.self));
+    outbox.urgent({
+      kind: 'hello',
+      run: this.publisher.run,
+      running: this.registry.isServing,
+      time: clock.source.wall(),
+      credentials: credentialSum(trust),
+    });
+    void link.barrier();
+    return link;
+  }
+
+  /** Bytes arrived, even if they do not complete a frame. */
+  heard(link: Link): void {
+    link.heardAt = this.runTime;
+    if (link.state !== 'silent') return;
+    link.state = 'live';
+    this.#routes.linkChanged(link, false);
+  }
+
+  /** Handles one frame. Wait for it before passing the link's next. Rejects if the peer broke the protocol. */
+  async receive(link: Link, bytes: Buffer): Promise<void> {
+    if (link.state === 'closed') return;
+    this.heard(link);
+    const frame = parseFrame(bytes);
+    if (!frame) return;
+    if (Boolean(link.hello) === (frame.kind === 'hello') && frame.kind !== 'credentials')
+      throw new Error(`sent ${frame.kind} out of turn`);
+    if (frame.kind === 'records') await this.#takeRecords(link, frame.records);
+    else this.#handle(link, frame);
+    this.emit('step');
+  }
+
+  /** Admits records that came by another way than a link. */
+  admit(values: unknown[]): Promise<Decision[]> {
+    return admit(this.registry, this.options.verify, values);
+  }
+
+  close(link: Link, reason: string): void {
+    link.wire.close(reason);
+    this.disconnect(link);
+  }
+
+  /** The stream has ended. What it offered is held open until `dialFailed`, or for the grace period. */
+  disconnect(link: Link): void {
+    if (link.state === 'closed') return;
+    const wasSilent = link.state === 'silent';
+    link.markClosed(this.runTime);
+    if (wasSilent || link.offers.size === 0) this.links.delete(link);
+    this.#catchUp.linkClosed(link);
+    this.#routes.linkChanged(link, false);
+    this.emit('unlinked', link);
+    this.emit('step');
+  }
+
+  dialFailed(key: string): void {
+    for (const link of this.links) if (link.key === key && link.state === 'closed') this.#discard(link);
+  }
+
+  /** Does what has come due. Returns whether `work` has more. */
+  tick(): boolean {
+    const { clock, trust } = this.registry;
+    const [elapsed, now] = [clock.source.elapsed(), clock.now()];
+    const gap = elapsed - this.#last.tick;
+    this.runTime += Math.min(gap, TIMING.longestTick);
+    // What was refused as dated ahead may be acceptable after a step forwards.
+    if (now - this.#last.now - gap > LIMITS.clockSkew / 4) this.#compareEverything('jumped');
+    Object.assign(this.#last, { tick: elapsed, now });
+
+    trust.tick();
+    for (const link of this.links) this.#judgeSilence(link);
+    this.#routes.tick();
+    this.#catchUp.tick();
+    if (elapsed - this.#last.notices >= TIMING.notice) {
+      this.#last.notices = elapsed;
+      this.#feed.sendNotices();
+    }
+    if (elapsed - this.#last.ping >= TIMING.ping - TIMING.tick / 2) {
+      this.#last.ping = elapsed;
+      this.#ping();
+    }
+    this.emit('step');
+    return this.work();
+  }
+
+  /** Does a slice of any large job. Returns whether more is waiting. */
+  work(): boolean {
+    return [this.publisher.work(), this.registry.work()].includes(true);
+  }
+
+  #handle(link: Link, frame: Exclude<Frame, { kind: 'records' }>): void {
+    const { trust } = this.registry;
+    switch (frame.kind) {
+      case 'hello':
+        return this.#greet(link, frame);
+      case 'ping':
+        link.degree = frame.links;
+        return this.#compareClocks(link, frame.time);
+      case 'credentials':
+        if (!trust.learn(frame.credentials)) throw new Error('sent a forged credential');
+        return;
+      case 'ask':
+        return this.#sendCredentials(link);
+      case 'routes':
+        return this.#takeOffers(link, frame);
+      case 'follow':
+        return this.#feed.setFollows(link, frame);
+      case 'digest':
+        return this.#feed.answer(link, frame);
+      case 'done':
+        for (const [key, refine] of [
+          ...frame.done.map((key) => [key, false] as const),
+          ...frame.refine.map((key) => [key, true] as const),
+        ]) {
+          const holding = this.registry.holdings.get(key);
+          if (holding) this.#catchUp.answered(holding, link, refine);
+        }
+        return;
+      case 'have':
+        for (const [key, slots] of Object.entries(frame.have)) {
+          const holding = this.#wantedHolding(key);
+          if (holding) this.#catchUp.noticed(holding, link, Object.entries(slots), this.#routes.hasRoute(holding));
+        }
+        return;
+      case 'barrier':
+        link.outbox.ack({ kind: 'ack', refusal: link.trusted ? link.refusal : 'untrusted' });
+        link.refusal = undefined;
+        return;
+      case 'ack':
+        return link.acknowledge(frame);
+      case 'full':
+        link.turnedAway = true;
+        return this.close(link, 'it has enough links');
+    }
+  }
+
+  #greet(link: Link, hello: FrameOf<'hello'>): void {
+    link.hello = hello;
+    const twin = this.openLinks.find(
+      (other) => other !== link && other.key === link.key && other.hello?.run === hello.run,
+    );
+    if (twin) {
+      // Both ends dialled at once. Each keeps the stream that the lower key opened.
+      const preferred = (each: Link): boolean => each.outbound === this.registry.trust.self < each.key;
+      const spare = twin.state === 'live' && preferred(twin) && !preferred(link) ? link : twin;
+      this.close(spare, 'a second link to the same node');
+      if (spare === link) return;
+    }
+    this.#compareClocks(link, hello.time);
+    if (hello.credentials !== credentialSum(this.registry.trust)) this.#sendCredentials(link);
+    this.#routes.offerAll(link);
+    if (link.isNode) this.#feed.echo(link);
+    this.emit('linked', link);
+  }
+
+  #takeOffers(link: Link, { routes }: FrameOf<'routes'>): void {
+    const { absences, clock } = this.registry;
+    for (const [key, offered] of Object.entries(routes)) {
+      const isNew = !link.offers.has(key);
+      if (isNew && link.offers.size >= (link.isUninvited ? LIMITS.strangerOffers : LIMITS.offers)) continue;
+      // Only the provider itself is one hop away.
+      if (offered === null) link.offers.delete(key);
+      else link.offers.set(key, offered === 1 && key !== link.key ? 2 : offered);
+      const holding = this.#wantedHolding(key);
+      if (holding) this.#routes.update(holding);
+      if (holding && isNew && offered !== null) this.#catchUp.compareOnce(holding, link);
+      if (!holding && !link.isUninvited && offered !== null && offered > 0) absences.sawKey(key, clock.now());
+    }
+  }
+
+  async #takeRecords(link: Link, values: unknown[]): Promise<void> {
+    link.busy = true;
+    const decisions = await admit(this.registry, this.options.verify, values, link).finally(() => (link.busy = false));
+    link.heardAt = this.runTime;
+    const now = this.registry.clock.now();
+    this.counts.received += values.length;
+    for (const { outcome, parsed } of decisions) {
+      const holding = parsed && this.registry.holdings.get(parsed.provider);
+      if (outcome === 'own' && parsed) this.publisher.contest(parsed);
+      if (outcome === 'admitted' && holding) {
+        this.counts.admitted++;
+        link.deliveredAt = this.runTime;
+        this.#catchUp.advanced(holding);
+      }
+      if (parsed?.provider !== link.key || parsed.kind !== 'descriptor') continue;
+      const held = holding?.services.get(parsed.slot);
+      if (outcome !== 'admitted' && outcome !== 'known') link.refusal = outcome;
+      else link.refusal ??= held ? this.registry.whyHidden(held, now) : 'outdated';
+    }
+    const forgery = decisions.find(isForgery);
+    if (forgery) throw new Error(`sent a record that was refused as ${forgery.outcome}`);
+  }
+
+  /** The holding of a provider whose records this node takes from others. */
+  #wantedHolding(key: string): Holding | undefined {
+    const { trust, isServing } = this.registry;
+    if (!this.fetches || !trust.trusts(key) || (key === trust.self && isServing)) return undefined;
+    const holding = this.registry.holding(key);
+    this.#wanted.add(holding);
+    return holding;
+  }
+
+  #applyTrust(): void {
+    const { trust, holdings } = this.registry;
+    for (const link of this.openLinks) {
+      const wasTrusted = link.trusted;
+      link.trusted = trust.trusts(link.key);
+      if (wasTrusted && !link.trusted) this.#routes.retractAll(link);
+      if (wasTrusted || !link.trusted) continue;
+      this.#sendCredentials(link);
+      this.#routes.offerAll(link);
+    }
+    for (const holding of holdings.values()) {
+      this.#routes.recordStored(holding);
+      if (holding.standing.trusted || !this.#wanted.delete(holding)) continue;
+      this.#catchUp.forget(holding);
+      this.#routes.update(holding);
+    }
+    for (const link of this.openLinks) {
+      for (const key of link.offers.keys()) {
+        const known = holdings.get(key);
+        const holding = known && this.#wanted.has(known) ? undefined : this.#wantedHolding(key);
+        if (!holding) continue;
+        this.#routes.update(holding);
+        this.#catchUp.compareWithAll(holding);
+      }
+    }
+  }
+
+  #sendCredentials(link: Link, credentials?: Credential[]): void {
+    const chosen = credentials ?? credentialsFor(this.registry.trust, this.share, link.key, link.outbound);
+    for (const batch of inFrames(chosen)) link.outbox.urgent({ kind: 'credentials', credentials: batch });
+  }
+
+  #compareClocks(link: Link, peerWall: number): void {
+    const { clock, holdings } = this.registry;
+    link.clockOffset = peerWall - clock.source.wall();
+    if (!clock.rewind(peerWall)) return;
+    this.#last.now = clock.now();
+    this.publisher.redate();
+    for (const holding of holdings.values()) this.registry.review(holding);
+    this.#compareEverything('rewound');
+  }
+
+  #compareEverything(why: 'rewound' | 'jumped'): void {
+    for (const holding of this.registry.holdings.values())
+      if (this.#wanted.has(holding)) this.#catchUp.compareWithAll(holding);
+    this.emit('clock', why);
+  }
+
+  #ping(): void {
+    const links = this.openLinks;
+    const time = this.registry.clock.source.wall();
+    let held = 0;
+    for (const holding of this.registry.holdings.values()) held += holding.size;
+    for (const link of links) {
+      if (link.outbox.isOverrun(held)) this.close(link, 'it does not read what it is sent');
+      else
+        link.outbox.urgent({ kind: 'ping', time, links: links.filter((each) => each.trusted && each.isNode).length });
+    }
+  }
+
+  #judgeSilence(link: Link): void {
+    const { runTime } = this;
+    if (link.state === 'closed') return runTime - link.closedAt >= TIMING.grace ? this.#discard(link) : undefined;
+    if (this.share === 'none' && link.isUninvited && runTime - link.openedAt > TIMING.introduction)
+      return this.close(link, 'not trusted');
+    // A slow path earns patience, up to a point.
+    const quiet = link.busy ? 0 : runTime - link.heardAt - Math.min(2 * link.fastestRoundTrip, 2 * SECOND);
+    if (quiet >= TIMING.dead) return this.close(link, 'it has fallen silent');
+    if (quiet < TIMING.silent || link.state === 'silent') return;
+    link.state = 'silent';
+    this.#routes.linkChanged(link, true);
+  }
+
+  #discard(link: Link): void {
+    this.links.delete(link);
+    this.#routes.linkChanged(link, true);
+  }
+
+  #forget(holding: Holding): void {
+    this.#routes.forget(holding);
+    this.#catchUp.forget(holding);
+    for (const link of this.links) link.follows.delete(holding);
+  }
+}
