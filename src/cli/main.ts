@@ -1,1 +1,41 @@
-export {};
+import type { Target } from '../api/caller.js';
+import { homePaths, locateHome } from '../home/paths.js';
+import { codeOf, invalid } from '../model/errors.js';
+import type { Session } from './command.js';
+import { reportFailure } from './failure.js';
+import { Output } from './output.js';
+import { createProgram } from './program.js';
+
+async function main(argv: string[]): Promise<number> {
+  const out = new Output(process);
+  const session: Session = {
+    out,
+    argv,
+    exitCode: 0,
+    get target(): Target {
+      const { home, config } = program.opts<{ home?: string; config?: string }>();
+      // An unset shell variable must not send a command to the default home.
+      if (home === '') throw invalid('--home must not be empty');
+      return { paths: homePaths(locateHome(home, process.env)), config, env: process.env };
+    },
+  };
+  const program = createProgram(session);
+  let command = 'leyline';
+  program.on('option:json', () => (out.json = true));
+  program.hook('preSubcommand', (_, subcommand) => void (command += ` ${subcommand.name()}`));
+  process.stdout.on('error', (error) =>
+    process.exit(codeOf(error) === 'EPIPE' ? 0 : reportFailure(out, error, command, false)),
+  );
+  try {
+    await program.parseAsync(argv, { from: 'user' });
+    return session.exitCode;
+  } catch (error) {
+    return reportFailure(out, error, command, program.opts().debug === true);
+  }
+}
+
+// Exits once the output is written, and does not wait for libp2p's last timers.
+void main(process.argv.slice(2)).then((code) => {
+  process.exitCode = code;
+  setTimeout(() => process.stdout.write('', () => process.stderr.write('', () => process.exit())), 0).unref();
+});

@@ -4,7 +4,8 @@ import { isStrongKey, verifyOne, type Identity } from './keys.js';
 import { Key, Signature, Tags, Time } from './schema.js';
 import { encode, sign, signedBytes } from './signing.js';
 
-export const MEMBER_NAME = /^[A-Za-z0-9][\w.-]{0,47}$/;
+/** A member chooses its name, so it is kept too short to be a key, and may not be a node's label for itself. */
+export const MEMBER_NAME = /^(?!self$)[A-Za-z0-9][\w.-]{0,47}$/;
 
 /** Makes a key a member of the issuer's fleet. */
 const CertificateSchema = v.strictObject({

@@ -18,7 +18,7 @@ function keepSpelling(json: string): string {
 }
 
 const scalar = (name: string, resolve: (text: string) => boolean, construct: (text: string) => unknown): yaml.Type =>
-  new yaml.Type(`tag:yaml.org,2002:${name}`, { kind: 'scalar', resolve: (text) => resolve(text ?? ''), construct });
+  new yaml.Type(`tag:yaml.org,2002:${name}`, { kind: 'scalar', resolve: (text: string | null) => resolve(text ?? ''), construct });
 
 /** No dates, no octal, no `yes`: a scalar stays text unless turning it back into text gives what was written. */
 const YAML_SCHEMA = yaml.FAILSAFE_SCHEMA.extend({

@@ -2,7 +2,7 @@ import * as v from 'valibot';
 import { isStrongKey, spelledKey } from './keys.js';
 import { LIMITS } from './limits.js';
 import { Flag, TagList, Time, fields, list, parsed, words } from './schema.js';
-import { printable, quote } from './text.js';
+import { THIS_NODE, printable, quote } from './text.js';
 
 /** One line of a node's own trust list. */
 export interface TrustEntry {
@@ -20,7 +20,7 @@ export const Label = v.pipe(
   words(LIMITS.label),
   v.normalize('NFC'),
   v.check((label) => printable(label) === label, 'must not hold control characters'),
-  v.check((label) => !spelledKey(label), 'must not look like a key'),
+  v.check((label) => !spelledKey(label) && label !== THIS_NODE, `must not look like a key, or be "${THIS_NODE}"`),
 );
 
 export const Scope = v.pipe(TagList, v.nonEmpty('must list at least one pattern; leave it out to accept every tag'));

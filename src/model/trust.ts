@@ -4,10 +4,11 @@ import { invalid } from './errors.js';
 import { isStrongKey, spelledKey } from './keys.js';
 import { Lineage } from './lineage.js';
 import { anyTagTest } from './query.js';
-import { quote } from './text.js';
+import { THIS_NODE, quote } from './text.js';
 import type { TrustEntry } from './trust-entry.js';
 
-export type Distrust = 'untrusted' | 'blocked' | 'trust-expired' | 'revoked' | 'rotated' | 'key-conflict';
+export const DISTRUSTS = ['untrusted', 'blocked', 'trust-expired', 'revoked', 'rotated', 'key-conflict'] as const;
+export type Distrust = (typeof DISTRUSTS)[number];
 
 /** Tag scopes that must all hold, until a time. */
 interface Grant {
@@ -99,6 +100,7 @@ export class Trust extends EventEmitter<{ change: []; learn: [credentials: Crede
 
   /** A local label, or else the name under which a key that is trusted joined. */
   labelOf(key: string): string | undefined {
+    if (key === this.self) return THIS_NODE;
     return this.entryFor(key)?.label ?? this.certificatesOf(key).find(({ issuer }) => this.#issuerLimits(issuer))?.name;
   }
 
@@ -106,7 +108,7 @@ export class Trust extends EventEmitter<{ change: []; learn: [credentials: Crede
   resolve(text: string, source: string): string {
     const spelled = spelledKey(text.trim());
     if (spelled && !isStrongKey(spelled)) throw invalid(`${source}: ${quote(text)} is not a usable Ed25519 key`);
-    if (spelled) return spelled;
+    if (spelled || text === THIS_NODE) return spelled ?? this.self;
     const labelled = this.entries.find(({ label }) => label === text.normalize('NFC'));
     const keys = labelled
       ? [labelled.publicKey]

@@ -25,7 +25,7 @@ const SYSTEM_CAUSES: Record<string, string> = {
 };
 
 function describe(error: unknown, timedOut: boolean): string {
-  const [first = error] = (error as AggregateError | undefined)?.errors ?? [];
+  const [first = error] = (error as { errors?: unknown[] } | undefined)?.errors ?? [];
   const cause = SYSTEM_CAUSES[codeOf(first) ?? ''];
   if (cause || timedOut) return cause ?? 'timed out';
   if (/dial self/.test(messageOf(first))) return 'same key: that is this node, or another with its key';

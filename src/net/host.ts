@@ -93,7 +93,7 @@ export async function createHost({ identity, settings, serving, gater, addresses
         querySelfInterval: 2 ** 30,
         peerInfoMapper: (peer: PeerInfo) => (listed.has(peer.id.toString()) ? peer : { ...peer, multiaddrs: [] }),
       }),
-      ...(serving && { identifyPush: identifyPush() }),
+      ...(serving && { identifyPush: identifyPush({ debounce: 50 }) }),
       ...(settings.mdns && { mdns: mdns({ broadcast: serving }) }),
       ...(settings.relay && {
         relay: circuitRelayServer({ reservations: { maxReservations: LIMITS.offers, applyDefaultLimit: false } }),

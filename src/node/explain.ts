@@ -145,8 +145,8 @@ export async function explain(node: Node, given: ServiceQuery, askPeers: boolean
 }
 
 /** A line or two for someone whose lookup found nothing. */
-export async function whyNothing(node: Node, query: ServiceQuery): Promise<string[]> {
-  const hidden = await explain(node, query, false);
+export async function whyNothing(node: Node, query: ServiceQuery, withCauses: boolean): Promise<string[]> {
+  const hidden = withCauses ? await explain(node, query, false) : [];
   const untrusted = [
     ...new Set(hidden.filter(({ reason }) => reason === 'untrusted').map(({ providerPubkey }) => providerPubkey)),
   ];

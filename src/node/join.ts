@@ -2,7 +2,7 @@ import type { StoreChange } from '../home/store.js';
 import { withoutPeerId } from '../model/address.js';
 import { isAuthentic, type Certificate } from '../model/credentials.js';
 import { LeylineError, invalid, isLeylineError, messageOf } from '../model/errors.js';
-import { decodeToken } from '../model/token.js';
+import type { Token } from '../model/token.js';
 import { hostName, storing } from './issuer.js';
 import type { Node } from './node.js';
 
@@ -14,9 +14,8 @@ export interface Membership {
 }
 
 /** Redeems a token, and from then on trusts its issuer and the issuer's members. Safe to repeat after a crash. */
-export async function join(node: Node, text: string, name = hostName()): Promise<Membership> {
+export async function join(node: Node, { issuer, secret, addresses }: Token, name = hostName()): Promise<Membership> {
   const { trust, trustList, store } = node;
-  const { issuer, secret, addresses } = decodeToken(text);
   if (issuer === trust.self)
     throw invalid('this node made that token', 'Run "leyline join" on the node that is to join.');
   trustList.refuseIfBlocked(issuer);

@@ -4,18 +4,19 @@ import type { Held } from '../registry/holding.js';
 import type { Node } from './node.js';
 import { until } from './until.js';
 
-export interface Need {
+export interface LookupOptions {
   /** How many matches to wait for. */
   min?: number;
   wait?: number;
+  signal?: AbortSignal;
+  accept?: (held: Held) => boolean;
 }
 
 /** Answers a query from the local registry, after any brief wait that makes the answer current. */
 export async function lookUp(
   node: Node,
   given: ServiceQuery,
-  { min = 1, wait }: Need = {},
-  signal?: AbortSignal,
+  { min = 1, wait, signal, accept }: LookupOptions = {},
 ): Promise<Held[]> {
   const { registry, peering } = node;
   const query = node.resolve(given);
@@ -24,7 +25,17 @@ export async function lookUp(
   );
   if (pending.length > 0) await Promise.all(pending);
   if (wait) await waitForMatches(node, query, min, wait, signal);
-  return registry.find(query);
+  node.lookups++;
+  return registry.find(query, accept);
+}
+
+/** The services whose name, as a DNS label, is this. */
+export function lookUpLabel(node: Node, label: string, accept: (held: Held) => boolean = () => true): Held[] {
+  const now = node.clock.now();
+  node.lookups++;
+  return [...node.registry.index.withDnsLabel(label)].filter(
+    (held) => !node.registry.whyHidden(held, now) && accept(held),
+  );
 }
 
 /** Counts matches as they come and go, so that waiting costs nothing while nothing changes. */

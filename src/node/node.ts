@@ -52,6 +52,7 @@ export class Node {
   readonly issuer: Issuer;
   readonly watchers: Watchers;
   peering?: Peering;
+  lookups = 0;
 
   private constructor(
     { paths, settings, log }: NodeOptions,

@@ -64,8 +64,9 @@ export class Peering extends EventEmitter<{ step: [] }> {
     return this.#twin && performance.now() < this.#twin.until ? this.#twin.addresses : undefined;
   }
 
-  get isSyncing(): boolean {
-    return this.replica.isSyncing;
+  /** Whether a sync has outlasted the wait that lookups give it. */
+  get isBehind(): boolean {
+    return performance.now() - (this.#syncingSince ?? Infinity) >= BRIEF_WAIT;
   }
 
   /** Undefined when there is nothing to wait for. */

@@ -40,7 +40,7 @@ export interface PlanOptions {
   /** False for services that are not to be saved. Each is then new, whatever its name. */
   save: boolean;
   /** For services copied from descriptors, the IDs they had: one of this node's own is updated, not registered twice. */
-  copiedIds?: (string | undefined)[];
+  copiedIds?: (string | null)[];
 }
 
 export function describeService({ name, instance }: Service): string {

@@ -2,26 +2,38 @@ import { adoptNextIdentity, discardNextIdentity, readIdentity, stageIdentity } f
 import type { HomePaths } from '../home/paths.js';
 import type { Store, StoreChange } from '../home/store.js';
 import { certify, revoke, succeed, type Credential } from '../model/credentials.js';
-import { LeylineError, invalid } from '../model/errors.js';
+import { LeylineError } from '../model/errors.js';
 import { Identity } from '../model/keys.js';
 import { LIMITS } from '../model/limits.js';
 import { storing } from './issuer.js';
 import type { Node } from './node.js';
 
+export function assertRotatable({ paths, identityIsFromHome, trust }: Node): HomePaths {
+  if (!paths || !identityIsFromHome)
+    throw new LeylineError(
+      'not-found',
+      'this node has no identity file to rotate',
+      'A key in LEYLINE_KEY cannot be rotated. To make a file: leyline keys gen',
+    );
+  if (trust.lineage.successors(trust.self).length > 0 || trust.lineage.family(trust.self).length >= LIMITS.rotations) {
+    throw new LeylineError(
+      'conflict',
+      `this key already has a successor, or is the last of a line of ${LIMITS.rotations}`,
+      'Start a new line with: leyline keys gen --force',
+    );
+  }
+  return paths;
+}
+
 /**
  * Moves a stopped node's home to a new key. The journal's commit is the one step that counts: before it the staged
  * key is discarded, and after it `identityOfHome` finishes the job.
  */
-export async function rotate({ identity, paths, store, trust, issuer, identityIsFromHome }: Node): Promise<Identity> {
-  if (!paths || !identityIsFromHome) throw invalid('the identity comes from LEYLINE_KEY, so leyline cannot replace it');
+export async function rotate(node: Node): Promise<Identity> {
+  const paths = assertRotatable(node);
+  const { identity, store, trust, issuer } = node;
   const next = Identity.generate();
   const succession = succeed(identity, next);
-  if (!trust.lineage.hasRoomFor(succession))
-    throw new LeylineError(
-      'conflict',
-      `this key is the last of a line of ${LIMITS.rotations}`,
-      'Start a new line with: leyline keys gen --force',
-    );
 
   // Others stop accepting what the old key signed, so an issuer signs its fleet again. Open tokens pin the old key.
   const revoked = [...trust.credentials.values()]

@@ -22,8 +22,8 @@ export interface Gathering {
   live: boolean;
   /** Keys to look for in the DHT if no peer has anything of theirs. */
   sought: string[];
-  /** Whether to fail if none of the configured peers answers. */
-  needsPeer: boolean;
+  /** How long to wait for the first dials. */
+  patience?: number;
 }
 
 function answered({ replica, peering }: Node): number {
@@ -47,8 +47,13 @@ function noPeer(peering: Peering): LeylineError {
   );
 }
 
+/** Throws if peers were given and none of them has answered. */
+export function requirePeer({ peering, settings }: Node): void {
+  if (peering && settings.peers.length > 0 && failures(peering).length === settings.peers.length) throw noPeer(peering);
+}
+
 /** Fills a short-lived node's registry with what answers the query. Resolves to notes for the user. */
-export async function gather(node: Node, { query, live, sought, needsPeer }: Gathering): Promise<string[]> {
+export async function gather(node: Node, { query, live, sought, patience = DIAL_WAIT }: Gathering): Promise<string[]> {
   const { registry, registrar, replica, settings, store } = node;
   const notes: string[] = [];
   // Checks are run by a serving node; without one, a checked service is not known to be well.
@@ -62,11 +67,11 @@ export async function gather(node: Node, { query, live, sought, needsPeer }: Gat
     // Without links there are no routes to judge by. Each peer leaves out what it finds unreachable.
     registry.judgesLiveness = live;
     const peering = await node.connect({ role: live ? 'sync' : 'ask', dial: 'known' });
-    await peering.firstDials({ patience: DIAL_WAIT });
-    if (settings.mdns && answered(node) === 0 && !needsPeer) {
-      if (await until(() => answered(node) > 0, peering, 'step', MDNS_WAIT)) await peering.firstDials({ mdns: true });
+    await peering.firstDials({ patience: Math.min(patience, DIAL_WAIT) });
+    if (settings.mdns && settings.peers.length === 0 && answered(node) === 0) {
+      if (await until(() => answered(node) > 0, peering, 'step', Math.min(patience, MDNS_WAIT)))
+        await peering.firstDials({ mdns: true });
     }
-    if (needsPeer && failures(peering).length === settings.peers.length) throw noPeer(peering);
     notes.push(...failures(peering).map((failure) => `No answer from ${failure}.`));
     if (!live) notes.push(...(await ask(node, peering, query, sought)));
   }

@@ -41,12 +41,22 @@ export class Watchers {
   }
 
   /** Ends when the signal fires or the node stops. Throws `overflow` rather than skip a change. */
-  async *watch(query: ServiceQuery, signal?: AbortSignal): AsyncGenerator<Change[]> {
+  async *watch(
+    query: ServiceQuery,
+    signal?: AbortSignal,
+    accept: (held: Held) => boolean = () => true,
+  ): AsyncGenerator<Change[]> {
     if (this.#watchers.size >= LIMITS.watchers)
       throw new LeylineError('refused', `this node already has ${LIMITS.watchers} watchers`);
-    const watcher: Watcher = { matches: matcher(query), backlog: [], bytes: 0, overflowed: false };
+    const matches = matcher(query);
+    const watcher: Watcher = {
+      matches: (held) => matches(held) && accept(held),
+      backlog: [],
+      bytes: 0,
+      overflowed: false,
+    };
     const wake = (): void => watcher.wake?.();
-    const first = this.registry.search({ ...query, limit: undefined }, ({ shown }) => shown);
+    const first = this.registry.search({ ...query, limit: undefined }, (held) => held.shown && accept(held));
     this.#watchers.add(watcher);
     signal?.addEventListener('abort', wake);
     try {

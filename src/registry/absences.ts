@@ -1,10 +1,18 @@
 import { LIMITS } from '../model/limits.js';
 import type { Withdrawal } from '../model/records.js';
-import type { Distrust } from '../model/trust.js';
+import { DISTRUSTS } from '../model/trust.js';
 
-/** Why a record was not admitted. */
-export type Refusal =
-  Distrust | 'malformed' | 'expired' | 'clock-skew' | 'bad-signature' | 'wrong-peer-id' | 'over-quota';
+/** Why a record can be refused. */
+export const REFUSALS = [
+  ...DISTRUSTS,
+  'malformed',
+  'expired',
+  'clock-skew',
+  'bad-signature',
+  'wrong-peer-id',
+  'over-quota',
+] as const;
+export type Refusal = (typeof REFUSALS)[number];
 
 /** Why a service is not among a node's answers. */
 export type Absence =

@@ -39,7 +39,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
   isServing = false;
   /** Cleared by a node that keeps no links, and so cannot tell which providers are reachable. */
   judgesLiveness = true;
-  readonly #index = new ServiceIndex();
+  readonly index = new ServiceIndex();
   readonly #byExpiry = sorted<Held>(
     (a, b) =>
       a.expiresAt - b.expiresAt || a.print - b.print || compareText(a.providerPubkey + a.id, b.providerPubkey + b.id),
@@ -55,10 +55,6 @@ export class Registry extends EventEmitter<RegistryEvents> {
     super();
     this.setMaxListeners(0);
     trust.on('change', () => this.#applyTrust());
-  }
-
-  get size(): number {
-    return this.#index.size;
   }
 
   holding(key: string): Holding {
@@ -98,7 +94,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
 
   /** Searches hidden services too. */
   search(query: ServiceQuery, accept: (held: Held) => boolean): Held[] {
-    return this.#index.find(query, accept, this.holdings.get(query.provider ?? ''));
+    return this.index.find(query, accept, this.holdings.get(query.provider ?? ''));
   }
 
   /** Stores a record that has been admitted, or that this node signed. */
@@ -196,7 +192,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
     }
     holding.services.set(id, held);
     holding.serviceBytes += bytes.length;
-    this.#index.add(held);
+    this.index.add(held);
     this.#byExpiry.set(held, undefined);
     this.absences.clear(holding.key, id);
     const reason = this.whyHidden(held, this.clock.now());
@@ -244,7 +240,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
   }
 
   #unlink(held: Held): void {
-    this.#index.delete(held);
+    this.index.delete(held);
     this.#byExpiry.delete(held);
     held.holding.serviceBytes -= held.bytes.length;
   }

@@ -1,5 +1,5 @@
 import { compareServices, matcher, tagTest } from '../model/query.js';
-import { fold } from '../model/text.js';
+import { dnsLabel, fold } from '../model/text.js';
 import type { ServiceQuery } from '../model/types.js';
 import type { Held, Holding } from './holding.js';
 import { Postings, type Candidates } from './postings.js';
@@ -20,6 +20,7 @@ function gramsOf(name: string): string[] {
 export class ServiceIndex {
   readonly #ordered = sorted<Held>(compareServices);
   readonly #ids = new Postings<Held>();
+  readonly #labels = new Postings<Held>();
   readonly #tags = new Postings<Held>();
   readonly #grams = new Postings<Held>();
   readonly #metadata = new Map<string, Postings<Held>>();
@@ -66,8 +67,17 @@ export class ServiceIndex {
     return found;
   }
 
+  withDnsLabel(label: string): Iterable<Held> {
+    return this.#labels.anyOf([label]).lists[0] ?? [];
+  }
+
+  tags(): string[] {
+    return this.#tags.terms();
+  }
+
   #post(action: 'add' | 'delete', held: Held): void {
     this.#ids[action](held.id, held);
+    this.#labels[action](dnsLabel(held.name), held);
     for (const tag of held.tags) this.#tags[action](tag, held);
     for (const gram of gramsOf(held.foldedName)) this.#grams[action](gram, held);
     for (const [key, value] of Object.entries(held.metadata)) {

@@ -112,7 +112,7 @@ export class Outbox {
     if (this.#digests.size === 0) return undefined;
     const salt = (this.context.random() * 2 ** 32) | 0;
     const now = this.context.now();
-    const sums = take(this.#digests, (buckets) => buckets).map(([holding, buckets]) => [
+    const sums = take(this.#digests, (buckets) => buckets).map(([holding, buckets]): [string, number[]] => [
       holding.key,
       sumsOf(holding, now, salt, buckets),
     ]);

@@ -1,0 +1,17 @@
+const shared = {
+  transform: { '\\.ts$': ['@swc/jest', { jsc: { parser: { syntax: 'typescript' }, target: 'es2022' } }] },
+  extensionsToTreatAsEsm: ['.ts'],
+  // The source names its own modules by the .js that they would compile to.
+  moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
+  setupFilesAfterEnv: ['<rootDir>/test/support/clean-up.js'],
+};
+
+export default {
+  testTimeout: 60_000,
+  // Most tests wait on other processes, so more workers than cores still helps.
+  maxWorkers: 3,
+  projects: [
+    { ...shared, displayName: 'quick', testMatch: ['<rootDir>/test/**/*.test.js'], testPathIgnorePatterns: ['/test/system/'] },
+    { ...shared, displayName: 'system', testMatch: ['<rootDir>/test/system/**/*.test.js'] },
+  ],
+};

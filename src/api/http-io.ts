@@ -1,0 +1,112 @@
+/** Reading requests and writing answers, in pieces small enough that no size of either stalls the node. */
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { invalid, reportOf, type ErrorCode } from '../model/errors.js';
+import { decodeText, parseJson } from '../model/json.js';
+import { LIMITS } from '../model/limits.js';
+import { batches, joinJson } from '../model/slices.js';
+
+export const JSON_TYPE = 'application/json';
+export const LINES_TYPE = 'application/x-ndjson';
+const CHUNK_BYTES = 512 * 1024;
+const NEWLINE = Buffer.from('\n');
+
+const STATUS: Partial<Record<ErrorCode, number>> = {
+  'invalid-input': 400,
+  refused: 403,
+  'not-found': 404,
+  conflict: 409,
+  'no-node': 503,
+  storage: 507,
+};
+
+export function sendJson(response: ServerResponse, status: number, value: unknown): void {
+  sendBytes(response, status, JSON_TYPE, Buffer.from(JSON.stringify(value)));
+}
+
+export function sendBytes(response: ServerResponse, status: number, type: string, body: Buffer): void {
+  response.writeHead(status, ['content-type', type, 'content-length', String(body.length)]).end(body);
+}
+
+export function sendError(response: ServerResponse, error: unknown): void {
+  const report = reportOf(error);
+  if (response.headersSent) response.destroy();
+  else sendJson(response, STATUS[report.code] ?? 500, { error: report });
+}
+
+/** Resolves when the reader has room for more, or has gone. */
+export async function write(response: ServerResponse, chunk: Buffer): Promise<void> {
+  if (response.destroyed || response.write(chunk)) return nextTurn();
+  await new Promise<void>((resolve) => {
+    const done = (): void => {
+      response.off('drain', done).off('close', done);
+      resolve();
+    };
+    response.on('drain', done).on('close', done);
+  });
+  await nextTurn();
+}
+
+const chunksOf = (items: Buffer[]): Generator<Buffer[]> => batches(items, CHUNK_BYTES, ({ length }) => length);
+
+export async function sendArray(response: ServerResponse, status: number, items: Buffer[]): Promise<void> {
+  let first = true;
+  for (const chunk of items.length > 0 ? chunksOf(items) : [[]]) {
+    if (chunk.length === items.length) return sendBytes(response, status, JSON_TYPE, joinJson('[', chunk, ']'));
+    if (response.destroyed) return;
+    if (first) response.writeHead(status, { 'content-type': JSON_TYPE });
+    await write(response, joinJson(first ? '[' : ',', chunk, ''));
+    first = false;
+  }
+  response.end(']');
+}
+
+export async function endWithLines(response: ServerResponse, lines: Buffer[]): Promise<void> {
+  for (const chunk of chunksOf(lines)) {
+    const bytes = Buffer.concat(chunk.flatMap((line) => [line, NEWLINE]));
+    if (chunk.length === lines.length) return void response.end(bytes);
+    if (response.destroyed) return;
+    await write(response, bytes);
+  }
+  response.end();
+}
+
+async function* bodyOf(request: IncomingMessage, most: number): AsyncGenerator<Buffer> {
+  let size = 0;
+  const tooLarge = (): Error => invalid(`the request body is larger than the limit of ${most / 2 ** 20} MiB`);
+  if (Number(request.headers['content-length']) > most) throw tooLarge();
+  for await (const chunk of request.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
+    if ((size += chunk.length) > most) throw tooLarge();
+    yield chunk;
+  }
+}
+
+const parse = (parts: Buffer[], place: string): unknown => parseJson(decodeText(Buffer.concat(parts), place), place);
+
+export async function readJson(request: IncomingMessage): Promise<unknown> {
+  const chunks: Buffer[] = [];
+  for await (const chunk of bodyOf(request, LIMITS.serviceFileBytes)) chunks.push(chunk);
+  return parse(chunks, 'the request body');
+}
+
+/** Parses JSON Lines as they arrive. The limit leaves room for what turning a file into JSON adds. */
+export async function readJsonLines(request: IncomingMessage): Promise<unknown[]> {
+  const values: unknown[] = [];
+  let parts: Buffer[] = [];
+  const endLine = (): void => {
+    if (parts.some((part) => part.some((byte) => byte > 0x20)))
+      values.push(parse(parts, `line ${values.length + 1} of the request body`));
+    parts = [];
+  };
+  for await (const chunk of bodyOf(request, 2 * LIMITS.serviceFileBytes)) {
+    let start = 0;
+    for (let end; (end = chunk.indexOf(NEWLINE, start)) >= 0; start = end + 1) {
+      parts.push(chunk.subarray(start, end));
+      endLine();
+    }
+    parts.push(chunk.subarray(start));
+    if (chunk.length > 16_384) await nextTurn();
+  }
+  endLine();
+  return values;
+}

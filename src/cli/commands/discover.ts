@@ -1,0 +1,131 @@
+import { Option } from 'commander';
+import { call } from '../../api/caller.js';
+import { discover as lookUp } from '../../api/lookups.js';
+import { queryFrom, wholeNumber } from '../../api/query-params.js';
+import { formatDuration } from '../../model/duration.js';
+import { LeylineError, invalid } from '../../model/errors.js';
+import { THIS_NODE, plural, printableJson } from '../../model/text.js';
+import type { ServiceDescriptor } from '../../model/types.js';
+import type { Hidden } from '../../node/explain.js';
+import { milliseconds, subcommand, type Define, type Session } from '../command.js';
+import { serviceTable, when, type Labels } from '../describe.js';
+import { shortLivedOptions, withLookupOptions, type LookupOptions } from '../filter-options.js';
+import type { Output } from '../output.js';
+import type { Colour, Column } from '../table.js';
+
+type Format = 'table' | 'json' | 'ndjson' | 'prometheus';
+
+interface Options extends LookupOptions {
+  local?: boolean;
+  min?: string;
+  wait?: number;
+  explain?: boolean;
+  format?: Format;
+}
+
+const STATE_COLOURS: Record<string, Colour> = { advertised: 'green', failing: 'red' };
+const parsed = (items: string[]): ServiceDescriptor[] => items.map((text) => JSON.parse(text) as ServiceDescriptor);
+
+function printJson(out: Output, format: Format, items: string[]): Promise<void> {
+  return format === 'ndjson'
+    ? out.write(printableJson(items.map((item) => `${item}\n`).join('')))
+    : out.jsonText(`[${items.join()}]`);
+}
+
+function printHidden(out: Output, hidden: Hidden[], labels: Labels): Promise<void> {
+  const lines = hidden.flatMap(({ reason, providerPubkey: key, name, hint }) => [
+    `  ${reason}: ${name ?? 'any services'} from ${labels[key] ?? `${key.slice(0, 12)}…`}`,
+    `    ${hint}`,
+  ]);
+  return out.lines(hidden.length > 0 ? 'Hidden:' : 'Nothing is known to be hidden.', ...lines);
+}
+
+async function discoverLocal({ out, target }: Session, options: Options, format: Format): Promise<void> {
+  if (format === 'prometheus') throw invalid('--local cannot be used with --format prometheus');
+  const { items, states } = await out.during('Listing', call(target, 'local', { query: queryFrom(options) }));
+  const services = parsed(items);
+  const why = states.map(
+    ({ reason, lastFailure }) => reason || (lastFailure ? `${when(out, lastFailure.at)}: ${lastFailure.detail}` : ''),
+  );
+  if (format !== 'table') {
+    out.note(
+      ...states.flatMap(({ state }, index) =>
+        state === 'advertised' || state === 'saved'
+          ? []
+          : [`${services[index]!.name} is ${state}${why[index] && ` (${why[index]})`}`],
+      ),
+    );
+    return printJson(out, format, items);
+  }
+  const columns = [
+    { title: 'NAME', fit: 'cut', colour: () => 'cyan' },
+    { title: 'INSTANCE', fit: 'cut' },
+    { title: 'STATE', colour: (state: string) => STATE_COLOURS[state] ?? 'yellow' },
+    { title: 'TAGS', fit: 'cut' },
+    { title: 'LAST FAILURE', fit: 'wrap' },
+  ] satisfies Column[];
+  const rows = services.map(({ name, tags }, index) => [
+    name,
+    states[index]!.instance ?? '',
+    states[index]!.state,
+    tags.join(),
+    why[index]!,
+  ]);
+  await out.table({ columns, rows }, 'No service registered here matches.');
+}
+
+async function run(session: Session, options: Options): Promise<void> {
+  const { out, target } = session;
+  const { wait, explain, format = out.json ? 'json' : 'table' } = options;
+  if (out.json && format === 'table') throw invalid('--json cannot be used with --format table');
+  if (explain && format !== 'table' && format !== 'json')
+    throw invalid(`--explain cannot be used with --format ${format}`);
+  if (options.local && !explain && options.min === undefined && wait === undefined)
+    return discoverLocal(session, options, format);
+
+  const min = wholeNumber(options.min) ?? (wait === undefined ? undefined : 1);
+  const query = { ...queryFrom(options), ...(options.local && { provider: THIS_NODE }) };
+  const args = { query, min, wait, explain, prometheus: format === 'prometheus' };
+  const { items, matched, labels, hidden, notes } = await out.during(
+    wait ? 'Waiting' : 'Looking',
+    lookUp(target, shortLivedOptions(options), args),
+  );
+
+  if (format === 'table') await out.table(serviceTable(out, parsed(items), labels), 'No services match.');
+  else
+    await (hidden
+      ? out.jsonText(`{"services":[${items.join()}],"hidden":${JSON.stringify(hidden)}}`)
+      : printJson(out, format, items));
+  if (hidden && format === 'table') await printHidden(out, hidden, labels);
+  if (matched >= Number(min ?? 0)) return out.note(...notes);
+  const found = `found ${matched} of the ${plural(Number(min), 'service')} needed${wait ? ` after ${formatDuration(wait)}` : ''}`;
+  throw new LeylineError('not-met', found, notes.join(' ') || 'Add --explain to see what is hidden.');
+}
+
+export const discover: Define = (program, session) => {
+  const command = subcommand(program, 'discover', {
+    summary: 'Find services',
+    details:
+      'Lists the services of trusted providers that match every filter, by name, provider and ID. With no node running, it starts a short-lived one.',
+    examples: [
+      'leyline discover --tag skill:code-review',
+      "leyline discover --name api --wait 30s --json | jq -r '.[0].metadata.url'",
+      'leyline discover --peer 10.0.0.5:9876 --trust KEY',
+      'leyline discover --name api --explain',
+    ],
+  });
+  withLookupOptions(command)
+    .option('--limit <n>', 'list at most this many')
+    .addOption(
+      new Option('--local', "list this node's own services, advertised or not, with their state").conflicts([
+        'peer',
+        'trust',
+        'provider',
+      ]),
+    )
+    .option('--min <n>', 'exit 3 with fewer matches than this')
+    .option('--wait <duration>', 'wait up to this long for --min matches, or for one', milliseconds)
+    .option('--explain', 'also list what is hidden, and why')
+    .addOption(new Option('--format <format>', 'how to print').choices(['table', 'json', 'ndjson', 'prometheus']))
+    .action((options: Options) => run(session, options));
+};

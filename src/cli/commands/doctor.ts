@@ -1,0 +1,33 @@
+import { call } from '../../api/caller.js';
+import { codeOf, reportOf } from '../../model/errors.js';
+import type { Finding } from '../../node/doctor.js';
+import { subcommand, type Define } from '../command.js';
+
+/** A file that would stop the node is a finding, not a reason for the doctor to fail. */
+function asFinding(error: unknown): Finding[] {
+  if (!['damaged-file', 'invalid-input', 'storage'].includes(codeOf(error) ?? '')) throw error;
+  const { message, hint } = reportOf(error);
+  return [{ check: 'files', ok: false, detail: message, hint: hint ?? undefined }];
+}
+
+export const doctor: Define = (program, session) => {
+  subcommand(program, 'doctor', {
+    summary: 'Check files, ports, peers, clocks and trust',
+    details:
+      'Asks each peer whether it answers, what its clock says and whether it trusts this node. Exits 1 if any check fails.',
+    examples: ['leyline doctor'],
+  }).action(async () => {
+    const { out, target } = session;
+    const findings = await out.during(
+      'Checking',
+      call(target, 'doctor', {}).then((reply) => reply.findings, asFinding),
+    );
+    const width = Math.max(...findings.map(({ check }) => check.length));
+    const lines = findings.flatMap(({ check, ok, detail, hint }) => [
+      `${ok ? 'ok  ' : 'FAIL'}  ${check.padEnd(width)}  ${detail}`,
+      ...(hint ? [`      ${hint}`] : []),
+    ]);
+    await out.result(findings, () => out.lines(...lines));
+    if (findings.some(({ ok }) => !ok)) session.exitCode = 1;
+  });
+};

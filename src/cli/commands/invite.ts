@@ -1,0 +1,29 @@
+import { call } from '../../api/caller.js';
+import { splitList, wholeNumber } from '../../api/query-params.js';
+import { repeatable, subcommand, type Define } from '../command.js';
+import { when } from '../describe.js';
+
+export const invite: Define = (program, session) => {
+  subcommand(program, 'invite', {
+    summary: "Print a token with which a node joins this one's fleet",
+    details: 'Members trust this node and each other. Whoever holds the token can join, so keep it secret.',
+    examples: ['leyline invite', 'leyline invite --uses 50 --expires 1d', "leyline invite --valid 2h --tag 'ci:*'"],
+  })
+    .option('--expires <duration>', 'how long the token works (default: 1h)')
+    .option('--uses <n>', 'how many nodes may join with it (default: 1)')
+    .option('--valid <duration>', 'how long each membership lasts (default: until revoked)')
+    .option('--tag <pattern>', 'members may offer only services whose tags all match one of these', repeatable)
+    .action(async ({ tag, uses, ...terms }: { tag?: string[]; uses?: string }) => {
+      const { out, target } = session;
+      const { serving, ...made } = await call(target, 'invite', {
+        ...terms,
+        uses: wholeNumber(uses),
+        tags: splitList(tag),
+      });
+      await out.result(made, async () => {
+        await out.lines(made.token);
+        out.note(`On the other node, run: leyline join TOKEN (expires ${when(out, made.expiresAt)})`);
+      });
+      if (!serving) out.note('No node is running here. The token works only while "leyline serve" runs.');
+    });
+};

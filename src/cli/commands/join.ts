@@ -1,0 +1,24 @@
+import { call } from '../../api/caller.js';
+import { subcommand, type Define } from '../command.js';
+import { when } from '../describe.js';
+
+export const join: Define = (program, session) => {
+  subcommand(program, 'join <token>', {
+    summary: 'Join the fleet of the node that made a token',
+    details:
+      'This node then trusts the issuer and all its members, and they trust it. With - the token is read from stdin, which keeps it out of the process list.',
+    examples: ['leyline join TOKEN', 'ssh hub leyline invite | leyline join - --name web-3'],
+  })
+    .option('--name <label>', 'what the other members call this node (default: its host name)')
+    .action(async (given: string, { name }: { name?: string }) => {
+      const { out, target } = session;
+      const token = given === '-' ? (await (await import('../input.js')).readInput('-')).bytes.toString() : given;
+      const { membership, serving } = await out.during('Joining', call(target, 'join', { token, name }));
+      await out.result(membership, () =>
+        out.lines(
+          `joined as ${membership.name}${membership.expiresAt ? ` (expires ${when(out, membership.expiresAt)})` : ''}`,
+        ),
+      );
+      if (!serving && !out.json) out.note('To advertise services and stay up to date, run: leyline serve --detach');
+    });
+};

@@ -1,0 +1,45 @@
+import { call } from '../../api/caller.js';
+import { subcommand, type Define } from '../command.js';
+import { when, who } from '../describe.js';
+import type { Column } from '../table.js';
+
+const COLUMNS: Column[] = [
+  { title: 'PEER', fit: 'cut' },
+  { title: 'STATE', colour: (state) => (state === 'connected' ? 'green' : 'yellow') },
+  { title: 'TRUSTED' },
+  { title: 'RTT' },
+  { title: 'ADDRESS', fit: 'cut' },
+  { title: 'LAST ERROR', fit: 'wrap' },
+];
+
+export const peers: Define = (program, session) => {
+  subcommand(program, 'peers', {
+    summary: 'List connected and remembered peers',
+    examples: ['leyline peers', 'leyline peers --forget old-host'],
+  })
+    .option('--forget <key>', 'stop redialling a remembered peer')
+    .action(async ({ forget }: { forget?: string }) => {
+      const { out, target } = session;
+      if (forget !== undefined) {
+        const forgotten = await call(target, 'forget', { key: forget });
+        return out.result(forgotten, () => out.lines(`forgot ${forgotten.publicKey}`));
+      }
+      const { peers: all } = await call(target, 'peers', {});
+      const rows = all.map(
+        ({ publicKey, label, connected, trusted, roundTripMs, multiaddrs: [address = ''], lastSeen, lastError }) => [
+          publicKey ? who(out, publicKey, label) : '',
+          connected ? 'connected' : lastSeen ? `seen ${when(out, lastSeen)}` : 'never seen',
+          trusted ? 'yes' : 'no',
+          connected && roundTripMs !== undefined ? `${roundTripMs}ms` : '',
+          out.isTerminal ? address.replace(/^\/(?:ip4|dns)\/([^/]+)\/tcp\/(\d+)$/, '$1:$2') : address,
+          lastError ?? '',
+        ],
+      );
+      await out.result(all, () =>
+        out.table(
+          { columns: COLUMNS, rows },
+          'No peers. Add one with "leyline serve --peer ADDR" or "leyline join TOKEN".',
+        ),
+      );
+    });
+};

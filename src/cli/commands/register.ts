@@ -1,0 +1,166 @@
+import { Option } from 'commander';
+import { call } from '../../api/caller.js';
+import type { Reply } from '../../api/operations.js';
+import { splitList, splitPairs } from '../../api/query-params.js';
+import { LeylineError, invalid } from '../../model/errors.js';
+import { plural, quote } from '../../model/text.js';
+import type { ServiceDescriptor } from '../../model/types.js';
+import { repeatable, subcommand, type Define, type Session } from '../command.js';
+import { deliveryNotes } from '../describe.js';
+import type { Output } from '../output.js';
+
+interface Options {
+  name?: string;
+  tag?: string[];
+  description?: string;
+  ttl?: string;
+  meta?: string[];
+  url?: string;
+  instance?: string;
+  checkHttp?: string;
+  checkTcp?: string;
+  checkCmd?: string;
+  checkInterval?: string;
+  checkTimeout?: string;
+  file?: string;
+  prune?: boolean;
+  dryRun?: boolean;
+  peer?: string[];
+}
+
+/** The fields that were given as options, and no others. */
+function fieldsFrom(options: Options): Record<string, unknown> {
+  const { name, description, ttl, url, instance, checkInterval: interval, checkTimeout: timeout } = options;
+  const metadata = splitPairs(options.meta);
+  const bare = Object.keys(metadata ?? {}).find((key) => metadata![key] === null);
+  if (bare !== undefined) throw invalid(`--meta ${quote(bare)} must be KEY=VALUE`);
+  const probes = Object.entries({ http: options.checkHttp, tcp: options.checkTcp, cmd: options.checkCmd }).filter(
+    ([, value]) => value !== undefined,
+  );
+  if (probes.length === 0 && (interval ?? timeout))
+    throw invalid('--check-interval and --check-timeout need --check-http, --check-tcp or --check-cmd');
+  const check = probes.length > 0 ? probes.map(([kind, value]) => ({ [kind]: value, interval, timeout })) : undefined;
+  return Object.fromEntries(
+    Object.entries({ name, tags: splitList(options.tag), description, ttl, metadata, url, instance, check }).filter(
+      ([, value]) => value !== undefined,
+    ),
+  );
+}
+
+function summary({ added, updated, unchanged, removed }: Reply<'register'>['counts']): string {
+  const parts = Object.entries({ added, updated, unchanged, removed }).filter(([, count]) => count > 0);
+  return `${plural(added + updated + unchanged, 'service')}: ${parts.map(([action, count]) => `${count} ${action}`).join(', ') || 'nothing to do'}`;
+}
+
+async function print(out: Output, { items, counts, changes }: Reply<'register'>, fromFile: boolean): Promise<void> {
+  if (changes) {
+    const rows = changes
+      .filter(({ action }) => action !== 'unchanged')
+      .map(({ action, name, instance }) => [action, name, instance ?? '']);
+    await out.result(changes, () =>
+      out.table(
+        { columns: [{ title: 'WOULD BE' }, { title: 'NAME', fit: 'cut' }, { title: 'INSTANCE', fit: 'cut' }], rows },
+        'Nothing would change.',
+      ),
+    );
+    return out.note(`Dry run of ${summary(counts)}. Nothing was changed.`);
+  }
+  const one = fromFile ? undefined : (JSON.parse(items[0]!) as ServiceDescriptor);
+  const said = one
+    ? `${counts.added ? 'registered' : 'updated'} ${one.name} (${one.id})`
+    : `registered ${summary(counts)}`;
+  if (!out.json) return out.lines(said);
+  await out.jsonText(one ? items[0]! : `[${items.join()}]`);
+  out.note(said);
+}
+
+async function run(session: Session, command: string[], options: Options): Promise<void> {
+  const { out, target, argv } = session;
+  const { file, prune, dryRun, peer: peers } = options;
+  const fields = fieldsFrom(options);
+  if (file === undefined && !('name' in fields))
+    throw invalid('--name or --file is needed', 'For example: leyline register --name api --tag http');
+  if (prune && file === undefined) throw invalid('--prune needs --file');
+  if (command.length > 0) {
+    // Without this, a second tag that lacks its --tag would be run as a program.
+    if (!argv.includes('--') || argv.length - argv.indexOf('--') - 1 !== command.length)
+      throw invalid(`unexpected argument ${quote(command[0]!)}`, 'Put a command to run after "--".');
+    if (file ?? dryRun ?? peers) throw invalid('a command cannot be used with --file, --dry-run or --peer');
+    session.exitCode = await (await import('../wrapper.js')).advertiseWhile(session, fields, command);
+    return;
+  }
+
+  const loaded =
+    file === undefined
+      ? undefined
+      : await out.during(
+          'Reading',
+          import('../service-input.js').then(({ loadServices }) => loadServices(target, file, fields)),
+        );
+  const args = { origin: loaded?.source, copiedIds: loaded?.copiedIds, prune, dryRun, peers };
+  const services = loaded?.services ?? [fields];
+  const reply = await out.during(
+    `Registering ${plural(services.length, 'service')}`,
+    call(target, 'register', args, services),
+  );
+  const { delivery, waiting } = reply;
+  const notes = dryRun
+    ? []
+    : deliveryNotes(delivery, 'No node is running. It is saved, and will be advertised when "leyline serve" runs.');
+  if (peers && delivery && (delivery.acknowledged === 0 || delivery.heldBack?.length)) {
+    const untrusted = delivery.refusals.some(({ reason }) => reason === 'untrusted');
+    const key = untrusted && reply.items[0] && (JSON.parse(reply.items[0]) as ServiceDescriptor).providerPubkey;
+    const why = delivery.heldBack?.length ? notes.slice(0, -1) : notes;
+    throw new LeylineError(
+      'refused',
+      `saved here, but not accepted by a peer. ${why.join(' ')}`,
+      key ? `There, run: leyline trust allow ${key}` : undefined,
+    );
+  }
+  out.note(...(loaded?.notes ?? []));
+  await print(out, reply, Boolean(loaded));
+  out.note(
+    ...waiting.map(
+      ({ name, state, detail }) =>
+        `${name} is not advertised yet: ${state === 'drained' ? 'it is drained' : (detail ?? 'its first check is running')}.`,
+    ),
+  );
+  if (waiting.length !== services.length) out.note(...notes);
+}
+
+export const register: Define = (program, session) => {
+  subcommand(program, 'register [command...]', {
+    summary: 'Sign, save and advertise a service',
+    details:
+      'Registering the same name and instance again updates it. With a command after "--", the service is not saved, and is advertised only while the command runs.',
+    examples: [
+      'leyline register --name api --tag http --url http://10.0.0.5:8080',
+      'leyline register --name db --check-tcp localhost:5432',
+      'leyline register --file services.yaml --prune',
+      'leyline register --name worker --tag queue:mail -- node worker.js',
+    ],
+  })
+    .usage('[options] [-- command...]')
+    .option('--name <name>', "the service's name")
+    .option('--tag <tag>', 'a tag; repeat it, or separate with commas', repeatable)
+    .option('--description <text>', 'what it does')
+    .option('--url <url>', 'where to call it; short for --meta url=URL')
+    .option('--meta <k=v>', 'a metadata pair', repeatable)
+    .option('--ttl <duration>', 'how long it lasts without a renewal (default: 5m)')
+    .option('--instance <text>', 'tells apart services of one name on this node')
+    .option('--peer <addr>', 'also deliver it to this peer now, even with no node running', repeatable)
+    .optionsGroup('From a file:')
+    .option(
+      '--file <file>',
+      'services in JSON, YAML or JSON Lines; an A2A card, MCP server.json or Consul service; a URL, or - for stdin',
+    )
+    .option('--prune', "also remove this node's services that the file does not list")
+    .addOption(new Option('--dry-run', 'show what would change, and change nothing').conflicts('peer'))
+    .optionsGroup('Advertise only while healthy:')
+    .option('--check-http <url>', 'a GET must answer 2xx or 3xx')
+    .option('--check-tcp <host:port>', 'a connection must be accepted')
+    .option('--check-cmd <command>', 'a shell command must exit 0')
+    .option('--check-interval <duration>', 'time between checks (default: 5s)')
+    .option('--check-timeout <duration>', 'time allowed for each (default: 3s)')
+    .action((command: string[], options: Options) => run(session, command, options));
+};

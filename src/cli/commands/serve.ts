@@ -1,0 +1,78 @@
+import { Option } from 'commander';
+import { call } from '../../api/caller.js';
+import type { SettingFlags } from '../../home/config.js';
+import { messageOf, reportOf } from '../../model/errors.js';
+import { repeatable, subcommand, type Define, type Session } from '../command.js';
+import { printStatus } from './status.js';
+
+interface Options extends Omit<SettingFlags, 'peers'> {
+  peer?: string[];
+  detach?: boolean;
+  detachedChild?: boolean;
+}
+
+async function runNode(
+  { out, target }: Session,
+  { peer, mdns, detach: _, detachedChild, ...others }: Options,
+): Promise<void> {
+  const flags = { ...others, peers: peer, mdns: mdns ? undefined : false };
+  const { Daemon } = await import('../../api/daemon.js');
+  const daemon = new Daemon({
+    target,
+    flags,
+    jsonLog: out.json,
+    writeLog: detachedChild ? undefined : (line) => out.writeError(line),
+  });
+  const tellParent = (message: object): Promise<unknown> =>
+    new Promise((resolve) => (process.send ? process.send(message, resolve) : resolve(undefined)));
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => void daemon.stop());
+  process.on('SIGHUP', () => void daemon.reload());
+  // Whoever read the log may go away; the node carries on.
+  process.stderr.on('error', () => undefined);
+  process.on('uncaughtExceptionMonitor', (error) =>
+    daemon.log('error', 'crashed', { error: error.stack ?? messageOf(error) }),
+  );
+  try {
+    const status = await daemon.start();
+    await (detachedChild ? tellParent({}) : printStatus(out, status));
+  } catch (error) {
+    if (detachedChild) await tellParent({ error: reportOf(error) });
+    throw error;
+  }
+  await daemon.stopped;
+}
+
+export const serve: Define = (program, session) => {
+  subcommand(program, 'serve', {
+    summary: 'Run the node',
+    details:
+      'Makes an identity if there is none, advertises the saved services, and keeps a verified copy of those it trusts. SIGHUP reloads the config and the trust list.',
+    examples: [
+      'leyline serve --detach',
+      'leyline serve --peer 10.0.0.5:9876 --no-mdns',
+      'leyline serve --http 9877 --dns 8600',
+    ],
+  })
+    .option('--listen <addr>', 'listen here (default: 0.0.0.0:9876)', repeatable)
+    .option('--announce <addr>', 'tell others to dial this address instead', repeatable)
+    .option('--peer <addr>', 'connect to this peer, and keep redialling it', repeatable)
+    .option('--no-mdns', 'do not look for peers on the LAN')
+    .addOption(
+      new Option('--share <what>', 'what keys that are not trusted may read (default: own)').choices([
+        'own',
+        'all',
+        'none',
+      ]),
+    )
+    .option('--relay', 'relay connections for trusted peers that cannot be dialled')
+    .option('--http <addr>', 'serve read-only HTTP and metrics; a bare port is on loopback')
+    .option('--dns <addr>', 'answer DNS for NAME.service.leyline; a bare port is on loopback')
+    .option('--detach', 'run in the background, and return once the node is ready')
+    .addOption(new Option('--detached-child').hideHelp())
+    .action(async (options: Options) => {
+      const { out, target, argv } = session;
+      if (!options.detach || options.detachedChild) return runNode(session, options);
+      await out.during('Starting', (await import('../detach.js')).startDetached(argv, target.paths.log));
+      await printStatus(out, await out.during('Catching up', call(target, 'settled', {})));
+    });
+};

@@ -1,0 +1,34 @@
+import { call } from '../../api/caller.js';
+import type { Status } from '../../api/operations.js';
+import { subcommand, type Define } from '../command.js';
+import type { Output } from '../output.js';
+
+export function printStatus(out: Output, status: Status): Promise<void> {
+  const { pid, publicKey, multiaddrs, socket, peers, services, http, dns, warnings } = status;
+  return out.result(status, async () => {
+    await out.facts([
+      ['Running', `pid ${pid}`],
+      ['Public key', publicKey],
+      ...multiaddrs.map((address, index): [string, string] => [
+        index === 0 ? 'Address' : '',
+        out.isTerminal ? address.replace(/\/p2p\/\w+$/, '') : address,
+      ]),
+      ['Peers', String(peers)],
+      ['Services', `${services.local} local, ${services.remote} remote`],
+      ['Socket', socket],
+      ['HTTP', http],
+      ['DNS', dns],
+    ]);
+    out.note(...warnings.flatMap(({ detail, hint }) => [`warning: ${detail}`, `  ${hint}`]));
+  });
+}
+
+export const status: Define = (program, session) => {
+  subcommand(program, 'status', {
+    summary: 'Show the running node',
+    details: 'Exits 4 when none is running.',
+    examples: ['leyline status', "leyline status --json | jq -r '.multiaddrs[0]'"],
+  }).action(async () =>
+    printStatus(session.out, await session.out.during('Waiting for the node', call(session.target, 'status', {}))),
+  );
+};

@@ -1,0 +1,113 @@
+import type { Command } from 'commander';
+import { call } from '../../api/caller.js';
+import { splitList } from '../../api/query-params.js';
+import type { ListedEntry } from '../../node/trust-list.js';
+import { repeatable, subcommand, type Define, type Session } from '../command.js';
+import { when } from '../describe.js';
+import type { Output } from '../output.js';
+import type { Column } from '../table.js';
+import { defineIssuerCommands } from './trust-issuer.js';
+
+const COLUMNS: Column[] = [
+  { title: 'KEY', fit: 'cut' },
+  { title: 'ACTION', colour: (action) => (action === 'block' ? 'red' : 'green') },
+  { title: 'LABEL', fit: 'cut' },
+  { title: 'SCOPE', fit: 'cut' },
+  { title: 'EXPIRES' },
+];
+
+function printChanged(out: Output, done: string, entries: ListedEntry[]): Promise<void> {
+  const line = ({ publicKey, label, tags, expiresAt, issuer }: ListedEntry): string => {
+    const terms = [
+      label,
+      issuer && 'and its members',
+      tags && `tags ${tags.join()}`,
+      expiresAt && `expires ${when(out, expiresAt)}`,
+    ].filter(Boolean);
+    return `${done} ${publicKey}${terms.length > 0 ? ` (${terms.join(', ')})` : ''}`;
+  };
+  return out.result(entries, () => out.lines(...entries.map(line)));
+}
+
+function defineListCommands(group: Command, session: Session): void {
+  const { out } = session;
+
+  subcommand(group, 'allow <key...>', {
+    summary: "Accept a provider's services",
+    details:
+      'A key is 64 hex digits, a peer ID or a label. Allowing it again changes only the terms given; to drop a scope or an expiry, remove the entry first.',
+    examples: ['leyline trust allow KEY --label web-1', "leyline trust allow KEY --tag 'ci:*' --expires 7d"],
+  })
+    .option('--label <label>', 'a name for it in tables and commands')
+    .option('--tag <pattern>', 'accept only services whose tags all match one of these', repeatable)
+    .option('--expires <duration>', 'stop accepting it after this long')
+    .option('--issuer', 'also accept every member that it certifies')
+    .action(async (keys: string[], { tag, ...terms }: { tag?: string[] }) => {
+      const { entries } = await out.during(
+        'Fetching',
+        call(session.target, 'allow', { keys, terms: { ...terms, tags: splitList(tag) } }),
+      );
+      await printChanged(out, 'allowed', entries);
+    });
+
+  subcommand(group, 'block <key...>', {
+    summary: 'Refuse a key and its successors',
+    details: 'A block beats any allow or membership.',
+    examples: ['leyline trust block web-1'],
+  }).action(async (keys: string[]) =>
+    printChanged(out, 'blocked', (await call(session.target, 'block', { keys })).entries),
+  );
+
+  subcommand(group, 'remove <key...>', {
+    summary: 'Take an allow or a block off the list',
+    examples: ['leyline trust remove web-1'],
+  }).action(async (keys: string[]) => {
+    const { entries, stillTrusted } = await out.during('Fetching', call(session.target, 'remove', { keys }));
+    await printChanged(out, 'removed', entries);
+    out.note(
+      ...stillTrusted.map((key) => `${key} is trusted as a member of a fleet. To refuse it: leyline trust block KEY`),
+    );
+  });
+
+  subcommand(group, 'list', { summary: 'Show the trust list', examples: ['leyline trust list'] }).action(async () => {
+    const { entries } = await call(session.target, 'trust', {});
+    const rows = entries.map(({ publicKey, action, issuer, label, tags, expiresAt }) => [
+      publicKey,
+      issuer ? 'issuer' : action,
+      label ?? '',
+      tags?.join() ?? '',
+      when(out, expiresAt),
+    ]);
+    await out.result(entries, () =>
+      out.table(
+        { columns: COLUMNS, rows },
+        'The trust list is empty. Add to it with "leyline trust allow KEY" or "leyline join TOKEN".',
+      ),
+    );
+  });
+
+  subcommand(group, 'pending', {
+    summary: 'List keys that were seen and are not allowed',
+    details: 'Compare a key with "leyline keys show" on its node before allowing it.',
+    examples: ['leyline trust pending'],
+  }).action(async () => {
+    const { keys } = await call(session.target, 'pending', {});
+    const lines = keys.flatMap(({ multiaddrs, lastSeen, command }) => [
+      `# ${multiaddrs[0] ?? 'address unknown'}, seen ${when(out, lastSeen)}`,
+      command,
+    ]);
+    await out.result(keys, async () =>
+      keys.length > 0 ? out.lines(...lines) : out.note('No keys are waiting to be allowed.'),
+    );
+  });
+}
+
+export const trust: Define = (program, session) => {
+  const group = subcommand(program, 'trust', {
+    summary: 'Choose whose services this node accepts',
+    details: 'A node accepts only itself until told otherwise. Trust is one-way.',
+    examples: ['leyline trust pending', 'leyline trust allow KEY --label web-1'],
+  }).helpCommand(false);
+  defineListCommands(group.commandsGroup('The trust list:'), session);
+  defineIssuerCommands(group.commandsGroup('On an issuer:'), session);
+};

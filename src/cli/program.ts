@@ -1,0 +1,57 @@
+import { Command } from 'commander';
+import { describe, type Define, type Session } from './command.js';
+import { completion } from './commands/completion.js';
+import { discover } from './commands/discover.js';
+import { doctor } from './commands/doctor.js';
+import { drain } from './commands/drain.js';
+import { invite } from './commands/invite.js';
+import { join } from './commands/join.js';
+import { keys } from './commands/keys.js';
+import { mcp } from './commands/mcp.js';
+import { peers } from './commands/peers.js';
+import { register } from './commands/register.js';
+import { serve } from './commands/serve.js';
+import { status } from './commands/status.js';
+import { stop } from './commands/stop.js';
+import { trust } from './commands/trust.js';
+import { unregister } from './commands/unregister.js';
+import { verify } from './commands/verify.js';
+import { watch } from './commands/watch.js';
+
+const GROUPS: Record<string, Define[]> = {
+  'Services:': [register, unregister, drain, discover, watch, verify],
+  'The node:': [serve, stop, status, peers, doctor],
+  'Trust:': [keys, trust, invite, join],
+  'Other:': [mcp, completion],
+};
+
+/** The one command tree, from which help, man pages and completions all come. */
+export function createProgram(session: Session): Command {
+  const program = describe(new Command('leyline'), {
+    summary: 'Signed service discovery with no servers',
+    details:
+      'Nodes advertise services, and each answer is signed by its provider and checked against your own trust list.',
+    examples: [
+      'leyline serve --detach',
+      'leyline register --name api --tag http --url http://10.0.0.5:8080',
+      "leyline discover --tag http --json | jq -r '.[].metadata.url'",
+    ],
+  })
+    .version(LEYLINE_VERSION, '-V, --version', 'print the version')
+    .option('--home <dir>', "the node's directory (default: $LEYLINE_HOME, or ~/.config/leyline)")
+    .option('--config <file>', "read settings from this file, not the home's config.yaml")
+    .option('--json', 'print JSON')
+    .option('--debug', 'show where an error came from')
+    .helpOption('-h, --help', 'show this help')
+    .configureHelp({ showGlobalOptions: true, subcommandTerm: (command) => command.name() })
+    .configureOutput({
+      outputError: () => undefined,
+      writeErr: (text) => session.out.json || session.out.writeError(text),
+    })
+    .exitOverride();
+  for (const [group, commands] of Object.entries(GROUPS)) {
+    program.commandsGroup(group);
+    for (const define of commands) define(program, session);
+  }
+  return program.helpCommand('help [command]', "Show a command's help");
+}

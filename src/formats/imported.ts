@@ -1,0 +1,27 @@
+import { isObject } from '../model/schema.js';
+
+export type Fields = Record<string, unknown>;
+
+/** A service in leyline's own form, not yet checked, with whatever did not survive the conversion. */
+export interface Imported {
+  service: Fields;
+  dropped?: string[];
+  /** A choice that was made for the user. */
+  note?: string;
+  /** The ID of the descriptor that it was copied from. */
+  copiedId?: string;
+}
+
+export function objectsIn(value: unknown): Fields[] {
+  return [value].flat().filter(isObject);
+}
+
+export function otherKeys(object: Fields, carried: string[], prefix = ''): string[] {
+  return Object.keys(object)
+    .filter((key) => !carried.includes(key))
+    .map((key) => prefix + key);
+}
+
+export function withoutBlanks(object: Fields): Fields {
+  return Object.fromEntries(Object.entries(object).filter(([, value]) => value != null && value !== ''));
+}
