@@ -11,7 +11,12 @@ export default {
   // Most tests wait on other processes, so more workers than cores still helps.
   maxWorkers: 3,
   projects: [
-    { ...shared, displayName: 'quick', testMatch: ['<rootDir>/test/**/*.test.js'], testPathIgnorePatterns: ['/test/system/'] },
+    {
+      ...shared,
+      displayName: 'quick',
+      testMatch: ['<rootDir>/test/**/*.test.js'],
+      testPathIgnorePatterns: ['/test/system/'],
+    },
     { ...shared, displayName: 'system', testMatch: ['<rootDir>/test/system/**/*.test.js'] },
   ],
 };

@@ -1,9 +1,11 @@
 /** Operations run by a command itself, when no node is running for its home. */
+import { existsSync } from 'node:fs';
 import { loadSettings, type SettingFlags } from '../home/config.js';
 import { tryLock } from '../home/lock.js';
 import { silent } from '../model/log.js';
 import { read } from '../model/schema.js';
 import { QuerySchema } from '../model/query.js';
+import { DEFAULT_SETTINGS } from '../model/settings.js';
 import { batches } from '../model/slices.js';
 import { Node } from '../node/node.js';
 import { gather, requirePeer } from '../node/short-lived.js';
@@ -48,6 +50,9 @@ export async function runOffline(
   const needs = args.dryRun ? 'read' : operation.needs;
   if (needs === 'node') throw noNode(target.paths);
   const run = await operation.prepare(args, items);
+  // Taking the lock would create the home, so first see whether the operation would fail in an empty one.
+  if (needs === 'write' && !existsSync(target.paths.home))
+    await run({ node: await Node.open({ settings: DEFAULT_SETTINGS, log: silent, holdsLock: false }) });
   const unlock = needs === 'read' ? () => undefined : await tryLock(target.paths);
   if (!unlock) return undefined;
   let node: Node | undefined;

@@ -1,5 +1,5 @@
 import type { CommanderError } from 'commander';
-import { reportOf, type ErrorCode, type ErrorReport } from '../model/errors.js';
+import { codeOf, reportOf, type ErrorCode, type ErrorReport } from '../model/errors.js';
 import { printableJson } from '../model/text.js';
 import type { Output } from './output.js';
 
@@ -12,7 +12,7 @@ const EXIT_CODES: Partial<Record<ErrorCode, number>> = {
 };
 
 function isUsageError(error: unknown): error is CommanderError {
-  return (error as CommanderError | undefined)?.name === 'CommanderError';
+  return String(codeOf(error)).startsWith('commander.');
 }
 
 function usageReport({ message, code }: CommanderError, command: string): ErrorReport {

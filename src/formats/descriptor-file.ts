@@ -1,4 +1,4 @@
-import { parseDocuments } from '../model/documents.js';
+import { parseJsonDocuments } from '../model/documents.js';
 import { invalid } from '../model/errors.js';
 import { decodeText } from '../model/json.js';
 import { isObject } from '../model/schema.js';
@@ -16,7 +16,7 @@ export function verifyFile(
       `${source} ${text.trim() ? 'is not JSON' : 'is empty'}`,
       'Try: leyline discover --json | leyline verify',
     );
-  const descriptors = parseDocuments(text, source, true)
+  const descriptors = parseJsonDocuments(text, source, true)
     .flat()
     .flatMap((value): unknown => {
       if (!isObject(value) || 'signature' in value) return [value];

@@ -58,7 +58,7 @@ export class Journal {
     let pending: Change[][] = [];
     for (let end, number = 2; (end = bytes.indexOf(NEWLINE, start)) >= 0; start = end + 1, number++) {
       const body = bytes.subarray(start + SUM_DIGITS + 1, end);
-      if (bytes.toString('latin1', start, start + SUM_DIGITS) !== checksum(body))
+      if (bytes.toString('latin1', start, start + SUM_DIGITS + 1) !== `${checksum(body)} `)
         throw damaged(`${this.path} is damaged at line ${number}`);
       const [commit, changes] = JSON.parse(body.toString()) as [boolean, Change[]];
       pending.push(changes);

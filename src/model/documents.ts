@@ -2,8 +2,12 @@
 import yaml from 'js-yaml';
 import { invalid, messageOf } from './errors.js';
 import { parseJson } from './json.js';
+import { LIMITS } from './limits.js';
 import { tryJson } from './schema.js';
 import { printable } from './text.js';
+
+const DEEPEST = 64;
+const ALIAS_GROWTH = 100;
 
 const survivesAsNumber = (text: string): boolean => Number.isFinite(Number(text)) && String(Number(text)) === text;
 
@@ -18,7 +22,11 @@ function keepSpelling(json: string): string {
 }
 
 const scalar = (name: string, resolve: (text: string) => boolean, construct: (text: string) => unknown): yaml.Type =>
-  new yaml.Type(`tag:yaml.org,2002:${name}`, { kind: 'scalar', resolve: (text: string | null) => resolve(text ?? ''), construct });
+  new yaml.Type(`tag:yaml.org,2002:${name}`, {
+    kind: 'scalar',
+    resolve: (text: string | null) => resolve(text ?? ''),
+    construct,
+  });
 
 /** No dates, no octal, no `yes`: a scalar stays text unless turning it back into text gives what was written. */
 const YAML_SCHEMA = yaml.FAILSAFE_SCHEMA.extend({
@@ -53,23 +61,37 @@ function parseYaml(text: string, source: string): unknown[] {
   }
 }
 
+/** Refuses deep nesting, and YAML aliases that loop or multiply, before anything recurses into them. */
+function checkBulk(documents: unknown[], textLength: number, source: string): unknown[] {
+  let room = Math.min(ALIAS_GROWTH * textLength + 2 ** 20, 2 * LIMITS.serviceFileBytes);
+  const visit = (value: unknown, depth: number): void => {
+    if (depth > DEEPEST) throw invalid(`${source} is nested more than ${DEEPEST} levels deep`);
+    if ((room -= typeof value === 'string' ? value.length + 1 : 1) < 0)
+      throw invalid(`${source} grows too large when its aliases are expanded`);
+    if (typeof value === 'object' && value !== null) for (const each of Object.values(value)) visit(each, depth + 1);
+  };
+  visit(documents, 0);
+  return documents;
+}
+
 /**
- * The documents in a text: one of JSON, a line each of JSON Lines, or any number of YAML.
- * @param exact leaves JSON numbers as numbers, for text whose signatures are to be checked.
+ * The documents in a text that starts like JSON: one in all, or one on each line.
+ * @param exact leaves numbers as numbers, for text whose signatures are to be checked.
  */
-export function parseDocuments(text: string, source: string, exact = false): unknown[] {
-  if (!/^\s*[{[]/.test(text)) return parseYaml(text, source);
+export function parseJsonDocuments(text: string, source: string, exact: boolean): unknown[] {
   const spelled = (json: string, value: unknown): unknown =>
     exact || !MAYBE_LOSSY.test(json) ? value : JSON.parse(keepSpelling(json));
   const whole = tryJson(text);
   if (whole !== undefined) return [spelled(text, whole)];
-
   const lines = text.split(/\r\n?|\n/);
-  if (tryJson(lines.find((line) => line.trim()) ?? '') !== undefined) {
-    return lines.flatMap((line, index) =>
-      line.trim() ? [spelled(line, parseJson(line, `${source}: line ${index + 1}`))] : [],
-    );
-  }
-  // Quoted keys mean that JSON was intended, and its error is then the useful one.
-  return /^[\s[]*(\{\s*"|$)/.test(text) ? [parseJson(text, source)] : parseYaml(text, source);
+  if (tryJson(lines.find((line) => line.trim()) ?? '') === undefined) return [parseJson(text, source)];
+  return lines.flatMap((line, index) =>
+    line.trim() ? [spelled(line, parseJson(line, `${source}: line ${index + 1}`))] : [],
+  );
+}
+
+/** The documents in JSON, JSON Lines or YAML. Quoted keys mean that JSON was intended, so its error is the useful one. */
+export function parseDocuments(text: string, source: string): unknown[] {
+  const isJson = /^[\s[]*\{\s*"/.test(text);
+  return checkBulk(isJson ? parseJsonDocuments(text, source, false) : parseYaml(text, source), text.length, source);
 }

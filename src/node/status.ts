@@ -2,6 +2,8 @@ import { withoutPeerId } from '../model/address.js';
 import { formatDuration } from '../model/duration.js';
 import { DAY } from '../model/limits.js';
 import { peerIdOf } from '../model/peer-id.js';
+import { Mesh } from '../sync/mesh.js';
+import { recallPeers } from './memory.js';
 import type { Node } from './node.js';
 
 const WARN_BEFORE_MEMBERSHIP_ENDS = 7 * DAY;
@@ -37,20 +39,18 @@ export function peerCount(node: Node): number {
   return connectedKeys(node).length;
 }
 
+function offlineMesh({ replica, store, registry, settings }: Node): Mesh {
+  const mesh = new Mesh(replica, Math.random);
+  recallPeers(store, registry, mesh);
+  mesh.configure(settings.peers);
+  return mesh;
+}
+
 /** Connected peers first, then those that are configured or remembered. */
 export function peerReports(node: Node): PeerReport[] {
-  const { trust, replica, peering, store, settings } = node;
+  const { trust, replica, peering } = node;
   const connected = connectedKeys(node);
-  const contacts = peering?.network.mesh.contacts ?? [
-    ...settings.peers.map((address) => ({
-      key: undefined,
-      addresses: [address],
-      configured: true,
-      lastSeen: undefined,
-      lastError: undefined,
-    })),
-    ...[...store.table('peers')].map(([key, peer]) => ({ key, ...peer, configured: false, lastError: undefined })),
-  ];
+  const { contacts } = peering?.network.mesh ?? offlineMesh(node);
   const reports = new Map<string, PeerReport>();
   const reportOn = (key: string | undefined, address = ''): PeerReport => {
     const link = replica.openLinks.findLast((each) => each.key === key && each.isNode);

@@ -17,7 +17,7 @@ interface RegistryEvents {
   stored: [holding: Holding, entry: Entry, origin: unknown];
   /** These two must outlive a restart, or an old descriptor could be replayed into a fresh node. */
   guard: [holding: Holding, id: string, guard: Guard | undefined];
-  presence: [holding: Holding];
+  presence: [holding: Holding, before: Presence | undefined];
   /** Nothing is held of the provider any more. */
   forgotten: [holding: Holding];
   /** `work` has more to do. */
@@ -208,9 +208,10 @@ export class Registry extends EventEmitter<RegistryEvents> {
   }
 
   #storePresence(holding: Holding, presence: Presence, entry: Entry): void {
+    const before = holding.presence;
     holding.presence = presence;
     holding.presenceEntry = entry;
-    this.emit('presence', holding);
+    this.emit('presence', holding, before);
     this.review(holding);
   }
 

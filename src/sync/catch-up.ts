@@ -46,7 +46,10 @@ export class CatchUp {
     this.#leaveSource(holding, progress);
     progress.source = link;
     link.outbox.follow(holding.key, true);
-    if (link.key === holding.key) progress.comparing = undefined;
+    if (link.key === holding.key) {
+      progress.comparing = undefined;
+      progress.unchecked.clear();
+    }
     this.compare(holding, link);
   }
 
@@ -55,9 +58,10 @@ export class CatchUp {
     this.#advance(holding);
   }
 
-  /** For a new offer, which `follow` may already have acted on. */
-  compareOnce(holding: Holding, link: Link): void {
-    if (this.#progressOf(holding).source !== link) this.compare(holding, link);
+  /** A new offer is compared, unless `follow` has seen to that or the provider itself, who has everything, is the source. */
+  offered(holding: Holding, link: Link): void {
+    const { source } = this.#progressOf(holding);
+    if (source !== link && source?.key !== holding.key) this.compare(holding, link);
   }
 
   compareWithAll(holding: Holding): void {
@@ -160,12 +164,8 @@ export class CatchUp {
     const progress = this.#progressOf(holding);
     if (progress.comparing) return;
     const { source, unchecked } = progress;
-    // The provider itself has everything, so while it is the source no other link needs comparing.
-    const sourceIsProvider = source?.key === holding.key && source.state === 'live';
-    const next =
-      source && unchecked.has(source) ? source : sourceIsProvider ? undefined : unchecked.values().next().value;
+    const next = source && unchecked.has(source) ? source : unchecked.values().next().value;
     if (!next) {
-      unchecked.clear();
       this.#underWay.delete(holding);
       return;
     }

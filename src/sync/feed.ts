@@ -68,12 +68,14 @@ export class Feed {
   spread(holding: Holding, { slot }: Entry, origin: unknown): void {
     const { registry, links } = this.context;
     const isPresence = slot === PRESENCE_SLOT;
+    // Peers may be following the other node that has this key.
+    const reclaimsKey = isPresence && holding.key === registry.trust.self && holding.presence?.outbid !== undefined;
     for (const link of links) {
       if (link === origin || link.state === 'closed' || !link.hello || !this.mayRead(link, holding)) continue;
       if (link.isNode && link.key === holding.key) {
         // A presence that did not come from this node tells it that another is using its key.
         if (isPresence) link.outbox.record(holding, slot);
-      } else if (link.follows.has(holding)) {
+      } else if (link.follows.has(holding) || reclaimsKey) {
         link.outbox.record(holding, slot);
       } else if (
         registry.isServing &&

@@ -66,6 +66,10 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
       this.#routes.recordStored(holding);
       this.#feed.spread(holding, entry, origin);
     });
+    // A floor comes down when its provider's clock is put right. Records that it kept out are then wanted after all.
+    registry.on('presence', (holding, before) => {
+      if (before && holding.floor < before.floor && this.#wanted.has(holding)) this.#catchUp.compareWithAll(holding);
+    });
     registry.on('forgotten', (holding) => this.#forget(holding));
     registry.trust.on('change', () => this.#applyTrust());
     registry.trust.on('learn', (learned) => {
@@ -274,7 +278,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
       else link.offers.set(key, offered === 1 && key !== link.key ? 2 : offered);
       const holding = this.#wantedHolding(key);
       if (holding) this.#routes.update(holding);
-      if (holding && isNew && offered !== null) this.#catchUp.compareOnce(holding, link);
+      if (holding && isNew && offered !== null) this.#catchUp.offered(holding, link);
       if (!holding && !link.isUninvited && offered !== null && offered > 0) absences.sawKey(key, clock.now());
     }
   }
@@ -333,7 +337,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
         const holding = known && this.#wanted.has(known) ? undefined : this.#wantedHolding(key);
         if (!holding) continue;
         this.#routes.update(holding);
-        this.#catchUp.compareWithAll(holding);
+        for (const each of this.openLinks) if (each.offers.has(key)) this.#catchUp.offered(holding, each);
       }
     }
   }

@@ -12,15 +12,28 @@ export function lie(dice, seen = []) {
     const frame = JSON.parse(bytes);
     if (frame.kind === 'records') {
       seen.push(...frame.records);
-      const records = [...frame.records.filter(() => dice.chance(0.3)), ...seen.filter(() => dice.chance(4 / seen.length))];
+      const records = [
+        ...frame.records.filter(() => dice.chance(0.3)),
+        ...seen.filter(() => dice.chance(4 / seen.length)),
+      ];
       if (dice.chance(0.02)) records.push({ ...dice.pick(seen), advertisedAt: 2e12, version: 2e12 });
       return [encode({ kind: 'records', records })];
     }
-    if (frame.kind === 'routes') return [encode({ ...frame, routes: Object.fromEntries(Object.keys(frame.routes).map((key) => [key, dice.pick([1, 2, 2, 0, -1, null])])) })];
+    if (frame.kind === 'routes')
+      return [
+        encode({
+          ...frame,
+          routes: Object.fromEntries(Object.keys(frame.routes).map((key) => [key, dice.pick([1, 2, 2, 0, -1, null])])),
+        }),
+      ];
     if (frame.kind === 'done' && dice.chance(0.3)) return [];
     if (frame.kind !== 'ping' || seen.length === 0) return [bytes];
     const { provider, providerPubkey, id = 'presence' } = dice.pick(seen);
-    return [bytes, encode({ kind: 'have', have: { [provider ?? providerPubkey]: { [id]: 7e15 } } }), encode({ kind: 'records', records: [dice.pick(seen)] })];
+    return [
+      bytes,
+      encode({ kind: 'have', have: { [provider ?? providerPubkey]: { [id]: 7e15 } } }),
+      encode({ kind: 'records', records: [dice.pick(seen)] }),
+    ];
   };
 }
 
@@ -28,13 +41,16 @@ export function lie(dice, seen = []) {
 function guardAgainstRevival(node) {
   const { registry, retired } = node;
   registry.on('stored', ({ key }, { slot, version, bytes }) => {
-    if (JSON.parse(bytes).kind === 'withdrawal') retired.set(key + slot, Math.max(version, retired.get(key + slot) ?? 0));
+    if (JSON.parse(bytes).kind === 'withdrawal')
+      retired.set(key + slot, Math.max(version, retired.get(key + slot) ?? 0));
   });
   registry.on('change', (before, after, reason) => {
-    if (after && after.version <= (retired.get(after.providerPubkey + after.id) ?? 0)) throw new Error(`node ${node.index} revived ${after.name}`);
+    if (after && after.version <= (retired.get(after.providerPubkey + after.id) ?? 0))
+      throw new Error(`node ${node.index} revived ${after.name}`);
     // A floor can come down again after the clock was wrong, so only those set by a true clock are held to this.
     const isFinal = after || reason === 'unregistered' || (WITHDRAWN.includes(reason) && !node.world.clocksStepped);
-    if (before && isFinal && before.providerPubkey !== node.key) retired.set(before.providerPubkey + before.id, before.version);
+    if (before && isFinal && before.providerPubkey !== node.key)
+      retired.set(before.providerPubkey + before.id, before.version);
   });
 }
 
@@ -48,7 +64,11 @@ export async function runChaos(seed) {
   const edge = (a, b) => [a.index, b.index].sort().join();
   const edges = new Set(honest.flatMap((node) => [edge(node, liar)]));
   honest.forEach((node, index) => {
-    node.peers = [liar, ...(index > 0 ? [dice.pick(honest.slice(0, index))] : []), ...honest.slice(0, index).filter(() => dice.chance(0.2))];
+    node.peers = [
+      liar,
+      ...(index > 0 ? [dice.pick(honest.slice(0, index))] : []),
+      ...honest.slice(0, index).filter(() => dice.chance(0.2)),
+    ];
     for (const peer of node.peers) edges.add(edge(node, peer));
     node.retired = new Map();
     node.onStart = guardAgainstRevival;
@@ -74,14 +94,20 @@ export async function runChaos(seed) {
     (node) => (node.backup = structuredClone([node.disk.tables, node.retired])),
     () => (side = new Set(nodes.filter(() => dice.chance(0.4)))),
     () => (side = new Set()),
-    (node) => stepsClocks && Object.assign(world, { clocksStepped: true }) && (node.clockError = dice.pick([HOUR, -HOUR, 5000, -5000, 0])),
+    (node) =>
+      stepsClocks &&
+      Object.assign(world, { clocksStepped: true }) &&
+      (node.clockError = dice.pick([HOUR, -HOUR, 5000, -5000, 0])),
   ];
   for (let step = 0; step < STEPS; step++) {
     const node = dice.pick(honest);
     if (node.paused) node.paused = false;
     else if (node.running) await dice.pick(whileUp)(node);
     else {
-      if (node.backup && dice.chance(0.5)) [node.disk.tables, node.retired] = structuredClone(node.backup);
+      if (node.backup && dice.chance(0.5)) {
+        [node.disk.tables, node.retired] = structuredClone(node.backup);
+        world.restored = true;
+      }
       await node.start();
     }
     await world.run(dice.pick([1, 10, 100, 500, 2500]));
@@ -92,12 +118,19 @@ export async function runChaos(seed) {
     Object.assign(node, { paused: false, clockError: 0 });
     if (!node.running) await node.start();
   }
-  const truth = () => honest.flatMap((node) => [...node.disk.table('services')].map(([id, { name }]) => `${node.index}/${id}/${name}`)).sort();
+  const truth = () =>
+    honest
+      .flatMap((node) => [...node.disk.table('services')].map(([id, { name }]) => `${node.index}/${id}/${name}`))
+      .sort();
   const agree = () => honest.every((node) => node.view().join() === truth().join());
   // A record from a forgotten past, signed under a wrong clock, can be left to its TTL. Nothing else may take that long.
-  const took = await world.runUntil(agree, stepsClocks ? 360_000 : 20_000, 250);
+  const took = await world.runUntil(agree, world.clocksStepped && world.restored ? 360_000 : 20_000, 250);
   if (took === undefined) {
-    const wrong = honest.map((node) => ({ node: node.index, missing: truth().filter((each) => !node.view().includes(each)), extra: node.view().filter((each) => !truth().includes(each)) }));
+    const wrong = honest.map((node) => ({
+      node: node.index,
+      missing: truth().filter((each) => !node.view().includes(each)),
+      extra: node.view().filter((each) => !truth().includes(each)),
+    }));
     throw new Error(`seed ${seed} did not converge: ${JSON.stringify(wrong)}`);
   }
   return { took, services: truth().length };

@@ -58,7 +58,14 @@ export class SimulatedNode {
     const trust = new Trust(this.key, () => clock.source.wall());
     const registry = (this.registry = new Registry(trust, clock));
     const { random, hex } = world.dice;
-    const replica = (this.replica = new Replica({ identity, registry, share, verify: world.verify, random, randomId: () => hex(32) }));
+    const replica = (this.replica = new Replica({
+      identity,
+      registry,
+      share,
+      verify: world.verify,
+      random,
+      randomId: () => hex(32),
+    }));
     trust.setEntries(this.trusts ?? world.everyone);
     await recall(disk, registry);
     if (world.persists) keepLearning(disk, registry);
@@ -79,7 +86,7 @@ export class SimulatedNode {
       if (this.replica !== replica) return;
       world.after(TIMING.tick, tick);
       if (this.paused) return;
-      for (let more = replica.tick(); more; ) more = replica.work();
+      for (let more = replica.tick(); more;) more = replica.work();
       if (++ticks % 5 > 0) return;
       this.#dial();
       this.mesh.shed();
@@ -115,7 +122,10 @@ export class SimulatedNode {
 
   /** What lookups return, as `provider index/ID/name`. */
   view() {
-    return this.registry.find({}).map(({ providerPubkey, id, name }) => `${this.world.byKey.get(providerPubkey).index}/${id}/${name}`).sort();
+    return this.registry
+      .find({})
+      .map(({ providerPubkey, id, name }) => `${this.world.byKey.get(providerPubkey).index}/${id}/${name}`)
+      .sort();
   }
 
   #dial() {
@@ -180,14 +190,22 @@ export class World {
 
   /** Resolves to the time that it took, or to undefined. */
   async runUntil(holds, limit, step = 100) {
-    for (const start = this.time; this.time - start <= limit; await this.run(step)) if (holds()) return this.time - start;
+    for (const start = this.time; this.time - start <= limit; await this.run(step))
+      if (holds()) return this.time - start;
     return undefined;
   }
 
   /** A stream like TCP's: in order, and held back while the path is cut or the reader is paused. */
   connect(opener, acceptor) {
     const latency = this.latency();
-    const ends = [opener, acceptor].map((node) => ({ node, replica: node.replica, inbox: [], scheduled: false, waking: false, closed: false }));
+    const ends = [opener, acceptor].map((node) => ({
+      node,
+      replica: node.replica,
+      inbox: [],
+      scheduled: false,
+      waking: false,
+      closed: false,
+    }));
     const deliver = async (end, from) => {
       end.scheduled = false;
       while (end.inbox[0]?.at <= this.time && !end.closed && end.node.replica === end.replica) {
@@ -200,7 +218,8 @@ export class World {
           close(end, from);
         });
       }
-      if (end.inbox.length > 0 && !end.closed && end.node.replica === end.replica) schedule(end, from, end.inbox[0].at - this.time);
+      if (end.inbox.length > 0 && !end.closed && end.node.replica === end.replica)
+        schedule(end, from, end.inbox[0].at - this.time);
     };
     const schedule = (end, from, delay) => {
       if (!end.scheduled) this.after(delay, () => deliver(end, from));
@@ -218,7 +237,7 @@ export class World {
     };
     const flush = (end, other) => {
       end.waking = false;
-      for (let frame; !end.closed && (frame = end.link.outbox.next()); ) {
+      for (let frame; !end.closed && (frame = end.link.outbox.next());) {
         end.node.bytesSent += frame.length;
         for (const each of end.node.tamper?.(frame) ?? [frame]) post(other, end, each);
       }
@@ -228,7 +247,12 @@ export class World {
         if (!end.waking) this.after(0, () => flush(end, other));
         end.waking = true;
       };
-      end.link = end.replica.connect({ key: other.node.key, outbound: end === ends[0], wake, close: () => close(end, other) });
+      end.link = end.replica.connect({
+        key: other.node.key,
+        outbound: end === ends[0],
+        wake,
+        close: () => close(end, other),
+      });
     }
   }
 }

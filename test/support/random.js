@@ -8,7 +8,23 @@ export function seeded(seed) {
     return ((mixed ^ (mixed >>> 14)) >>> 0) / 2 ** 32;
   };
   const below = (limit) => Math.floor(random() * limit);
-  const hex = (digits) => Array.from({ length: digits / 8 }, () => below(2 ** 32).toString(16).padStart(8, '0')).join('');
-  const shuffled = (items) => items.map((item) => [random(), item]).sort((a, b) => a[0] - b[0]).map(([, item]) => item);
-  return { random, below, hex, shuffled, pick: (items) => items[below(items.length)], chance: (odds) => random() < odds };
+  const hex = (digits) =>
+    Array.from({ length: digits / 8 }, () =>
+      below(2 ** 32)
+        .toString(16)
+        .padStart(8, '0'),
+    ).join('');
+  const shuffled = (items) =>
+    items
+      .map((item) => [random(), item])
+      .sort((a, b) => a[0] - b[0])
+      .map(([, item]) => item);
+  return {
+    random,
+    below,
+    hex,
+    shuffled,
+    pick: (items) => items[below(items.length)],
+    chance: (odds) => random() < odds,
+  };
 }

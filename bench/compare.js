@@ -1,0 +1,168 @@
+// Puts leyline, Consul and Serf through the same measures, one after another.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { disposeAll } from '../test/support/dispose.js';
+import { consul } from './contenders/consul.js';
+import { leyline } from './contenders/leyline.js';
+import { serfContender } from './contenders/serf.js';
+import {
+  cpuMs,
+  dice,
+  figure,
+  generateServices,
+  loopbackBytes,
+  median,
+  medianOf,
+  onPath,
+  printTable,
+  processTimes,
+  progress,
+  requestRate,
+  residentMiB,
+  timed,
+} from './measure.js';
+
+const ROUNDS = 3;
+const IDLE_MS = 20_000;
+const indexes = (size) => Array.from({ length: size }, (_, index) => index);
+
+async function started(contender, size) {
+  await disposeAll();
+  const cluster = await contender.prepare(size);
+  const coldStart = await timed(() => Promise.all([...indexes(size).map(cluster.startNode), cluster.firstLookup()]));
+  await cluster.formed();
+  return Object.assign(cluster, { size, coldStart });
+}
+
+/** From an action on node 1 until every other node has reported the change. */
+async function untilSeen(cluster, type, name, action) {
+  const watches = await Promise.all(
+    indexes(cluster.size)
+      .filter((index) => index !== 1)
+      .map((index) => cluster.expect(index, type, name)),
+  );
+  let acting;
+  const time = await timed(() => ((acting = action()), Promise.all(watches.map(({ seen }) => seen))));
+  await acting;
+  return time;
+}
+
+function propagation(cluster, count) {
+  return medianOf(count, async (round) => {
+    await sleep(20 + dice.below(100));
+    return untilSeen(cluster, 'added', `new-${round}`, () => cluster.register(1, `new-${round}`));
+  });
+}
+
+async function measure(contender) {
+  const found = {};
+  const coldStarts = [];
+  for (const [row, signal] of Object.entries({ crash: 'SIGKILL', freeze: 'SIGSTOP', stop: 'SIGINT' })) {
+    progress(`${contender.title}: ${row}`);
+    found[row] = await medianOf(ROUNDS, async () => {
+      const cluster = await started(contender, 3);
+      coldStarts.push(cluster.coldStart);
+      await sleep(1000 + dice.below(1000));
+      return untilSeen(cluster, 'removed', 'first', () => cluster.process(1).child.kill(signal));
+    });
+  }
+  found.coldStart = median(coldStarts);
+
+  progress(`${contender.title}: 16 nodes`);
+  const sixteen = await started(contender, 16);
+  await sleep(15_000);
+  const cpu = () => indexes(16).reduce((sum, index) => sum + cpuMs(sixteen.pid(index)), 0);
+  const [cpuBefore, bytesBefore] = [cpu(), loopbackBytes()];
+  await sleep(IDLE_MS);
+  found.idleCpu = (100 * (cpu() - cpuBefore)) / 16 / IDLE_MS;
+  found.idleBytes = (loopbackBytes() - bytesBefore) / 16 / (IDLE_MS / 1000);
+  found.register16 = await propagation(sixteen, 30);
+
+  progress(`${contender.title}: registering and looking up`);
+  const cluster = await started(contender, 3);
+  await sleep(10_000);
+  found.idleMemory = median(indexes(3).map((index) => residentMiB(cluster.pid(index))));
+  found.register = await propagation(cluster, 60);
+  const services = generateServices(10_000);
+  if (cluster.bulk.agent) found.bulk = await timed(() => cluster.bulk.agent(services));
+  const lookups = await cluster.lookups(services);
+  [found.command, found.bareNode] = processTimes([lookups.command, [process.execPath, '-e', '0']]);
+  if (lookups.name) {
+    found.byName = await requestRate(...lookups.name);
+    found.byNameCached = lookups.nameCached ? await requestRate(...lookups.nameCached) : found.byName;
+    // Before Consul is given its second copy of the services, and after leyline has answered both kinds of lookup.
+    const memory = () => residentMiB(cluster.pid(lookups.memoryOf));
+    const beforeTags = memory();
+    found.byTag = await requestRate(...(await lookups.tag()));
+    found.memory = lookups.tagCached ? beforeTags : memory();
+    found.byTagCached = lookups.tagCached ? await requestRate(...lookups.tagCached) : found.byTag;
+  }
+  found.bulkCatalog = found.bulk;
+  if (cluster.bulk.catalog) {
+    const fresh = await started(contender, 3);
+    found.bulkCatalog = await timed(() => fresh.bulk.catalog(services));
+  }
+  await disposeAll();
+  return found;
+}
+
+/** `times`: how many times better than Consul (or, with `both`, than Serf too). `most`: a ceiling of leyline's own. */
+const ROWS = [
+  ['coldStart', 'Cold start to first remote lookup', 'ms', { times: 5 }],
+  ['register', 'Register, to seen on the other 2 nodes', 'ms', { times: 2 }],
+  ['register16', 'Register, to seen on the other 15', 'ms', { times: 1 }],
+  ['crash', '`kill -9`, to gone everywhere', 'ms', { times: 20, both: true }],
+  ['freeze', 'Frozen process, to gone everywhere', 'ms', { times: 2, both: true }],
+  ['stop', 'Clean stop, to gone everywhere', 'ms', { times: 2, both: true }],
+  ['bulk', 'Register 10,000, to seen on another node', 'ms', { times: 10 }],
+  ['bulkCatalog', 'The same, Consul by catalog transactions', 'ms', { times: 10 }],
+  ['byName', 'Lookups by name a second', '', { times: 2 }],
+  ['byNameCached', 'The same, Consul from its cache', '', { times: 1 }],
+  ['byTag', 'Lookups by tag a second, 250 matches', '', {}],
+  ['byTagCached', 'The same, Consul from its cache', '', { times: 10 }],
+  ['command', 'CLI lookup, whole process', 'ms', { times: 1 }],
+  ['idleMemory', 'Memory, idle', 'MiB', { most: 80 }],
+  ['memory', 'Memory, 10,000 services after lookups', 'MiB', { times: 2 }],
+  ['idleCpu', 'Idle CPU of each of 16 nodes', '%', { most: 2 }],
+  ['idleBytes', 'Idle traffic of each of 16 nodes', 'B/s', {}],
+];
+
+export async function compare(only) {
+  const all = [leyline, consul(false), consul(true), serfContender].filter(
+    ({ title }) => !only || title.toLowerCase().includes(only),
+  );
+  const contenders = all.filter(({ program }) => !program || onPath(program));
+  for (const program of ['consul', 'serf', 'wrk'].filter((each) => !onPath(each)))
+    console.log(`${program} is not on PATH, so its figures are missing.`);
+  console.log([...new Set(contenders.map(({ version }) => version()))].join('; '));
+  const results = [];
+  for (const contender of contenders) results.push({ ...contender, ...(await measure(contender)) });
+
+  const ours = results.find(({ program }) => !program) ?? {};
+  const rows = ROWS.map(([key, title, unit, { times, both, most }]) => {
+    const rivals = results.filter(
+      (each) => (each.program === 'consul' || (both && each.program)) && each[key] !== undefined,
+    );
+    // Against whichever rival, in whichever configuration, did best.
+    const ratio = Math.min(...rivals.map((rival) => (unit ? rival[key] / ours[key] : ours[key] / rival[key])));
+    const compared = Number.isFinite(ratio);
+    const met = most ? ours[key] <= most : times && compared ? ratio >= times : undefined;
+    const target = most ? `at most ${figure(most, unit)}` : times ? `${times}×` : '';
+    return [
+      title,
+      ...results.map((each) => figure(each[key], unit)),
+      compared ? `${figure(ratio)}×` : '',
+      target,
+      met === undefined ? '' : met ? 'yes' : '**no**',
+    ];
+  });
+  const overNode = ours.command / ours.bareNode;
+  if (overNode)
+    rows.push([
+      `CLI lookup over \`node -e 0\` (${figure(ours.bareNode, 'ms')})`,
+      ...results.map(({ program }) => (program ? '' : `${overNode.toFixed(2)}×`)),
+      '',
+      'at most 1.4×',
+      overNode <= 1.4 ? 'yes' : '**no**',
+    ]);
+  printTable(['Measure', ...results.map(({ title }) => title), 'Ratio', 'Target', 'Met'], rows);
+}

@@ -1,0 +1,108 @@
+import { EventEmitter, on, once } from 'node:events';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { Agent, request } from 'node:http';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { BIN, Home, freePort } from '../../test/support/cli.js';
+import { Signer } from '../../test/support/signer.js';
+import { eventually } from '../../test/support/wait.js';
+
+const agent = new Agent({ keepAlive: true });
+
+/** Homes with keys, each of which allows all the others and any `alsoAllowed`. */
+export async function preparedHomes(count, alsoAllowed = []) {
+  const homes = Array.from({ length: count }, () => Object.assign(new Home(), new Signer()));
+  const trust = JSON.stringify([...homes, ...alsoAllowed].map(({ key }) => ({ publicKey: key, action: 'allow' })));
+  for (const home of homes) {
+    mkdirSync(home.path, { mode: 0o700 });
+    writeFileSync(
+      join(home.path, 'identity.json'),
+      JSON.stringify({ privateKey: home.privateKey, publicKey: home.key }),
+    );
+    writeFileSync(join(home.path, 'trust.json'), trust);
+    home.listen = `127.0.0.1:${await freePort()}`;
+  }
+  return homes;
+}
+
+export async function post(home, body) {
+  const lines = Array.isArray(body) && {
+    headers: { 'content-type': 'application/x-ndjson' },
+    body: body.map((each) => JSON.stringify(each)).join('\n'),
+  };
+  const response = await home.http('/v1/services', { method: 'POST', body, ...lines, agent });
+  if (response.status !== 200) throw new Error(response.text());
+}
+
+export const get = (home, path) => home.http(path, { agent });
+
+export const holding = (home, count) =>
+  eventually(async () => (await get(home, '/v1/status')).json().services.remote === count, 300_000, 10);
+
+/** Emits `added` and `removed` with each service's name, from the moment it resolves. */
+export async function changesAt(home, query = '') {
+  const [response] = await once(
+    request({ socketPath: home.status.socket, path: `/v1/watch?${query}` }).end(),
+    'response',
+  );
+  const changes = Object.assign(new EventEmitter(), { close: () => response.destroy() });
+  const lines = createInterface(response).on('error', () => undefined);
+  lines.on('line', (line) => {
+    const { type, service } = JSON.parse(line);
+    changes.emit(type, service?.name);
+  });
+  await once(changes, 'synced');
+  return changes;
+}
+
+export const leyline = {
+  title: 'leyline',
+  version: () => `leyline on Node ${process.version}`,
+
+  async prepare(size) {
+    const homes = await preparedHomes(size);
+    await homes[1].register('first');
+    const watches = [];
+    const startNode = (index) => homes[index].serve('--http', '0', ...(index > 0 ? ['--peer', homes[0].listen] : []));
+    return {
+      pid: (index) => homes[index].node.child.pid,
+      process: (index) => homes[index].node,
+      startNode,
+      firstLookup: () =>
+        eventually(async () => (await get(homes[2], '/v1/services?name=first')).json().length === 1, 60_000, 5),
+      formed: () =>
+        Promise.all(
+          homes.map((home) => eventually(async () => (await get(home, '/v1/status')).json().peers === size - 1)),
+        ),
+      register: (index, name) => post(homes[index], { name }),
+
+      /** Resolves, once it is watching, to a promise for the change. */
+      async expect(index, type, name) {
+        watches[index] ??= await changesAt(homes[index]);
+        const events = on(watches[index], type);
+        return {
+          seen: (async () => {
+            for await (const [each] of events) if (each === name) return;
+          })(),
+        };
+      },
+
+      bulk: {
+        async agent(services) {
+          for (const watch of watches.splice(0)) watch?.close();
+          const before = (await get(homes[2], '/v1/status')).json().services.remote;
+          await Promise.all([post(homes[1], services), holding(homes[2], before + services.length)]);
+        },
+      },
+      lookups: async (services) => {
+        const origin = `http://${homes[2].status.http}`;
+        return {
+          memoryOf: 2,
+          name: [origin, services.map(({ name }) => `/v1/services?name=${name}`)],
+          tag: async () => [origin, services.map(({ tags }) => `/v1/services?tag=${tags[0]}`)],
+          command: [process.execPath, BIN, '--home', homes[2].path, 'discover', '--json', '--name', services[0].name],
+        };
+      },
+    };
+  },
+};

@@ -1,0 +1,139 @@
+// The targets that have no peer to compare with: each is a ratio to a floor, or to a smaller size, in the same run.
+import { createPublicKey, sign, verify } from 'node:crypto';
+import { availableParallelism } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import { BIN, Home, Process } from '../test/support/cli.js';
+import { disposeAll } from '../test/support/dispose.js';
+import { Signer } from '../test/support/signer.js';
+import { changesAt, get, holding, post, preparedHomes } from './contenders/leyline.js';
+import {
+  dice,
+  figure,
+  generateServices,
+  medianOf,
+  printTable,
+  processTimes,
+  progress,
+  quantile,
+  residentMiB,
+  timed,
+} from './measure.js';
+
+const SATURATED_MS = 60_000;
+const LOOKUP_EVERY_MS = 5;
+
+function bareChecks(count) {
+  const { secret } = new Signer();
+  const [key, message] = [createPublicKey(secret), Buffer.alloc(600)];
+  const signature = sign(null, message, secret);
+  return timed(() =>
+    Promise.all(Array.from({ length: count }, () => promisify(verify)(null, message, key, signature))),
+  );
+}
+
+async function atSize(count) {
+  progress(`${count} services`);
+  const [provider, consumer] = await preparedHomes(2);
+  const services = generateServices(count, { ttl: '1h' });
+  await provider.serve();
+  await post(provider, services);
+  const join = await timed(() => consumer.serve('--peer', provider.listen).then(() => holding(consumer, count)));
+
+  const kinds = {
+    name: ({ name }) => `name=${name}`,
+    tag: ({ tags }) => `tag=${tags[0]}&tag=${tags[1]}&all-tags`,
+    metadata: ({ metadata }) => `meta=build%3D${metadata.build}`,
+  };
+  const lookup = (kind) => timed(() => get(consumer, `/v1/services?${kinds[kind](dice.pick(services))}`));
+  const lookups = {};
+  for (const kind of [...Object.keys(kinds), ...Object.keys(kinds)])
+    lookups[kind] = await medianOf(2000, () => lookup(kind));
+  const memory = Math.max(...[provider, consumer].map(({ status }) => residentMiB(status.pid)));
+  const leyline = (home, ...args) => [
+    process.execPath,
+    BIN,
+    '--home',
+    home.path,
+    'discover',
+    '--json',
+    '--name',
+    services[0].name,
+    ...args,
+  ];
+  const [command, shortLived] = processTimes(
+    [leyline(consumer), leyline(new Home(), '--peer', provider.listen, '--trust', provider.key)],
+    9,
+  );
+
+  // Lookups are sent on a fixed beat whether or not earlier ones are back, so a stall cannot hide its own cost.
+  await consumer.node.kill();
+  await consumer.serve('--peer', provider.listen);
+  const during = [];
+  let synced = false;
+  const syncing = holding(consumer, count).then(() => (synced = true));
+  do during.push(lookup('name'));
+  while (!(await sleep(LOOKUP_EVERY_MS, synced)));
+  await syncing;
+  const p99 = quantile(await Promise.all(during), 0.99);
+  await disposeAll();
+  return { join, lookups, memory, command, shortLived, p99 };
+}
+
+async function falseRemovals() {
+  progress('a minute with every core saturated');
+  const homes = await preparedHomes(3);
+  let removals = 0;
+  for (const home of homes) await post(await home.serve('--peer', homes[0].listen), generateServices(10));
+  for (const home of homes)
+    await holding(home, 20)
+      .then(() => changesAt(home))
+      .then((changes) => changes.on('removed', () => removals++));
+  const burn = `for (const end = Date.now() + ${SATURATED_MS}; Date.now() < end; );`;
+  await Promise.all(
+    Array.from({ length: 4 * availableParallelism() }, () => new Process([process.execPath, '-e', burn]).done),
+  );
+  const counted = removals;
+  await disposeAll();
+  return counted;
+}
+
+export async function scale() {
+  const [small, medium, large] = [await atSize(100), await atSize(10_000), await atSize(100_000)];
+  const bare = await medianOf(3, () => bareChecks(10_000));
+  const removals = await falseRemovals();
+  const row = (title, detail, value, most, unit = '×') => [
+    title,
+    detail,
+    unit === '×' ? `${value.toFixed(2)}×` : figure(value, unit),
+    `at most ${most}${unit === '×' ? unit : ` ${unit}`}`.trim(),
+    value <= most ? 'yes' : '**no**',
+  ];
+  const pairOf = (a, b) => `${figure(a, 'ms')} over ${figure(b, 'ms')}`;
+  printTable(
+    ['Measure', 'From', 'Figure', 'Target', 'Met'],
+    [
+      row(
+        'New node holding 10,000, over the bare signature checks',
+        pairOf(medium.join, bare),
+        medium.join / bare,
+        2.5,
+      ),
+      row('New node holding 100,000, over 10,000', pairOf(large.join, medium.join), large.join / medium.join, 12),
+      row('Memory with 100,000 services', 'the larger of provider and consumer', large.memory, 400, 'MiB'),
+      ...Object.entries(large.lookups).map(([kind, time]) =>
+        row(
+          `Lookup by ${kind} at 100,000, over 10,000`,
+          `${pairOf(time, medium.lookups[kind])} (${figure(small.lookups[kind], 'ms')} at 100)`,
+          time / medium.lookups[kind],
+          2,
+        ),
+      ),
+      row('CLI lookup at 100,000, over 100', pairOf(large.command, small.command), large.command / small.command, 2),
+      row('Lookups during a 100,000-service sync, p99', `one every ${LOOKUP_EVERY_MS} ms`, large.p99, 50, 'ms'),
+      row('`discover --peer` with no node, 100 services', '', small.shortLived, 500, 'ms'),
+      row('`discover --peer` with no node, 100,000', '', large.shortLived, 500, 'ms'),
+      row('False removals in a minute of saturated cores', 'four busy processes a core', removals, 0, ''),
+    ],
+  );
+}

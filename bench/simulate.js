@@ -1,0 +1,44 @@
+import { join } from 'node:path';
+import { build } from 'esbuild';
+import { ROOT } from '../test/support/cli.js';
+import { temporaryDirectory } from '../test/support/dispose.js';
+import { figure, printTable, progress } from './measure.js';
+
+/** The real sync code at growing sizes, on a simulated network. The largest needs about 8 GiB. */
+export async function simulate(sizes = '16,100,300,1000') {
+  const outfile = join(temporaryDirectory(), 'scale.mjs');
+  await build({
+    entryPoints: [join(ROOT, 'test/simulation/scale.js')],
+    bundle: true,
+    platform: 'node',
+    format: 'esm',
+    outfile,
+    logLevel: 'error',
+  });
+  const { measureFleet } = await import(outfile);
+  const rows = [];
+  for (const size of sizes.split(',').map(Number)) {
+    progress(`${size} simulated nodes`);
+    const { mostHops, copiesPerNode, meanLinks, mostLinks, idleBytesPerSecond, bytesPerChange } =
+      await measureFleet(size);
+    rows.push([
+      figure(size),
+      mostHops,
+      copiesPerNode.toFixed(2),
+      `${meanLinks.toFixed(1)} / ${mostLinks}`,
+      figure(idleBytesPerSecond, 'B/s'),
+      figure(bytesPerChange, 'B'),
+    ]);
+  }
+  printTable(
+    [
+      'Nodes',
+      'Most hops',
+      'Copies per node',
+      'Links, mean / most',
+      'Idle traffic per node',
+      'Traffic per change per node',
+    ],
+    rows,
+  );
+}

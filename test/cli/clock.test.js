@@ -1,0 +1,54 @@
+import { serve } from '../support/cli.js';
+import { homeWithClock } from '../support/clock.js';
+import { eventually } from '../support/wait.js';
+
+const HOUR = 3_600_000;
+const isCurrent = ({ advertisedAt }) => Math.abs(advertisedAt - Date.now()) < 60_000;
+
+test('a provider whose clock is stepped an hour either way and back recovers unaided', async () => {
+  const provider = await homeWithClock().serve();
+  const consumer = await serve('--peer', provider.address);
+  await consumer.allow(provider);
+  const first = await provider.register('api');
+
+  provider.stepTo(-HOUR);
+  const second = await provider.register('api', '--tag', 'behind');
+  expect(second.advertisedAt).toBeGreaterThan(first.advertisedAt);
+  expect(await consumer.json(['discover'])).toEqual([second]);
+
+  provider.stepTo(HOUR);
+  await provider.register('early');
+  expect(await consumer.hidden()).toContain('clock-skew early');
+  const findings = JSON.parse((await consumer.run(['doctor', '--json'])).stdout);
+  expect(findings).toContainEqual(
+    expect.objectContaining({ check: 'clock', ok: false, detail: expect.stringContaining('1h ahead') }),
+  );
+
+  provider.stepTo(0);
+  await eventually(async () =>
+    expect((await consumer.json(['discover'])).filter(isCurrent).map(({ name }) => name)).toEqual(['api', 'early']),
+  );
+  await provider.node.kill();
+  await provider.serve('--peer', consumer.address);
+  expect(await consumer.names()).toEqual(['api', 'early']);
+});
+
+test('a consumer whose clock is stepped an hour ahead and back recovers unaided', async () => {
+  const provider = await serve();
+  const consumer = await homeWithClock().serve('--peer', provider.address);
+  await Promise.all([consumer.allow(provider), provider.register('api')]);
+  consumer.stepTo(HOUR);
+  await eventually(async () => expect(await consumer.hidden()).toEqual(['clock-skew api']));
+  consumer.stepTo(0);
+  expect(await consumer.names('--wait', '20s')).toEqual(['api']);
+});
+
+test('a provider suspended for longer than its TTL comes back', async () => {
+  const provider = await serve();
+  const consumer = await serve('--peer', provider.address);
+  await Promise.all([consumer.allow(provider), provider.register('api', '--ttl', '1s')]);
+  provider.node.child.kill('SIGSTOP');
+  await eventually(async () => expect(await consumer.hidden()).toEqual(['expired api']));
+  provider.node.child.kill('SIGCONT');
+  expect(await consumer.names('--wait', '20s')).toEqual(['api']);
+});

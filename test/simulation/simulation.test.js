@@ -1,0 +1,192 @@
+import fc from 'fast-check';
+import { runChaos } from './chaos.js';
+import { measureFleet } from './scale.js';
+import { World } from './world.js';
+
+const SEEDS = Number(process.env.SIMULATION_SEEDS ?? 40);
+
+/** Starts a world in which only the listed pairs can reach each other. The first of each pair dials. */
+async function wired(size, pairs, seed = 1) {
+  const world = new World(seed, size);
+  world.cut = new Set();
+  const joins = (a, b) => (pair) => pair.includes(a.index) && pair.includes(b.index);
+  world.canReach = (a, b) => pairs.some(joins(a, b)) && ![...world.cut].some(joins(a, b));
+  for (const [from, to] of pairs) world.nodes[from].peers.push(world.nodes[to]);
+  for (const node of world.nodes) await node.start();
+  await world.run(3000);
+  return world;
+}
+
+function removalsAt(node) {
+  const removals = [];
+  node.registry.on('change', (before, after, reason) => after || removals.push(`${before.name} ${reason}`));
+  return removals;
+}
+
+test(`${SEEDS} seeded runs of faults and a lying relay all converge, and none revives a withdrawn service`, async () => {
+  let services = 0;
+  for (let seed = 0; seed < SEEDS; seed++) services += (await runChaos(seed)).services;
+  expect(services).toBeGreaterThan(SEEDS);
+}, 600_000);
+
+test('a service is renewed at 80% of its TTL, and many are spread out', async () => {
+  const world = await wired(1, []);
+  const [node] = world.nodes;
+  const renewals = [];
+  const start = world.time;
+  node.register({ name: 'first' });
+  for (let count = 0; count < 2000; count++) node.register({ name: 'other' });
+  node.registry.on('stored', (_, { name }) => renewals.push([name, world.time - start]));
+  await world.run(241_000);
+  expect(renewals).toHaveLength(2001);
+  expect(renewals.find(([name]) => name === 'first')[1]).toBeCloseTo(240_000, -3);
+  expect(new Set(renewals.map(([, time]) => time)).size).toBeGreaterThan(15);
+});
+
+test('reconnecting with nothing changed costs about the same with 1,000 services as with 10', async () => {
+  const costs = [];
+  for (const services of [10, 1000]) {
+    const world = await wired(2, [[1, 0]]);
+    const [provider, consumer] = world.nodes;
+    for (let count = 0; count < services; count++) provider.register({ name: 'service' });
+    await world.run(1000);
+    const before = provider.bytesSent + consumer.bytesSent;
+    consumer.replica.openLinks[0].wire.close('dropped');
+    await world.run(3000);
+    expect(consumer.view()).toHaveLength(services);
+    costs.push(provider.bytesSent + consumer.bytesSent - before);
+  }
+  expect(costs[1]).toBeLessThan(costs[0] * 2);
+});
+
+test('whatever changed while a node was away, it fetches little else', async () => {
+  await fc.assert(
+    fc.asyncProperty(
+      fc.array(fc.tuple(fc.constantFrom('add', 'change', 'remove'), fc.nat(199)), { maxLength: 5 }),
+      async (changes) => {
+        const world = await wired(2, [[1, 0]]);
+        const [provider, consumer] = world.nodes;
+        const ids = Array.from({ length: 200 }, () => provider.register({ name: 'service' }));
+        await world.run(500);
+        world.cut.add([0, 1]);
+        await world.run(8000);
+        const before = consumer.replica.counts.received;
+        for (const [action, index] of changes) {
+          if (action !== 'remove') provider.register({ name: 'changed' }, action === 'change' ? ids[index] : undefined);
+          else if (provider.disk.table('services').has(ids[index])) provider.unregister(ids[index]);
+        }
+        world.cut.clear();
+        await world.run(5000);
+        expect(consumer.view()).toEqual(provider.view());
+        expect(consumer.replica.counts.received - before).toBeLessThanOrEqual(2 + 30 * changes.length);
+      },
+    ),
+    { seed: 3, numRuns: 10 },
+  );
+});
+
+test('losing one link of a ring hides nothing', async () => {
+  for (const lose of ['closed', 'cut']) {
+    const world = await wired(6, [
+      [1, 0],
+      [2, 1],
+      [3, 2],
+      [4, 3],
+      [5, 4],
+      [0, 5],
+    ]);
+    for (const node of world.nodes) node.register({ name: `of-${node.index}` });
+    await world.run(1000);
+    const removals = world.nodes.map(removalsAt);
+    if (lose === 'closed')
+      world.nodes[1].replica.openLinks.find(({ key }) => key === world.nodes[0].key).wire.close('dropped');
+    await world.run(12);
+    world.cut.add([0, 1]);
+    await world.run(15_000);
+    expect(removals.flat()).toEqual([]);
+  }
+});
+
+test('no single peer can hide a provider that another link reaches', async () => {
+  const world = await wired(4, [
+    [1, 0],
+    [2, 0],
+    [3, 1],
+    [3, 2],
+  ]);
+  const [provider, liar, , consumer] = world.nodes;
+  provider.register({ name: 'service' });
+  await world.run(1000);
+  const removals = removalsAt(consumer);
+  liar.tamper = (frame) => (frame.includes('"records"') ? [] : [frame]);
+  const toConsumer = liar.replica.openLinks.find(({ key }) => key === consumer.key);
+  for (const hops of [null, 2, -1, 1, 0, 2, null, 2]) {
+    toConsumer.outbox.route(provider.key, hops);
+    provider.register({ name: `after-${hops}` });
+    await world.run(2000);
+    expect(consumer.view()).toEqual(provider.view());
+  }
+  expect(removals).toEqual([]);
+});
+
+test('a crash is seen at the far end of a chain, and so is the return', async () => {
+  const world = await wired(5, [
+    [1, 0],
+    [2, 1],
+    [3, 2],
+    [4, 3],
+  ]);
+  const [provider, far] = [world.nodes[0], world.nodes[4]];
+  provider.register({ name: 'service' });
+  await world.run(1000);
+  provider.crash();
+  expect(await world.runUntil(() => far.view().length === 0, 300, 10)).toBeDefined();
+  await provider.start();
+  expect(await world.runUntil(() => far.view().length === 1, 3000)).toBeDefined();
+});
+
+test('a node that was itself paused does not drop a provider for the silence', async () => {
+  const world = await wired(2, [[1, 0]]);
+  const [provider, consumer] = world.nodes;
+  provider.register({ name: 'service' });
+  await world.run(1000);
+  const removals = removalsAt(consumer);
+  for (const pause of [4000, 60_000]) {
+    consumer.paused = true;
+    await world.run(pause);
+    consumer.paused = false;
+    await world.run(5000);
+  }
+  expect([removals, consumer.view().length]).toEqual([[], 1]);
+});
+
+test('two nodes with one key are reported through a relay; a restored backup is not', async () => {
+  const world = await wired(4, [
+    [1, 0],
+    [2, 1],
+    [3, 2],
+  ]);
+  const [first, , , second] = world.nodes;
+  const reports = [];
+  first.crash();
+  first.disk.tables.clear();
+  first.clockError = -5000;
+  first.onStart = second.onStart = ({ replica, index }) => replica.publisher.on('twin', () => reports.push(index));
+  await first.start();
+  await world.run(15_000);
+  expect(reports).toEqual([]);
+
+  second.crash();
+  Object.assign(second, { identity: first.identity, key: first.key });
+  await second.start();
+  await world.run(25_000);
+  expect(new Set(reports)).toEqual(new Set([0, 3]));
+});
+
+test('past the connection budget, links stay bounded and a change reaches each node about once', async () => {
+  const { mostLinks, meanLinks, copiesPerNode, mostHops } = await measureFleet(50);
+  expect(mostLinks).toBeLessThanOrEqual(24);
+  expect(meanLinks).toBeLessThan(20);
+  expect(copiesPerNode).toBeLessThanOrEqual(1.5);
+  expect(mostHops).toBeLessThanOrEqual(6);
+});

@@ -1,0 +1,3 @@
+import { disposeAll } from './dispose.js';
+
+afterEach(disposeAll, 30_000);

@@ -1,0 +1,279 @@
+// Each parser gets FUZZ_INPUTS generated and mutated inputs: a few by default, 100,000 under `npm run fuzz`.
+import { Agent } from 'node:http';
+import { connect } from 'node:net';
+import packet from 'dns-packet';
+import * as v from 'valibot';
+import { answerQuery } from '../../src/api/dns-zone.ts';
+import { readServiceFile } from '../../src/formats/service-file.ts';
+import { CredentialSchema, certify, revoke, succeed } from '../../src/model/credentials.ts';
+import { Identity } from '../../src/model/keys.ts';
+import { tryJson } from '../../src/model/schema.ts';
+import { readService } from '../../src/model/service.ts';
+import { decodeToken, encodeToken } from '../../src/model/token.ts';
+import { Trust } from '../../src/model/trust.ts';
+import { World } from '../simulation/world.js';
+import { serve } from '../support/cli.js';
+import { later } from '../support/dispose.js';
+import { mutate, mutateBytes } from '../support/hostile.js';
+import { startOldPeer } from '../support/old-peer.js';
+import { seeded } from '../support/random.js';
+import { Signer, canonical } from '../support/signer.js';
+
+const INPUTS = Number(process.env.FUZZ_INPUTS ?? 1500);
+const TIME_LIMIT = 60_000 + INPUTS * 10;
+const fuzz = (name, run) => test(name, () => run(seeded(Number(process.env.FUZZ_SEED ?? 1))), TIME_LIMIT);
+
+/** Counts acceptances and refusals. A parser may refuse only with a message for the user. */
+function tally(parse) {
+  const counts = { accepted: 0, refused: 0 };
+  for (let count = 0; count < INPUTS; count++) {
+    try {
+      parse();
+      counts.accepted++;
+    } catch (error) {
+      if (error.code !== 'invalid-input') throw error;
+      counts.refused++;
+    }
+  }
+  expect(Math.min(counts.accepted, counts.refused)).toBeGreaterThan(0);
+}
+
+afterEach(() => expect({}.polluted).toBeUndefined());
+
+fuzz('sync frames close the link or are handled, and admit nothing unsigned', async (dice) => {
+  const world = new World(1, 2);
+  const [node, peer] = world.nodes;
+  await node.start();
+  node.register({ name: 'own' });
+  const signer = new Signer(peer.identity.revealPrivateKey());
+  const now = node.registry.clock.now();
+  const { key } = signer;
+  const signed = new Set();
+  const fresh = (record) => (signed.add(canonical(record)), record);
+  const hello = { kind: 'hello', run: dice.hex(32), running: true, time: now, credentials: 0 };
+  const frames = [
+    () => hello,
+    () => ({ kind: 'ping', time: now, links: 1 }),
+    () => ({ kind: 'routes', routes: { [key]: 1, [node.key]: 2 } }),
+    () => ({ kind: 'follow', follow: { [node.key]: true } }),
+    () => ({ kind: 'digest', salt: 1, sums: { [node.key]: [1, 2] } }),
+    () => ({ kind: 'done', done: [key], refine: [key] }),
+    () => ({ kind: 'have', have: { [key]: { presence: now } } }),
+    () => ({ kind: 'ack', refusal: 'untrusted' }),
+    () => ({ kind: 'credentials', credentials: [revoke(peer.identity, node.key)] }),
+    () => ({
+      kind: 'records',
+      records: [fresh(signer.descriptor('x', { advertisedAt: now, tags: ['t'], metadata: { k: 'v' } }))],
+    }),
+    () => ({
+      kind: 'records',
+      records: [
+        fresh(
+          signer.sign({
+            kind: 'withdrawal',
+            provider: key,
+            id: dice.hex(32),
+            at: now,
+            until: now + 9,
+            reason: 'drained',
+          }),
+        ),
+      ],
+    }),
+    () => ({
+      kind: 'records',
+      records: [
+        fresh(
+          signer.sign({
+            kind: 'presence',
+            provider: key,
+            version: now + signed.size,
+            floor: 0,
+            running: true,
+            run: hello.run,
+            private: false,
+            multiaddrs: [],
+          }),
+        ),
+      ],
+    }),
+  ];
+  let [stored, closed, link] = [0, 0];
+  node.registry.on('stored', (_, { bytes }) => (signed.has(canonical(JSON.parse(bytes))) ? stored++ : (stored = NaN)));
+  for (let count = 0; count < INPUTS; count++) {
+    if (!link) {
+      link = node.replica.connect({ key, outbound: false, wake() {}, close() {} });
+      await node.replica.receive(link, Buffer.from(JSON.stringify(hello)));
+    }
+    await node.replica.receive(link, mutate(dice, dice.pick(frames)())).catch((error) => {
+      if (!/^(sent|acknowledged) /.test(error.message)) throw error;
+      node.replica.disconnect(link);
+      node.replica.dialFailed(key);
+      [link, closed] = [undefined, closed + 1];
+    });
+    while (link?.outbox.next());
+  }
+  expect(Math.min(stored, closed)).toBeGreaterThan(0);
+});
+
+fuzz('discovery and fleet frames leave a real node running, with nothing unsigned', async (dice) => {
+  const [peer, node] = await Promise.all([startOldPeer(), serve()]);
+  await node.allow(peer);
+  const signed = new Set();
+  const advertisement = () => {
+    const descriptor = peer.signer.descriptor('x', { tags: ['t'], metadata: { k: 'v' }, ttl: 3_600_000 });
+    signed.add(canonical(descriptor));
+    return { kind: 'advertisement', descriptor, timestamp: 1 };
+  };
+  const query = () => ({
+    kind: 'query',
+    requestId: 'r',
+    query: { tags: ['u*'], name: 'y', limit: 1, metadata: { k: 'v' } },
+  });
+  const framed = (bytes) =>
+    Buffer.concat([Buffer.from([bytes.length | 0x80, (bytes.length >> 7) | 0x80, bytes.length >> 14]), bytes]);
+  for (let count = 0; count < INPUTS; count += 100) {
+    const frames = Array.from({ length: 100 }, () => framed(mutate(dice, dice.pick([advertisement, query])())));
+    expect(await peer.ask('exchange', node.address, Buffer.concat(frames).toString('hex'))).not.toContainEqual({
+      kind: 'reset',
+    });
+    await peer.ask('exchange', node.address, mutateBytes(dice, frames[0].subarray(0, 4)).toString('hex'));
+    const introduction = { kind: 'introduce', credentials: [], join: { secret: dice.hex(32), name: 'n' } };
+    await peer.ask(
+      'exchange',
+      node.address,
+      framed(mutate(dice, introduction)).toString('hex'),
+      '/leyline/fleet/1.0.0',
+    );
+  }
+  expect(await peer.ask('exchange', node.address, 'ffffffff0f')).toEqual([{ kind: 'reset' }]);
+  const held = await node.json(['discover']);
+  expect(held.length).toBeGreaterThan(0);
+  expect(held.filter((descriptor) => !signed.has(canonical(descriptor)))).toEqual([]);
+  expect(await node.json(['trust', 'members'])).toEqual([]);
+});
+
+fuzz('HTTP requests get an answer that is never a server error', async (dice) => {
+  const node = await serve();
+  const agent = new Agent({ keepAlive: true });
+  later(() => agent.destroy());
+  const service = { name: 'x', tags: ['t'], ttl: '1h', metadata: { k: 'v' }, instance: 'i' };
+  const search = () =>
+    mutateBytes(dice, Buffer.from('tag=a,b*&name=x&limit=3&meta=k%3Dv&all-tags=1&provider=self'))
+      .toString('latin1')
+      .replace(/[^!-~]/g, escape);
+  const requests = [
+    () => [`/v1/${dice.pick(['services', 'prometheus'])}?${search()}`],
+    () => ['/v1/services', { method: 'POST', body: mutate(dice, dice.pick([service, [service]])) }],
+    () => [`/v1/services/${search()}`, { method: 'DELETE' }],
+    () => [
+      `/v1/call/${dice.pick(['discover', 'local', 'complete', 'drain', 'remove', '__proto__'])}`,
+      {
+        method: 'POST',
+        body: mutate(dice, dice.pick([{ query: { tags: ['t'] }, min: 1 }, { keys: ['k'] }, { service: 'x' }])),
+      },
+    ],
+  ];
+  const statuses = new Set();
+  for (let count = 0; count < INPUTS; count++) {
+    const [path, options] = dice.pick(requests)();
+    const response = await node.http(path, { ...options, agent });
+    statuses.add(response.text().includes('"code":"failed"') ? response.text() : response.status);
+    if (count % 50 === 0)
+      await connect(node.status.socket)
+        .end(mutateBytes(dice, Buffer.from('GET /v1/status HTTP/1.1\r\nhost: x\r\n\r\n')))
+        .toArray();
+  }
+  expect([...statuses].filter((status) => status !== 405).sort()).toEqual([200, 400, 404]);
+});
+
+fuzz('DNS queries get no answer or a well-formed one that fits', (dice) => {
+  const urls = [
+    '10.0.0.1:80',
+    'http://[::1]/',
+    `http://${'a'.repeat(64)}.test/`,
+    'x://a..b:1',
+    'http://ü.test',
+    '://',
+    'tcp://h:99999',
+  ];
+  const find = (label) => urls.map((url) => ({ name: label, metadata: { url } })).filter(() => dice.chance(0.5));
+  const names = [
+    'web.service.leyline',
+    '_web._tcp.service.leyline',
+    '10-0-0-1.addr.leyline',
+    `${'é'.repeat(31)}.service.leyline`,
+  ];
+  const rcodes = new Set();
+  for (let count = 0; count < INPUTS; count++) {
+    const query = packet.encode({
+      id: 1,
+      questions: [{ name: dice.pick(names), type: dice.pick(['A', 'AAAA', 'SRV', 'ANY']) }],
+      additionals: dice.chance(0.5) ? [{ type: 'OPT', name: '.' }] : [],
+    });
+    const answer = answerQuery(dice.chance(0.1) ? query : mutateBytes(dice, query), 'udp', find);
+    if (answer) rcodes.add(answer.length <= 1232 ? packet.decode(answer).rcode : 'too long');
+  }
+  expect([...rcodes].sort()).toEqual(['FORMERR', 'NOERROR', 'NOTIMP', 'NXDOMAIN', 'REFUSED']);
+});
+
+fuzz('tokens are read or refused', (dice) => {
+  const token = { issuer: new Signer().key, secret: dice.hex(32), addresses: ['/ip4/127.0.0.1/tcp/1'] };
+  const variants = [
+    () => `leyline1.${mutate(dice, token).toString('base64url')}`,
+    () => mutateBytes(dice, Buffer.from(encodeToken(token))).toString(),
+  ];
+  tally(() => expect(decodeToken(dice.pick(variants)()).issuer).toMatch(/^[0-9a-f]{64}$/));
+});
+
+fuzz('certificates, revocations and successions are learned only as they were signed', (dice) => {
+  const [issuer, member, next] = [0, 1, 2].map(() => new Identity(dice.hex(64)));
+  const originals = [
+    certify(issuer, { member: member.publicKey, name: 'm', issuedAt: 1, expiresAt: 2, tags: ['t'] }),
+    revoke(issuer, member.publicKey),
+    succeed(issuer, next),
+  ];
+  const learned = new Set();
+  for (let count = 0; count < INPUTS; count++) {
+    const trust = new Trust(member.publicKey, () => 0);
+    trust.setEntries([{ publicKey: issuer.publicKey, action: 'allow', issuer: true }]);
+    const credential = tryJson(mutate(dice, dice.pick(originals)).toString());
+    if (v.is(CredentialSchema, credential)) trust.learn([credential]);
+    for (const each of trust.credentials.values()) learned.add(canonical(each));
+  }
+  expect(learned).toEqual(new Set(originals.map(canonical)));
+});
+
+fuzz('service files are read or refused', (dice) => {
+  const documents = [
+    [{ name: 'a', tags: ['t'], ttl: '5m', metadata: { k: 1.5 }, url: 'u', check: { tcp: 'h:1', interval: '1s' } }],
+    { name: 'card', version: '1', supportedInterfaces: [{ url: 'u' }], skills: [{ id: 's', tags: ['t'] }] },
+    { name: 'mcp', remotes: [{ type: 'sse', url: 'u' }] },
+    {
+      services: [
+        {
+          name: 'consul',
+          id: 'c',
+          address: 'h',
+          port: 1,
+          meta: { k: 'v' },
+          checks: [{ http: 'http://h:1/', method: 'GET' }],
+        },
+      ],
+    },
+    [new Signer().descriptor('copy')],
+  ];
+  const yaml = Buffer.from(
+    '# ours\n- &a\n  name: a\n  tags: [t, "u"]\n  metadata: {v: 1.10}\n- <<: *a\n  name: b\n---\nname: c\n',
+  );
+  tally(() => {
+    const bytes = dice.chance(0.2) ? mutateBytes(dice, yaml) : mutate(dice, dice.pick(documents));
+    const { services } = readServiceFile(bytes, {
+      source: 'file',
+      fetched: dice.chance(0.5),
+      ownHost: 'h',
+      extra: dice.pick([{}, { tags: ['x'], url: 'u' }]),
+    });
+    for (const service of JSON.parse(JSON.stringify(services))) readService(service, 'file');
+  });
+});

@@ -1,0 +1,136 @@
+import fc from 'fast-check';
+import { Clock } from '../../src/model/clock.ts';
+import { LIMITS } from '../../src/model/limits.ts';
+import { Trust } from '../../src/model/trust.ts';
+import { admit } from '../../src/registry/admission.ts';
+import { Registry } from '../../src/registry/registry.ts';
+import { Signer } from '../support/signer.js';
+
+const provider = new Signer();
+const acceptAll = async (checks) => checks.map(() => true);
+const template = provider.descriptor('template');
+const idOf = (number) => number.toString(16).padStart(32, '0');
+
+function newRegistry() {
+  const trust = new Trust(new Signer().key, Date.now);
+  trust.setEntries([{ publicKey: provider.key, action: 'allow' }]);
+  return new Registry(trust, new Clock());
+}
+
+test('the indexes give what a plain scan would, in order, through updates', async () => {
+  const text = (maxLength) => fc.string({ unit: fc.constantFrom(...'abcdEF'), minLength: 1, maxLength });
+  const service = fc.record({
+    id: fc.nat(150).map(idOf),
+    name: text(7),
+    tags: fc.array(text(2), { maxLength: 3 }),
+    metadata: fc.dictionary(text(1), text(2), { maxKeys: 2 }),
+  });
+  const query = fc.record(
+    {
+      name: text(4),
+      tags: fc.array(text(2), { minLength: 1, maxLength: 2 }),
+      metadata: fc.dictionary(text(1), fc.option(text(2)), { maxKeys: 1 }),
+      limit: fc.nat(5),
+    },
+    { requiredKeys: [] },
+  );
+  await fc.assert(
+    fc.asyncProperty(
+      fc.array(service, { minLength: 200, maxLength: 200 }),
+      fc.array(query, { minLength: 40, maxLength: 40 }),
+      async (services, queries) => {
+        const registry = newRegistry();
+        await admit(
+          registry,
+          acceptAll,
+          services.map((each, index) => ({ ...template, ...each, advertisedAt: template.advertisedAt + index })),
+        );
+        const latest = [...new Map(services.map((each) => [each.id, each])).values()].sort((a, b) =>
+          `${a.name} ${a.id}` < `${b.name} ${b.id}` ? -1 : 1,
+        );
+        for (const { name = '', tags, metadata = {}, limit } of queries) {
+          const matches = (each) =>
+            each.name.toLowerCase().includes(name.toLowerCase()) &&
+            (!tags || tags.some((tag) => each.tags.includes(tag))) &&
+            Object.entries(metadata).every(
+              ([key, value]) => key in each.metadata && [null, each.metadata[key]].includes(value),
+            );
+          expect(registry.find({ name, tags, metadata, limit }).map(({ id }) => id)).toEqual(
+            latest
+              .filter(matches)
+              .slice(0, limit)
+              .map(({ id }) => id),
+          );
+        }
+      },
+    ),
+    { seed: 1, numRuns: 12 },
+  );
+});
+
+test('a selective lookup reads few services, and a provider is held to its quota', async () => {
+  const registry = newRegistry();
+  const large = Object.fromEntries(Array.from({ length: 15 }, (_, key) => [key, 'x'.repeat(4096)]));
+  const services = Array.from({ length: 2300 }, (_, index) => ({
+    ...template,
+    id: idOf(index),
+    name: `service-${index}`,
+    tags: [`tag-${index}`],
+    metadata: { ...large, n: String(index) },
+  }));
+  const outcomes = (await admit(registry, acceptAll, services)).map(({ outcome }) => outcome);
+  expect(new Set(outcomes)).toEqual(new Set(['admitted', 'over-quota']));
+  expect(registry.holding(provider.key).serviceBytes).toBeLessThanOrEqual(LIMITS.providerBytes);
+
+  const touched = new Set();
+  for (const held of registry.find({})) {
+    for (const [field, value] of Object.entries(held))
+      Object.defineProperty(held, field, { get: () => (touched.add(held), value) });
+  }
+  for (const query of [{ name: 'ICE-1234' }, { tags: ['tag-1234'] }, { metadata: { n: '1234' } }, { id: idOf(1234) }])
+    expect(registry.find(query)).toHaveLength(1);
+  expect(touched.size).toBeLessThan(30);
+});
+
+test('records in any order leave the same service, or none if a withdrawal is the newest', async () => {
+  const { id, advertisedAt } = template;
+  const record = fc.tuple(fc.boolean(), fc.nat(6)).map(([withdraws, step]) => {
+    const at = advertisedAt + step;
+    return withdraws
+      ? {
+          kind: 'withdrawal',
+          provider: provider.key,
+          id,
+          at,
+          until: at + 300_000,
+          reason: 'drained',
+          signature: template.signature,
+        }
+      : { ...template, name: `v${step}`, advertisedAt: at };
+  });
+  await fc.assert(
+    fc.asyncProperty(fc.array(record, { minLength: 1 }), async (records) => {
+      const registry = newRegistry();
+      for (const each of records) await admit(registry, acceptAll, [each]);
+      const newest = records.toSorted((a, b) => (a.at ?? a.advertisedAt - 0.5) - (b.at ?? b.advertisedAt - 0.5)).at(-1);
+      expect(registry.find({}).map(({ name }) => name)).toEqual(newest.kind ? [] : [newest.name]);
+    }),
+    { seed: 1, numRuns: 300 },
+  );
+});
+
+test('strangers cannot grow the lists of refusals and pending keys', async () => {
+  const registry = newRegistry();
+  const keys = Array.from({ length: 3000 }, (_, index) => idOf(index).repeat(2));
+  await admit(
+    registry,
+    acceptAll,
+    keys.map((providerPubkey) => ({ ...template, providerPubkey })),
+  );
+  for (const key of keys) registry.absences.sawKey(key, 0);
+  expect([registry.absences.services.size, registry.absences.keys.size, registry.holdings.size]).toEqual([
+    LIMITS.refusals,
+    LIMITS.keysSeen,
+    0,
+  ]);
+});

@@ -1,0 +1,110 @@
+import { certify, revoke, succeed } from '../../src/model/credentials.ts';
+import { Identity } from '../../src/model/keys.ts';
+import { Trust } from '../../src/model/trust.ts';
+import { seeded } from '../support/random.js';
+import { Signer } from '../support/signer.js';
+
+const [self, issuer, member, next, rival, other] = Array.from({ length: 6 }, Identity.generate);
+const certificate = (by, { publicKey }, terms) =>
+  certify(by, { member: publicKey, name: 'member', issuedAt: 1, ...terms });
+const verdict = (trust, { publicKey }) => trust.standing(publicKey).reason ?? 'trusted';
+
+function trusting(entries, now = () => 0) {
+  const trust = new Trust(self.publicKey, now);
+  trust.setEntries(entries.map(([{ publicKey }, terms]) => ({ publicKey, action: 'allow', ...terms })));
+  return trust;
+}
+
+test('only an issuer can certify or revoke', () => {
+  const trust = trusting([[issuer, { issuer: true }], [rival]]);
+  trust.learn([
+    certificate(issuer, member),
+    certificate(member, other),
+    certificate(rival, other),
+    revoke(rival, member.publicKey),
+    revoke(member, issuer.publicKey),
+  ]);
+  expect([issuer, member, other].map((each) => verdict(trust, each))).toEqual(['trusted', 'trusted', 'untrusted']);
+  expect(trust.credentials.size).toBe(1);
+});
+
+test('credentials come to the same verdict in any order', () => {
+  const credentials = [
+    certificate(issuer, member),
+    succeed(member, next),
+    succeed(issuer, other),
+    certificate(other, member),
+    revoke(other, member.publicKey),
+    certificate(other, rival),
+  ];
+  for (let seed = 0; seed < 20; seed++) {
+    const trust = trusting([[issuer, { issuer: true }]]);
+    trust.learn(seeded(seed).shuffled(credentials));
+    expect([issuer, other, member, next, rival].map((each) => verdict(trust, each))).toEqual([
+      'rotated',
+      'trusted',
+      'revoked',
+      'revoked',
+      'trusted',
+    ]);
+  }
+});
+
+test('a key cannot name an unwilling successor, and so cannot pass on its block', () => {
+  const trust = trusting([[member, { action: 'block' }], [other]]);
+  const { acceptance } = succeed(member, next);
+  expect(
+    trust.learn([
+      new Signer(member.revealPrivateKey()).sign({
+        kind: 'succession',
+        from: member.publicKey,
+        to: other.publicKey,
+        acceptance,
+      }),
+    ]),
+  ).toBe(false);
+  trust.learn([succeed(member, next)]);
+  expect([other, next].map((each) => verdict(trust, each))).toEqual(['trusted', 'blocked']);
+});
+
+test('a successor keeps the expiry of its entry and of its membership', () => {
+  let now = 0;
+  const trust = trusting(
+    [
+      [issuer, { issuer: true }],
+      [rival, { expiresAt: 20 }],
+    ],
+    () => now,
+  );
+  trust.learn([certificate(issuer, member, { expiresAt: 10 }), succeed(member, next), succeed(rival, other)]);
+  const at = (time) => ((now = time), trust.tick(), [next, other].map((each) => verdict(trust, each)));
+  expect([9, 10, 20].map(at)).toEqual([
+    ['trusted', 'trusted'],
+    ['trust-expired', 'trusted'],
+    ['trust-expired', 'trust-expired'],
+  ]);
+});
+
+test("an issuer's retired key can neither certify nor revoke, and two successors suspend its fleet", () => {
+  const trust = trusting([[issuer, { issuer: true }]]);
+  trust.learn([succeed(issuer, next), certificate(next, member)]);
+  trust.learn([certificate(issuer, other), revoke(issuer, member.publicKey)]);
+  expect([member, other].map((each) => verdict(trust, each))).toEqual(['trusted', 'untrusted']);
+  trust.learn([succeed(issuer, rival)]);
+  expect([next, rival, member].map((each) => verdict(trust, each))).toEqual([
+    'key-conflict',
+    'key-conflict',
+    'untrusted',
+  ]);
+});
+
+test('a line of successions cannot loop or grow without end', () => {
+  const trust = trusting([[member]]);
+  const line = [member, ...Array.from({ length: 70 }, Identity.generate)];
+  trust.learn([
+    succeed(line[0], line[1]),
+    succeed(line[1], line[0]),
+    ...line.slice(2).map((to, index) => succeed(line[index + 1], to)),
+  ]);
+  expect(trust.credentials.size).toBe(63);
+});
