@@ -23,6 +23,8 @@ async function main(argv: string[]): Promise<number> {
   let command = 'leyline';
   program.on('option:json', () => (out.json = true));
   program.hook('preSubcommand', (_, subcommand) => void (command += ` ${subcommand.name()}`));
+  // libp2p throws and catches an error for each frame that it reads, and most of that cost is the stack trace.
+  program.hook('preAction', () => void (program.opts().debug || (Error.stackTraceLimit = 0)));
   process.stdout.on('error', (error) =>
     process.exit(codeOf(error) === 'EPIPE' ? 0 : reportFailure(out, error, command, false)),
   );

@@ -1,64 +1,97 @@
-import type { PeerId } from '@libp2p/interface';
+import type { QueryEvent } from '@libp2p/kad-dht';
 import { peerIdFromString } from '@libp2p/peer-id';
 import { MINUTE, SECOND } from '../model/limits.js';
-import { peerIdOf } from '../model/peer-id.js';
+import { keyOfPeerId, peerIdOf } from '../model/peer-id.js';
+import type { Trust } from '../model/trust.js';
 import type { Contact, Mesh } from '../sync/mesh.js';
 import type { Host } from './host.js';
 
 const LOOKUP_DEADLINE = 5 * SECOND;
 const ANNOUNCE_EVERY = 10 * MINUTE;
+/** Enough to cross a network of many thousands. Left alone, a query for an absent key would ask far more. */
+const MOST_PEERS_ASKED = 12;
+/** An allowed key is often just switched off, so each miss makes the next lookup wait longer. */
+const FIRST_PAUSE = SECOND / 2;
+const LONGEST_PAUSE = 10 * SECOND;
+/** Handshakes are most of a lookup's cost. This keeps them under one per cent of a core. */
+const PAUSE_PER_HANDSHAKE = 5 * SECOND;
 
 /** Uses the DHT: it finds allowed keys that no known address reaches, and keeps this node findable. One query at a time. */
 export class Finder {
-  readonly #retries = new WeakMap<Contact, { count: number; at: number }>();
+  readonly #soughtAt = new WeakMap<Contact, number>();
+  #pause = FIRST_PAUSE;
+  #seekAt = 0;
   #announceAt: number;
   #query?: AbortController;
 
   constructor(
     private readonly host: Host,
     private readonly mesh: Mesh,
+    trust: Trust,
     isListed: boolean,
   ) {
     this.#announceAt = isListed ? 0 : Infinity;
+    trust.on('list', () => this.#hurry());
   }
 
   /** Starts the next query that is due, if none is running. */
   tick(): void {
     const now = performance.now();
     if (this.#query || this.host.routingTableSize() === 0) return;
-    const contact = this.mesh.missing().find((each) => (this.#retries.get(each)?.at ?? 0) <= now);
-    if (contact) {
-      const count = (this.#retries.get(contact)?.count ?? 0) + 1;
-      this.#retries.set(contact, { count, at: now + Math.min(MINUTE, (SECOND / 4) * 2 ** count) });
-      void this.find(contact.key!, LOOKUP_DEADLINE);
-    } else if (now >= this.#announceAt) {
+    if (now >= this.#announceAt) {
       // Asking for our own neighbours introduces us to them, and they are who others will ask.
       this.#announceAt = now + ANNOUNCE_EVERY;
-      void this.#run(LOOKUP_DEADLINE, async (signal) => {
-        for await (const _ of this.host.dht.getClosestPeers(this.host.libp2p.peerId.toMultihash().bytes, { signal }));
-      });
+      const { bytes } = this.host.libp2p.peerId.toMultihash();
+      return void this.#run(LOOKUP_DEADLINE, (signal) => this.host.dht.getClosestPeers(bytes, { signal }));
     }
+    if (now < this.#seekAt) return;
+    // Whichever was sought longest ago and, of those never sought, the one allowed last.
+    const [contact] = this.mesh.missing().reverse().sort((a, b) => (this.#soughtAt.get(a) ?? 0) - (this.#soughtAt.get(b) ?? 0));
+    if (!contact) return void (this.#pause = FIRST_PAUSE);
+    this.#soughtAt.set(contact, now);
+    const connections = (): number => this.host.libp2p.getConnections().length;
+    const before = connections();
+    const seekAt = (this.#seekAt = now + this.#pause);
+    this.#pause = Math.min(2 * this.#pause, LONGEST_PAUSE);
+    void this.find(contact.key!, LOOKUP_DEADLINE).then(() => {
+      if (this.#seekAt === seekAt) this.#seekAt += PAUSE_PER_HANDSHAKE * Math.max(0, connections() - before - 1);
+    });
   }
 
   /** Gives the mesh whatever addresses the DHT has for a key. */
   find(key: string, deadline: number): Promise<void> {
-    const peer: PeerId = peerIdFromString(peerIdOf(key));
-    return this.#run(deadline, async (signal) => {
-      for await (const event of this.host.dht.findPeer(peer, { signal, useCache: false })) {
-        if (event.name === 'FINAL_PEER') return void this.mesh.suggest(key, event.peer.multiaddrs.map(String));
-      }
-    });
+    return this.#run(deadline, (signal) => this.host.dht.findPeer(peerIdFromString(peerIdOf(key)), { signal, useCache: false }), key);
   }
 
   stop(): void {
     this.#query?.abort();
   }
 
-  async #run(deadline: number, query: (signal: AbortSignal) => Promise<void>): Promise<void> {
+  #hurry(): void {
+    this.#pause = FIRST_PAUSE;
+    this.#seekAt = 0;
+  }
+
+  /** Any missing key that a query comes across is taken too, so that in a small network a few queries find all. */
+  async #run(deadline: number, query: (signal: AbortSignal) => AsyncIterable<QueryEvent>, sought?: string): Promise<void> {
     const controller = (this.#query = new AbortController());
     const timer = setTimeout(() => controller.abort(), deadline).unref();
-    // Not finding a key is ordinary, and it is asked for again later.
-    await query(controller.signal).catch(() => undefined);
+    const missing = new Map(this.mesh.missing().map((contact) => [contact.key, contact]));
+    let asked = 0;
+    try {
+      for await (const event of query(controller.signal)) {
+        const met = event.name === 'PEER_RESPONSE' ? event.closer : [];
+        for (const { id, multiaddrs } of met) {
+          const key = keyOfPeerId(id.toString()) ?? '';
+          if (key === sought && missing.get(key)?.addresses.length === 0) this.#hurry();
+          if (missing.has(key) || key === sought) this.mesh.suggest(key, multiaddrs.map(String));
+        }
+        if (sought && met.some(({ id }) => id.equals(peerIdOf(sought)))) break;
+        if (event.name === 'PEER_RESPONSE' && ++asked === MOST_PEERS_ASKED) break;
+      }
+    } catch {
+      // Not finding a key is ordinary, and it is sought again later.
+    }
     clearTimeout(timer);
     controller.abort();
     this.#query = undefined;

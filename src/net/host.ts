@@ -1,10 +1,11 @@
 import './with-resolvers.js';
+import type { Socket } from 'node:net';
 import { noise } from '@chainsafe/libp2p-noise';
 import { yamux } from '@chainsafe/libp2p-yamux';
 import { circuitRelayServer, circuitRelayTransport } from '@libp2p/circuit-relay-v2';
 import { privateKeyFromRaw } from '@libp2p/crypto/keys';
 import { identify, identifyPush } from '@libp2p/identify';
-import type { ConnectionGater, Libp2p, PeerDiscovery, PeerId, PeerInfo } from '@libp2p/interface';
+import type { ConnectionGater, Libp2p, Logger, MultiaddrConnection, PeerDiscovery, PeerId, PeerInfo } from '@libp2p/interface';
 import { kadDHT, type KadDHT } from '@libp2p/kad-dht';
 import { mdns } from '@libp2p/mdns';
 import { ping } from '@libp2p/ping';
@@ -15,6 +16,7 @@ import type { Identity } from '../model/keys.js';
 import { LIMITS } from '../model/limits.js';
 import type { Settings } from '../model/settings.js';
 import { STREAM_WINDOW } from './framing.js';
+import { noiseCrypto } from './noise-crypto.js';
 import { DHT_PROTOCOL } from './protocols.js';
 
 export interface HostOptions {
@@ -43,6 +45,28 @@ interface Internals {
   transportManager: { getAddrs(): Multiaddr[] };
 }
 
+/** libp2p's own logger is set up afresh for each stream, which costs more than opening the stream does. */
+const NO_LOG: Logger = Object.assign(() => undefined, { error: () => undefined, trace: () => undefined, enabled: false, newScope: () => NO_LOG });
+
+/**
+ * libp2p hands the kernel each length prefix, payload and window update on its own, so one small frame takes four
+ * packets. This holds a socket's writes until the current task ends. It sits in the gater, the one hook that is given
+ * the connection, and refuses nothing.
+ */
+function gatherWrites(connection: MultiaddrConnection): false {
+  const { socket } = connection as { socket?: Socket };
+  if (!socket) return false;
+  const write = socket.write.bind(socket) as (chunk: Uint8Array) => boolean;
+  socket.write = (chunk: Uint8Array): boolean => {
+    if (!socket.writableCorked) {
+      socket.cork();
+      process.nextTick(() => socket.uncork());
+    }
+    return write(chunk);
+  };
+  return false;
+}
+
 /** Builds a libp2p node, not yet started, with each default that would hurt here replaced. */
 export async function createHost({ identity, settings, serving, gater, addresses }: HostOptions): Promise<Host> {
   const isPublic = serving && settings.share !== 'none';
@@ -51,6 +75,7 @@ export async function createHost({ identity, settings, serving, gater, addresses
   let circuits: { reservationStore: { addRelay(peer: PeerId, type: 'configured'): Promise<unknown> } };
   const libp2p = await createLibp2p({
     start: false,
+    logger: { forComponent: () => NO_LOG },
     privateKey: privateKeyFromRaw(Buffer.from(identity.revealPrivateKey() + identity.publicKey, 'hex')),
     nodeInfo: { userAgent: 'leyline' },
     addresses: { listen: settings.listen, announceFilter: () => addresses().map((address) => multiaddr(address)) },
@@ -63,11 +88,15 @@ export async function createHost({ identity, settings, serving, gater, addresses
         return transport;
       },
     ],
-    connectionEncrypters: [noise()],
+    connectionEncrypters: [noise({ crypto: noiseCrypto })],
     streamMuxers: [
       yamux({ maxInboundStreams: settings.relay ? 1024 : 48, streamOptions: { maxStreamWindowSize: STREAM_WINDOW } }),
     ],
-    connectionGater: gater,
+    connectionGater: {
+      ...gater,
+      denyInboundEncryptedConnection: (_, socket) => gatherWrites(socket),
+      denyOutboundEncryptedConnection: (_, socket) => gatherWrites(socket),
+    },
     // It drops a peer after one missed ping, even when the fault is ours. Links judge silence themselves.
     connectionMonitor: { enabled: false },
     // These limits turn away newcomers, so strangers could shut out trusted peers. The gate keeps its own.

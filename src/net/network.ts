@@ -121,7 +121,7 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
     });
     const { libp2p } = (this.#host = host);
     this.#own = new OwnAddresses(host, settings.announce, this.options.log);
-    this.finder = new Finder(host, this.mesh, role === 'serve' && settings.share !== 'none');
+    this.finder = new Finder(host, this.mesh, replica.registry.trust, role === 'serve' && settings.share !== 'none');
 
     libp2p.addEventListener('connection:open', ({ detail }) => this.#opened(detail));
     libp2p.addEventListener('connection:close', ({ detail }) => this.#peers.delete(detail));

@@ -5,7 +5,7 @@ import type { Replica } from './replica.js';
 
 export const MESH = {
   /** With at most this many peers known, a node links to all of them. */
-  full: 20,
+  full: 16,
   /** In a larger fleet each node opens this many links at random, and so has about twice as many. */
   outbound: 5,
   /** Past this many links to trusted nodes, those that can be spared are closed. */

@@ -1,0 +1,55 @@
+import { createCipheriv, createDecipheriv, createHash, createPrivateKey, createPublicKey, diffieHellman, hkdfSync, randomBytes, type KeyObject } from 'node:crypto';
+import type { ICryptoInterface, KeyPair } from '@chainsafe/libp2p-noise';
+
+/** The DER header of a raw X25519 private key: RFC 8410, section 7. */
+const PRIVATE_DER = Buffer.from('302e020100300506032b656e04220420', 'hex');
+const CIPHER = 'chacha20-poly1305';
+const TAG_BYTES = 16;
+const HASH_BYTES = 32;
+
+const imported = new WeakMap<object, KeyObject>();
+
+function keyPairFrom(seed: Uint8Array): KeyPair {
+  const key = createPrivateKey({ key: Buffer.concat([PRIVATE_DER, seed]), format: 'der', type: 'pkcs8' });
+  imported.set(seed, key);
+  return { privateKey: seed, publicKey: Buffer.from(createPublicKey(key).export({ format: 'jwk' }).x!, 'base64url') };
+}
+
+/**
+ * Noise's primitives, straight from the platform. The library's own set parses both keys from DER for every
+ * Diffie-Hellman, which takes ten times as long as the operation and most of a handshake.
+ */
+export const noiseCrypto: ICryptoInterface = {
+  hashSHA256: (data) => createHash('sha256').update(data.subarray()).digest(),
+
+  /** Noise's HKDF is RFC 5869's, with the chaining key as salt and no info: the Noise specification, section 4.3. */
+  getHKDF(chainingKey, material) {
+    const output = new Uint8Array(hkdfSync('sha256', material, chainingKey, '', 3 * HASH_BYTES));
+    return [output.subarray(0, HASH_BYTES), output.subarray(HASH_BYTES, 2 * HASH_BYTES), output.subarray(2 * HASH_BYTES)];
+  },
+
+  generateX25519KeyPair: () => keyPairFrom(randomBytes(32)),
+  generateX25519KeyPairFromSeed: keyPairFrom,
+
+  generateX25519SharedKey(privateKey, publicKey) {
+    const x = Buffer.from(publicKey.subarray()).toString('base64url');
+    return diffieHellman({ privateKey: imported.get(privateKey)!, publicKey: createPublicKey({ key: { kty: 'OKP', crv: 'X25519', x }, format: 'jwk' }) });
+  },
+
+  chaCha20Poly1305Encrypt(plaintext, nonce, associated, key) {
+    const cipher = createCipheriv(CIPHER, key, nonce, { authTagLength: TAG_BYTES });
+    cipher.setAAD(associated, { plaintextLength: plaintext.length });
+    return Buffer.concat([cipher.update(plaintext.subarray()), cipher.final(), cipher.getAuthTag()]);
+  },
+
+  chaCha20Poly1305Decrypt(sealed, nonce, associated, key) {
+    const bytes = sealed.subarray();
+    const decipher = createDecipheriv(CIPHER, key, nonce, { authTagLength: TAG_BYTES });
+    decipher.setAAD(associated, { plaintextLength: bytes.length - TAG_BYTES });
+    decipher.setAuthTag(bytes.subarray(-TAG_BYTES));
+    const plaintext = decipher.update(bytes.subarray(0, -TAG_BYTES));
+    // Throws unless the tag is right.
+    decipher.final();
+    return plaintext;
+  },
+};
