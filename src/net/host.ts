@@ -41,6 +41,11 @@ export interface Host {
   reserve(relay: PeerId): Promise<unknown>;
 }
 
+interface DhtInternals {
+  routingTable: { size: number; find(peer: PeerId): Promise<unknown>; closestPeerTagger: { updatePeerTags(): Promise<void> } };
+  routingTableRefresh: { refreshTable(): void };
+}
+
 interface Internals {
   transportManager: { getAddrs(): Multiaddr[] };
 }
@@ -130,9 +135,12 @@ export async function createHost({ identity, settings, serving, gater, addresses
     },
   });
   const services = libp2p.services as { internals: Internals; dht: KadDHT; mdns?: PeerDiscovery };
-  const { routingTable } = services.dht as unknown as {
-    routingTable: { size: number; find(peer: PeerId): Promise<unknown> };
-  };
+  const { routingTable, routingTableRefresh } = services.dht as unknown as DhtInternals;
+  // The DHT has no settings for these two. One has libp2p redial its twenty nearest peers whenever their idle
+  // connections are closed, and the other walks the whole network every five minutes. `Finder` does what is needed.
+  routingTable.closestPeerTagger.updatePeerTags = async () => undefined;
+  routingTableRefresh.refreshTable = () => undefined;
+
   async function forgetIfGone(peer: PeerId): Promise<void> {
     if ((await routingTable.find(peer)) || libp2p.getConnections(peer).length > 0) return;
     listed.delete(peer.toString());

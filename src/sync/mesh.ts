@@ -12,6 +12,7 @@ export const MESH = {
   most: 24,
 } as const;
 
+const HEAD_START = 500;
 const FIRST_RETRY = 100;
 /** With the dial's own deadline, this keeps attempts on a configured peer under five seconds apart. */
 const EAGER_RETRY = 1.5 * SECOND;
@@ -54,7 +55,7 @@ export class Mesh {
   ) {
     const { registry } = replica;
     registry.on('presence', ({ key, presence }) => {
-      if (presence?.running) this.suggest(key, presence.multiaddrs);
+      if (presence?.running) this.#heardOfNode(key, presence.multiaddrs);
       else if (!this.#known.get(key)?.lastSeen) this.#known.delete(key);
     });
     registry.trust.on('list', () => this.suggestAllowed());
@@ -189,6 +190,12 @@ export class Mesh {
       link.turnedAway = true;
       link.outbox.urgent({ kind: 'full' });
     }
+  }
+
+  /** Two nodes hear of each other at about the same moment, so the higher key gives the lower a head start. */
+  #heardOfNode(key: string, addresses: string[]): void {
+    const contact = this.suggest(key, addresses);
+    if (contact?.nextTry === 0 && key < this.replica.registry.trust.self && !contact.lastRun) contact.nextTry = this.replica.runTime + HEAD_START;
   }
 
   #contact(key: string | undefined): Contact {
