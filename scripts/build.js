@@ -3,11 +3,14 @@
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
+import { setFlagsFromString } from 'node:v8';
+import { Script } from 'node:vm';
 import { build } from 'esbuild';
 
 process.chdir(join(import.meta.dirname, '..'));
 const { version, dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
-const entries = new Set([resolve('src/index.ts'), resolve('src/cli/main.ts')]);
+const CLI = resolve('src/cli/main.ts');
+const entries = new Set([resolve('src/index.ts'), CLI]);
 const bundleName = (entry) => relative('src', entry).replaceAll('/', '-').replace(/\.ts$/, '.cjs');
 
 const lazyBundles = {
@@ -21,6 +24,25 @@ const lazyBundles = {
     });
   },
 };
+
+/** commander loads child_process, and with it much of Node, for a kind of subcommand that leyline does not use. */
+const withoutSpawning = {
+  name: 'without-spawning',
+  setup(builder) {
+    builder.onResolve({ filter: /^node:child_process$/ }, ({ importer }) =>
+      importer.includes('commander') ? { path: 'unused', namespace: 'empty' } : undefined,
+    );
+    builder.onLoad({ filter: /./, namespace: 'empty' }, () => ({ contents: '' }));
+  },
+};
+
+/** For bin/leyline.js. Compiling eagerly puts every function in the cache, not only the outermost. */
+function writeCodeCache(path) {
+  setFlagsFromString('--no-lazy');
+  const script = new Script(readFileSync(path, 'utf8'));
+  setFlagsFromString('--lazy');
+  writeFileSync(`${path}.cache`, script.createCachedData());
+}
 
 function writeLicences(folders) {
   const texts = [...folders].sort().map((folder) => {
@@ -79,7 +101,8 @@ for (const entry of entries) {
     // cosmiconfig can load TypeScript configs, which leyline never asks it to.
     external: [...Object.keys(dependencies), 'typescript'],
     define: { LEYLINE_VERSION: JSON.stringify(version) },
-    plugins: [lazyBundles],
+    plugins: [lazyBundles, withoutSpawning],
+    ...(entry === CLI && { banner: { js: '((require) => {' }, footer: { js: '})' } }),
     metafile: true,
     logLevel: 'error',
   });
@@ -92,5 +115,6 @@ writeFileSync(
   'dist/index.js',
   "import library from './index.cjs';\n\nexport const { LeylineError, LeylineNode } = library;\n",
 );
+writeCodeCache(join('dist', bundleName(CLI)));
 writeLicences(packages);
 if (!process.argv.includes('--no-types')) writeTypes();

@@ -9,6 +9,7 @@ import { batches, joinJson } from '../model/slices.js';
 export const JSON_TYPE = 'application/json';
 export const LINES_TYPE = 'application/x-ndjson';
 const CHUNK_BYTES = 512 * 1024;
+const MOST_SPARE_BUFFERS = 16;
 const NEWLINE = Buffer.from('\n');
 
 const STATUS: Partial<Record<ErrorCode, number>> = {
@@ -49,10 +50,26 @@ export async function write(response: ServerResponse, chunk: Buffer): Promise<vo
 
 const chunksOf = (items: Buffer[]): Generator<Buffer[]> => batches(items, CHUNK_BYTES, ({ length }) => length);
 
+/** Buffers for large answers, used again once sent. A fresh one costs more in page faults than filling it does. */
+const spareBuffers: Buffer[] = [];
+
+function bufferFor(response: ServerResponse, size: number): Buffer {
+  if (size < Buffer.poolSize || size > CHUNK_BYTES) return Buffer.allocUnsafe(size);
+  const buffer = spareBuffers.pop() ?? Buffer.allocUnsafeSlow(CHUNK_BYTES);
+  response.once('finish', () => spareBuffers.length < MOST_SPARE_BUFFERS && spareBuffers.push(buffer));
+  return buffer;
+}
+
 export async function sendArray(response: ServerResponse, status: number, items: Buffer[]): Promise<void> {
   let first = true;
   for (const chunk of items.length > 0 ? chunksOf(items) : [[]]) {
-    if (chunk.length === items.length) return sendBytes(response, status, JSON_TYPE, joinJson('[', chunk, ']'));
+    if (chunk.length === items.length)
+      return sendBytes(
+        response,
+        status,
+        JSON_TYPE,
+        joinJson('[', chunk, ']', (size) => bufferFor(response, size)),
+      );
     if (response.destroyed) return;
     if (first) response.writeHead(status, { 'content-type': JSON_TYPE });
     await write(response, joinJson(first ? '[' : ',', chunk, ''));

@@ -84,7 +84,7 @@ export async function* watchStreams(
     try {
       if (!response)
         yield* (await import('./offline.js')).watchOffline(target, options, queryFrom(filters), onNote, node.signal);
-      else yield* linesOf(response.setEncoding('utf8'));
+      else yield* linesOf(response);
     } catch (error) {
       if (!isGone(error) && codeOf(error) !== 'overflow') throw error;
     } finally {

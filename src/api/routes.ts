@@ -157,16 +157,13 @@ export const socketRoutes: Routes = {
       const result = holds ? await backend.hold(work) : await work(await backend.node());
       clearInterval(busySign);
       await endWithLines(response, [
-        Buffer.from(JSON.stringify({ result: { ...result, items: result.items && true } })),
+        Buffer.from(JSON.stringify({ result: { ...result, items: result.items?.length } })),
         ...(result.items ?? []),
       ]);
     } catch (error) {
       clearInterval(busySign);
-      response.end(
-        JSON.stringify({
-          error: { ...reportOf(error), retry: codeOf(error) === 'no-node' && backend.stopping.aborted },
-        }),
-      );
+      const retry = codeOf(error) === 'no-node' && backend.stopping.aborted;
+      response.end(`${JSON.stringify({ error: { ...reportOf(error), retry } })}\n`);
     }
   },
 
@@ -187,6 +184,8 @@ export const socketRoutes: Routes = {
   /** The answer never ends: the connection closes when the process does. */
   'POST /v1/stop': ({ backend, response }) => {
     response.write(`${process.pid}\n`);
+    const busySign = setInterval(() => response.write('\n'), BUSY_SIGN_MS).unref();
+    response.on('close', () => clearInterval(busySign));
     void backend.stop();
   },
 };

@@ -1,10 +1,9 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import type { IncomingMessage } from 'node:http';
+import type { Socket } from 'node:net';
 import { constants } from 'node:os';
-import { finished } from 'node:stream/promises';
 import { call, noNode, pause } from '../api/caller.js';
-import { callNode, send } from '../api/client.js';
+import { callNode, send, textOf } from '../api/client.js';
 import { codeOf, messageOf } from '../model/errors.js';
 import { quote } from '../model/text.js';
 import type { Session } from './command.js';
@@ -29,7 +28,7 @@ export async function advertiseWhile(
   const child = spawn(command, args, { stdio: 'inherit' });
   const exit = once(child, 'exit') as Promise<[number | null, NodeJS.Signals]>;
   let running = child.pid !== undefined;
-  let lease: { response: IncomingMessage; id?: string } | undefined;
+  let lease: { response: Socket; id?: string } | undefined;
 
   async function keepAdvertised(): Promise<void> {
     for (let said = ''; running; await pause(RETRY_MS)) {
@@ -43,9 +42,9 @@ export async function advertiseWhile(
         });
         if (response) {
           const held: typeof lease = (lease = { response });
-          response.once('data', (chunk: Buffer) => (held.id = /"id":"([0-9a-f]{32})"/.exec(chunk.toString())?.[1]));
+          response.once('data', (chunk: string) => (held.id = /"id":"([0-9a-f]{32})"/.exec(chunk)?.[1]));
           if (!running) response.destroy();
-          await finished(response).catch(() => undefined);
+          await textOf(response);
           said = '';
         }
       } catch (error) {

@@ -20,8 +20,20 @@ export function signedBytes(text: string, kind?: string): Buffer {
   return Buffer.from(kind ? `leyline/${kind}/1\n${text}` : text);
 }
 
+const SLAB_BYTES = 16 * 1024;
+let slab = Buffer.alloc(0);
+
+/**
+ * Records are kept for long, so they are cut from slabs of their own. In Node's shared pool each would also keep alive
+ * the short-lived buffers around it, and double the memory of a large registry.
+ */
 function withSignature(text: string, signature: string): Buffer {
-  return Buffer.from(`${text.slice(0, -1)},"signature":"${signature}"}`);
+  const json = `${text.slice(0, -1)},"signature":"${signature}"}`;
+  const size = Buffer.byteLength(json);
+  if (size > slab.length) slab = Buffer.allocUnsafeSlow(Math.max(size, SLAB_BYTES));
+  const bytes = slab.subarray(0, slab.write(json));
+  slab = slab.subarray(size);
+  return bytes;
 }
 
 export function encode(record: { signature: string }, publicKey: string, kind?: string): Encoded {

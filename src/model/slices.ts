@@ -39,9 +39,14 @@ export function* batches<T>(items: Iterable<T>, size: number, weigh: (item: T) =
 const COMMA = 0x2c;
 
 /** Joins already serialised JSON values with commas, between an opening and a closing text. */
-export function joinJson(open: string, values: readonly Uint8Array[], close: string): Buffer {
+export function joinJson(
+  open: string,
+  values: readonly Uint8Array[],
+  close: string,
+  allocate: (size: number) => Buffer = Buffer.allocUnsafe,
+): Buffer {
   const size = values.reduce((sum, value) => sum + value.length + 1, Buffer.byteLength(open + close));
-  const joined = Buffer.allocUnsafe(size);
+  const joined = allocate(size);
   let offset = joined.write(open);
   values.forEach((value, index) => {
     if (index > 0) joined[offset++] = COMMA;

@@ -46,7 +46,10 @@ export class Finder {
     }
     if (now < this.#seekAt) return;
     // Whichever was sought longest ago and, of those never sought, the one allowed last.
-    const [contact] = this.mesh.missing().reverse().sort((a, b) => (this.#soughtAt.get(a) ?? 0) - (this.#soughtAt.get(b) ?? 0));
+    const [contact] = this.mesh
+      .missing()
+      .reverse()
+      .sort((a, b) => (this.#soughtAt.get(a) ?? 0) - (this.#soughtAt.get(b) ?? 0));
     if (!contact) return void (this.#pause = FIRST_PAUSE);
     this.#soughtAt.set(contact, now);
     const connections = (): number => this.host.libp2p.getConnections().length;
@@ -60,7 +63,11 @@ export class Finder {
 
   /** Gives the mesh whatever addresses the DHT has for a key. */
   find(key: string, deadline: number): Promise<void> {
-    return this.#run(deadline, (signal) => this.host.dht.findPeer(peerIdFromString(peerIdOf(key)), { signal, useCache: false }), key);
+    return this.#run(
+      deadline,
+      (signal) => this.host.dht.findPeer(peerIdFromString(peerIdOf(key)), { signal, useCache: false }),
+      key,
+    );
   }
 
   stop(): void {
@@ -73,7 +80,11 @@ export class Finder {
   }
 
   /** Any missing key that a query comes across is taken too, so that in a small network a few queries find all. */
-  async #run(deadline: number, query: (signal: AbortSignal) => AsyncIterable<QueryEvent>, sought?: string): Promise<void> {
+  async #run(
+    deadline: number,
+    query: (signal: AbortSignal) => AsyncIterable<QueryEvent>,
+    sought?: string,
+  ): Promise<void> {
     const controller = (this.#query = new AbortController());
     const timer = setTimeout(() => controller.abort(), deadline).unref();
     const missing = new Map(this.mesh.missing().map((contact) => [contact.key, contact]));

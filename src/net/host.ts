@@ -5,7 +5,15 @@ import { yamux } from '@chainsafe/libp2p-yamux';
 import { circuitRelayServer, circuitRelayTransport } from '@libp2p/circuit-relay-v2';
 import { privateKeyFromRaw } from '@libp2p/crypto/keys';
 import { identify, identifyPush } from '@libp2p/identify';
-import type { ConnectionGater, Libp2p, Logger, MultiaddrConnection, PeerDiscovery, PeerId, PeerInfo } from '@libp2p/interface';
+import type {
+  ConnectionGater,
+  Libp2p,
+  Logger,
+  MultiaddrConnection,
+  PeerDiscovery,
+  PeerId,
+  PeerInfo,
+} from '@libp2p/interface';
 import { kadDHT, type KadDHT } from '@libp2p/kad-dht';
 import { mdns } from '@libp2p/mdns';
 import { ping } from '@libp2p/ping';
@@ -42,7 +50,11 @@ export interface Host {
 }
 
 interface DhtInternals {
-  routingTable: { size: number; find(peer: PeerId): Promise<unknown>; closestPeerTagger: { updatePeerTags(): Promise<void> } };
+  routingTable: {
+    size: number;
+    find(peer: PeerId): Promise<unknown>;
+    closestPeerTagger: { updatePeerTags(): Promise<void> };
+  };
   routingTableRefresh: { refreshTable(): void };
 }
 
@@ -51,7 +63,12 @@ interface Internals {
 }
 
 /** libp2p's own logger is set up afresh for each stream, which costs more than opening the stream does. */
-const NO_LOG: Logger = Object.assign(() => undefined, { error: () => undefined, trace: () => undefined, enabled: false, newScope: () => NO_LOG });
+const NO_LOG: Logger = Object.assign(() => undefined, {
+  error: () => undefined,
+  trace: () => undefined,
+  enabled: false,
+  newScope: () => NO_LOG,
+});
 
 /**
  * libp2p hands the kernel each length prefix, payload and window update on its own, so one small frame takes four

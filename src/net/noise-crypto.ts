@@ -1,4 +1,14 @@
-import { createCipheriv, createDecipheriv, createHash, createPrivateKey, createPublicKey, diffieHellman, hkdfSync, randomBytes, type KeyObject } from 'node:crypto';
+import {
+  createCipheriv,
+  createDecipheriv,
+  createHash,
+  createPrivateKey,
+  createPublicKey,
+  diffieHellman,
+  hkdfSync,
+  randomBytes,
+  type KeyObject,
+} from 'node:crypto';
 import type { ICryptoInterface, KeyPair } from '@chainsafe/libp2p-noise';
 
 /** The DER header of a raw X25519 private key: RFC 8410, section 7. */
@@ -25,7 +35,11 @@ export const noiseCrypto: ICryptoInterface = {
   /** Noise's HKDF is RFC 5869's, with the chaining key as salt and no info: the Noise specification, section 4.3. */
   getHKDF(chainingKey, material) {
     const output = new Uint8Array(hkdfSync('sha256', material, chainingKey, '', 3 * HASH_BYTES));
-    return [output.subarray(0, HASH_BYTES), output.subarray(HASH_BYTES, 2 * HASH_BYTES), output.subarray(2 * HASH_BYTES)];
+    return [
+      output.subarray(0, HASH_BYTES),
+      output.subarray(HASH_BYTES, 2 * HASH_BYTES),
+      output.subarray(2 * HASH_BYTES),
+    ];
   },
 
   generateX25519KeyPair: () => keyPairFrom(randomBytes(32)),
@@ -33,7 +47,10 @@ export const noiseCrypto: ICryptoInterface = {
 
   generateX25519SharedKey(privateKey, publicKey) {
     const x = Buffer.from(publicKey.subarray()).toString('base64url');
-    return diffieHellman({ privateKey: imported.get(privateKey)!, publicKey: createPublicKey({ key: { kty: 'OKP', crv: 'X25519', x }, format: 'jwk' }) });
+    return diffieHellman({
+      privateKey: imported.get(privateKey)!,
+      publicKey: createPublicKey({ key: { kty: 'OKP', crv: 'X25519', x }, format: 'jwk' }),
+    });
   },
 
   chaCha20Poly1305Encrypt(plaintext, nonce, associated, key) {

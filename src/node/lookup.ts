@@ -33,9 +33,7 @@ export async function lookUp(
 export function lookUpLabel(node: Node, label: string, accept: (held: Held) => boolean = () => true): Held[] {
   const now = node.clock.now();
   node.lookups++;
-  return [...node.registry.index.withDnsLabel(label)].filter(
-    (held) => !node.registry.whyHidden(held, now) && accept(held),
-  );
+  return node.registry.index.withDnsLabel(label).filter((held) => !node.registry.whyHidden(held, now) && accept(held));
 }
 
 /** Counts matches as they come and go, so that waiting costs nothing while nothing changes. */

@@ -12,6 +12,7 @@ import { until, within } from './until.js';
 
 /** How long a lookup waits for a sync in flight, counted from when the sync began, so that a long one delays few. */
 const BRIEF_WAIT = 250;
+const BRIEF_RECORDS = 500;
 const FIRST_DIALS_WAIT = 1.5 * SECOND;
 /** Time for mDNS answers to come in, on any LAN. */
 const MDNS_ROUND = 150;
@@ -30,7 +31,8 @@ export interface Acknowledgements {
 export class Peering extends EventEmitter<{ step: [] }> {
   readonly #timer: NodeJS.Timeout;
   #working?: NodeJS.Immediate;
-  #syncingSince?: number;
+  /** When the sync in flight began, and the count of admitted records then. */
+  #sync?: { since: number; admitted: number };
   #rememberAt = 0;
   #twin?: { addresses: string[]; until: number };
 
@@ -44,7 +46,7 @@ export class Peering extends EventEmitter<{ step: [] }> {
     this.setMaxListeners(0);
     this.#timer = setInterval(() => this.#tick(), TIMING.tick);
     const step = (): void => {
-      this.#syncingSince = replica.isSyncing ? (this.#syncingSince ?? performance.now()) : undefined;
+      this.#noteSync();
       this.emit('step');
     };
     const twin = (addresses: string[]): void => {
@@ -64,16 +66,21 @@ export class Peering extends EventEmitter<{ step: [] }> {
     return this.#twin && performance.now() < this.#twin.until ? this.#twin.addresses : undefined;
   }
 
-  /** Whether a sync has outlasted the wait that lookups give it. */
+  /** Whether a sync is in flight that is too long, or too large, for lookups to wait for. */
   get isBehind(): boolean {
-    return performance.now() - (this.#syncingSince ?? Infinity) >= BRIEF_WAIT;
+    if (!this.#sync) return false;
+    return (
+      performance.now() - this.#sync.since >= BRIEF_WAIT ||
+      this.replica.counts.admitted - this.#sync.admitted > BRIEF_RECORDS
+    );
   }
 
   /** Undefined when there is nothing to wait for. */
   briefWait(): Promise<unknown> | undefined {
-    if (!this.replica.isSyncing) return undefined;
-    const left = (this.#syncingSince ??= performance.now()) + BRIEF_WAIT - performance.now();
-    return left > 0 ? until(() => !this.replica.isSyncing, this, 'step', left) : undefined;
+    this.#noteSync();
+    return this.#sync && !this.isBehind
+      ? until(() => !this.#sync || this.isBehind, this, 'step', BRIEF_WAIT)
+      : undefined;
   }
 
   /** Waits until each peer that is being tried for the first time has answered or failed. */
@@ -135,6 +142,11 @@ export class Peering extends EventEmitter<{ step: [] }> {
     clearImmediate(this.#working);
     this.#remember();
     await this.network.stop();
+  }
+
+  #noteSync(): void {
+    const { isSyncing, counts } = this.replica;
+    this.#sync = isSyncing ? (this.#sync ?? { since: performance.now(), admitted: counts.admitted }) : undefined;
   }
 
   #tick(): void {

@@ -1,12 +1,20 @@
-/** Some items and their count, without the cost of collecting them. */
+/** Some items and their count, without the cost of collecting them. Removed items may be among them. */
 export interface Candidates<T> {
   size: number;
   lists: Iterable<T>[];
 }
 
-/** A map from a term to the items that have it. Most terms have one, which is then stored without a set. */
-export class Postings<T extends object> {
-  readonly #items = new Map<string, T | Set<T>>();
+class List<T> {
+  removed = 0;
+  constructor(public items: T[]) {}
+}
+
+/**
+ * A map from a term to the items that have it. Lists are arrays, which take a quarter of the memory of sets: a removed
+ * item is marked, and stays until half of its list has gone. Most terms have one item, which then needs no list.
+ */
+export class Postings<T extends { readonly removed: boolean }> {
+  readonly #items = new Map<string, T | List<T>>();
 
   get isEmpty(): boolean {
     return this.#items.size === 0;
@@ -14,14 +22,19 @@ export class Postings<T extends object> {
 
   add(term: string, item: T): void {
     const present = this.#items.get(term);
-    if (present instanceof Set) present.add(item);
-    else this.#items.set(term, present && present !== item ? new Set([present, item]) : item);
+    if (present instanceof List) present.items.push(item);
+    else this.#items.set(term, present ? new List([present, item]) : item);
   }
 
-  delete(term: string, item: T): void {
+  /** Call it once for each `add`, after marking the item. */
+  delete(term: string): void {
     const present = this.#items.get(term);
-    if (present instanceof Set ? present.delete(item) && present.size === 0 : present === item)
-      this.#items.delete(term);
+    if (present instanceof List && 2 * ++present.removed < present.items.length) return;
+    const items = (present instanceof List ? present.items : present ? [present] : []).filter(
+      ({ removed }) => !removed,
+    );
+    if (items.length === 0) this.#items.delete(term);
+    else this.#items.set(term, items.length === 1 ? items[0]! : new List(items));
   }
 
   terms(test: (term: string) => boolean = () => true): string[] {
@@ -36,8 +49,9 @@ export class Postings<T extends object> {
     for (const term of terms) {
       const present = this.#items.get(term);
       if (!present) continue;
-      found.size += present instanceof Set ? present.size : 1;
-      found.lists.push(present instanceof Set ? present : [present]);
+      const items = present instanceof List ? present.items : [present];
+      found.size += items.length;
+      found.lists.push(items);
     }
     return found;
   }

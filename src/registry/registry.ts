@@ -185,6 +185,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
       foldedName: foldedName === name ? name : foldedName,
       providerPubkey: holding.key,
       shown: false,
+      removed: false,
     };
     if (old) {
       this.#unlink(old);

@@ -35,6 +35,7 @@ export class ServiceIndex {
   }
 
   delete(held: Held): void {
+    held.removed = true;
     this.#ordered.delete(held);
     this.#post('delete', held);
   }
@@ -53,7 +54,8 @@ export class ServiceIndex {
 
     const found: Held[] = [];
     if (fewest && fewest.size * SORT_COST <= this.size) {
-      for (const list of fewest.lists) for (const held of list) if (matches(held) && accept(held)) found.push(held);
+      for (const list of fewest.lists)
+        for (const held of list) if (!held.removed && matches(held) && accept(held)) found.push(held);
       return found
         .sort(compareServices)
         .filter((held, index) => held !== found[index - 1])
@@ -67,8 +69,8 @@ export class ServiceIndex {
     return found;
   }
 
-  withDnsLabel(label: string): Iterable<Held> {
-    return this.#labels.anyOf([label]).lists[0] ?? [];
+  withDnsLabel(label: string): Held[] {
+    return [...(this.#labels.anyOf([label]).lists[0] ?? [])].filter(({ removed }) => !removed);
   }
 
   tags(): string[] {

@@ -195,7 +195,8 @@ export class Mesh {
   /** Two nodes hear of each other at about the same moment, so the higher key gives the lower a head start. */
   #heardOfNode(key: string, addresses: string[]): void {
     const contact = this.suggest(key, addresses);
-    if (contact?.nextTry === 0 && key < this.replica.registry.trust.self && !contact.lastRun) contact.nextTry = this.replica.runTime + HEAD_START;
+    if (contact?.nextTry === 0 && key < this.replica.registry.trust.self && !contact.lastRun)
+      contact.nextTry = this.replica.runTime + HEAD_START;
   }
 
   #contact(key: string | undefined): Contact {

@@ -16,6 +16,7 @@ async function runNode(
   { peer, mdns, detach: _, detachedChild, ...others }: Options,
 ): Promise<void> {
   const flags = { ...others, peers: peer, mdns: mdns ? undefined : false };
+  (await import('../heap.js')).keepHeapSmall();
   const { Daemon } = await import('../../api/daemon.js');
   const daemon = new Daemon({
     target,

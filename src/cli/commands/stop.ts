@@ -1,5 +1,5 @@
 import { noNode } from '../../api/caller.js';
-import { isGone, send } from '../../api/client.js';
+import { send, textOf } from '../../api/client.js';
 import { subcommand, type Define } from '../command.js';
 
 export const stop: Define = (program, session) => {
@@ -11,13 +11,7 @@ export const stop: Define = (program, session) => {
     const { out, target } = session;
     const response = await send(target.paths, { method: 'POST', path: '/v1/stop' });
     if (!response) throw noNode(target.paths);
-    let pid = '';
-    const ended = new Promise((resolve, reject) =>
-      response
-        .on('data', (chunk: Buffer) => (pid += chunk.toString()))
-        .on('error', (error) => (isGone(error) ? resolve(error) : reject(error))),
-    );
-    await out.during('Stopping', ended);
-    await out.result({ stopped: true, pid: Number(pid) }, () => out.lines(`stopped (pid ${Number(pid)})`));
+    const pid = Number(await out.during('Stopping', textOf(response)));
+    await out.result({ stopped: true, pid }, () => out.lines(`stopped (pid ${pid})`));
   });
 };
