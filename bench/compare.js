@@ -88,13 +88,13 @@ async function measure(contender) {
   [found.command, found.bareNode] = processTimes([lookups.command, [process.execPath, '-e', '0']]);
   if (lookups.name) {
     found.byName = await requestRate(...lookups.name);
-    found.byNameCached = lookups.nameCached ? await requestRate(...lookups.nameCached) : found.byName;
+    found.byNameCached = await requestRate(...lookups.nameCached);
     // Before Consul is given its second copy of the services, and after leyline has answered both kinds of lookup.
     const memory = () => residentMiB(cluster.pid(lookups.memoryOf));
     const beforeTags = memory();
     found.byTag = await requestRate(...(await lookups.tag()));
-    found.memory = lookups.tagCached ? beforeTags : memory();
-    found.byTagCached = lookups.tagCached ? await requestRate(...lookups.tagCached) : found.byTag;
+    found.memory = lookups.copiesForTags ? beforeTags : memory();
+    found.byTagCached = await requestRate(...lookups.tagCached);
   }
   found.bulkCatalog = found.bulk;
   if (cluster.bulk.catalog) {
@@ -116,9 +116,9 @@ const ROWS = [
   ['bulk', 'Register 10,000, to seen on another node', 'ms', { times: 10 }],
   ['bulkCatalog', 'The same, Consul by catalog transactions', 'ms', { times: 10 }],
   ['byName', 'Lookups by name a second', '', { times: 2 }],
-  ['byNameCached', 'The same, Consul from its cache', '', { times: 1 }],
+  ['byNameCached', 'The same, 100 names over and over (cached)', '', { times: 1 }],
   ['byTag', 'Lookups by tag a second, 250 matches', '', {}],
-  ['byTagCached', 'The same, Consul from its cache', '', { times: 10 }],
+  ['byTagCached', 'The same, 10 tags over and over (cached)', '', { times: 10 }],
   ['command', 'CLI lookup, whole process', 'ms', { times: 1 }],
   ['idleMemory', 'Memory, idle', 'MiB', { most: 80 }],
   ['memory', 'Memory, 10,000 services after lookups', 'MiB', { times: 2 }],

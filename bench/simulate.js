@@ -19,8 +19,10 @@ export async function simulate(sizes = '16,100,300,1000') {
   const rows = [];
   for (const size of sizes.split(',').map(Number)) {
     progress(`${size} simulated nodes`);
-    const { mostHops, copiesPerNode, meanLinks, mostLinks, idleBytesPerSecond, bytesPerChange } =
-      await measureFleet(size);
+    const { mostHops, copiesPerNode, meanLinks, mostLinks, idleBytesPerSecond, bytesPerChange } = await measureFleet(
+      size,
+      progress,
+    );
     rows.push([
       figure(size),
       mostHops,

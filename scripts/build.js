@@ -10,7 +10,8 @@ import { build } from 'esbuild';
 process.chdir(join(import.meta.dirname, '..'));
 const { version, dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 const CLI = resolve('src/cli/main.ts');
-const entries = new Set([resolve('src/index.ts'), CLI]);
+const LIBRARY = resolve('src/index.ts');
+const entries = new Set([LIBRARY, CLI]);
 const bundleName = (entry) => relative('src', entry).replaceAll('/', '-').replace(/\.ts$/, '.cjs');
 
 const lazyBundles = {
@@ -36,10 +37,13 @@ const withoutSpawning = {
   },
 };
 
-/** For bin/leyline.js. Compiling eagerly puts every function in the cache, not only the outermost. */
-function writeCodeCache(path) {
-  setFlagsFromString('--no-lazy');
-  const script = new Script(readFileSync(path, 'utf8'));
+/**
+ * For bin/leyline.js, which wraps a bundle in the same way. Compiling eagerly caches every function, not only the
+ * outermost, and pays only for the small bundle that every command runs.
+ */
+function writeCodeCache(path, eager) {
+  if (eager) setFlagsFromString('--no-lazy');
+  const script = new Script(`(function (require, module) {${readFileSync(path, 'utf8')}})`);
   setFlagsFromString('--lazy');
   writeFileSync(`${path}.cache`, script.createCachedData());
 }
@@ -84,7 +88,7 @@ function writeTypes() {
 }
 
 mkdirSync('dist', { recursive: true });
-for (const file of readdirSync('dist')) if (file.endsWith('.cjs')) rmSync(join('dist', file));
+for (const file of readdirSync('dist')) if (file.includes('.cjs')) rmSync(join('dist', file));
 const packages = new Set();
 for (const entry of entries) {
   const { metafile } = await build({
@@ -102,7 +106,7 @@ for (const entry of entries) {
     external: [...Object.keys(dependencies), 'typescript'],
     define: { LEYLINE_VERSION: JSON.stringify(version) },
     plugins: [lazyBundles, withoutSpawning],
-    ...(entry === CLI && { banner: { js: '((require) => {' }, footer: { js: '})' } }),
+
     metafile: true,
     logLevel: 'error',
   });
@@ -115,6 +119,6 @@ writeFileSync(
   'dist/index.js',
   "import library from './index.cjs';\n\nexport const { LeylineError, LeylineNode } = library;\n",
 );
-writeCodeCache(join('dist', bundleName(CLI)));
+for (const entry of entries) if (entry !== LIBRARY) writeCodeCache(join('dist', bundleName(entry)), entry === CLI);
 writeLicences(packages);
 if (!process.argv.includes('--no-types')) writeTypes();

@@ -144,6 +144,7 @@ export const consul = (tuned) => ({
           paths.slice(0, count).map((path) => `${path}${path.includes('?') ? '&' : '?'}cached`);
         return {
           memoryOf: 0,
+          copiesForTags: true,
           name: [server, names.map((path) => `${path}?stale`)],
           nameCached: [client, hot(names, 100)],
           // It cannot search by tag across names, so it gets the same services again under one name.

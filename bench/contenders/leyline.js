@@ -96,10 +96,15 @@ export const leyline = {
       },
       lookups: async (services) => {
         const origin = `http://${homes[2].status.http}`;
+        const names = services.map(({ name }) => `/v1/services?name=${name}`);
+        // A limit that is never reached makes each query different from the last few thousand.
+        const tags = services.map(({ tags }, index) => `/v1/services?tag=${tags[0]}&limit=${10_000 + index}`);
         return {
           memoryOf: 2,
-          name: [origin, services.map(({ name }) => `/v1/services?name=${name}`)],
-          tag: async () => [origin, services.map(({ tags }) => `/v1/services?tag=${tags[0]}`)],
+          name: [origin, names],
+          nameCached: [origin, names.slice(0, 100)],
+          tag: async () => [origin, tags],
+          tagCached: [origin, tags.slice(0, 10)],
           command: [process.execPath, BIN, '--home', homes[2].path, 'discover', '--json', '--name', services[0].name],
         };
       },

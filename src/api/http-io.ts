@@ -26,7 +26,16 @@ export function sendJson(response: ServerResponse, status: number, value: unknow
 }
 
 export function sendBytes(response: ServerResponse, status: number, type: string, body: Buffer): void {
-  response.writeHead(status, ['content-type', type, 'content-length', String(body.length)]).end(body);
+  response
+    .writeHead(status, [
+      'content-type',
+      type,
+      'content-length',
+      String(body.length),
+      'x-content-type-options',
+      'nosniff',
+    ])
+    .end(body);
 }
 
 export function sendError(response: ServerResponse, error: unknown): void {

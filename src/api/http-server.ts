@@ -17,23 +17,30 @@ const MOST_TCP_CLIENTS = 512;
 /** Not `os.tmpdir()`, which can itself be too long. */
 const SHORT_SOCKET_PREFIX = '/tmp/leyline-';
 
-async function dispatch(routes: typeof readRoutes, exchange: Omit<Exchange, 'search' | 'last'>): Promise<void> {
-  const { method, url = '' } = exchange.request;
+async function dispatch(
+  routes: typeof readRoutes,
+  backend: Backend,
+  request: IncomingMessage,
+  response: ServerResponse,
+  accept?: Exchange['accept'],
+): Promise<void> {
+  const { method, url = '' } = request;
   const mark = url.indexOf('?');
   const path = mark < 0 ? url : url.slice(0, mark);
   const cut = path.lastIndexOf('/') + 1;
   const paths = [path, `${path.slice(0, cut)}*`];
   const route = routes[`${method} ${paths[0]}`] ?? routes[`${method} ${paths[1]}`];
   try {
-    if (route) return await route({ ...exchange, search: mark < 0 ? '' : url.slice(mark), last: path.slice(cut) });
+    if (route)
+      return await route({ backend, request, response, accept, search: url.slice(path.length), last: path.slice(cut) });
     const allowed = Object.keys(routes)
       .map((key) => key.split(' '))
       .filter(([, each]) => paths.includes(each!))
       .map(([each]) => each);
     if (allowed.length === 0 && (routes === socketRoutes || method === 'GET'))
       throw new LeylineError('not-found', `there is no route ${quote(path)}`);
-    exchange.response.setHeader('allow', allowed.join(', '));
-    sendJson(exchange.response, 405, {
+    response.setHeader('allow', allowed.join(', '));
+    sendJson(response, 405, {
       error: {
         code: 'refused',
         message: `${method} is not allowed on ${quote(path)}`,
@@ -41,7 +48,7 @@ async function dispatch(routes: typeof readRoutes, exchange: Omit<Exchange, 'sea
       },
     });
   } catch (error) {
-    sendError(exchange.response, error);
+    sendError(response, error);
   }
 }
 
@@ -59,7 +66,7 @@ async function removeSocket(paths: HomePaths): Promise<void> {
 export async function listenOnSocket(paths: HomePaths, backend: Backend): Promise<Listener> {
   const server = createServer(
     { requestTimeout: 0 },
-    (request, response) => void dispatch(socketRoutes, { backend, request, response }),
+    (request, response) => void dispatch(socketRoutes, backend, request, response),
   );
   try {
     await removeSocket(paths);
@@ -102,9 +109,8 @@ export async function listenOnPort(endpoint: string, backend: Backend): Promise<
     { headersTimeout: 10_000, connectionsCheckingInterval: 5000 },
     (request: IncomingMessage, response: ServerResponse) => {
       const refusal = refuseBrowsers(request, host);
-      response.setHeader('x-content-type-options', 'nosniff');
       if (refusal) sendError(response, refusal);
-      else void dispatch(readRoutes, { backend, request, response, accept: filterFor(request.socket.remoteAddress) });
+      else void dispatch(readRoutes, backend, request, response, filterFor(request.socket.remoteAddress));
     },
   );
   server.maxConnections = MOST_TCP_CLIENTS;

@@ -50,7 +50,7 @@ export class Metrics {
       Object.fromEntries(REFUSALS.map((reason) => [reason, registry.absences.refusalCounts.get(reason) ?? 0])),
       'reason',
     );
-    add(Counter, 'sync_records_total', 'Records that came by sync.', replica.counts, 'stage');
+    add(Counter, 'sync_records_total', 'Records that came by sync.', replica.intake.counts, 'stage');
     add(Counter, 'sync_bytes_total', 'Bytes of sync frames.', { ...peering?.network.traffic }, 'direction');
     add(Counter, 'lookups_total', 'Lookups answered, by any interface.', node.lookups);
     add(

@@ -90,7 +90,8 @@ export async function discoverOffline(
     const query = node.resolve(checked.query);
     const notes = await gather(node, { query, sought, live: Boolean(wait), patience: wait });
     if (options.peers && !wait) requirePeer(node);
-    for (const batch of batches(known, 256)) await node.replica.admit(batch.map((text) => JSON.parse(text) as unknown));
+    for (const batch of batches(known, 256))
+      await node.replica.intake.admit(batch.map((text) => JSON.parse(text) as unknown));
     const left = wait && Math.max(1, wait - (performance.now() - started));
     const result = await discover({ node, signal }, { ...checked, wait: left });
     if (options.peers && result.matched < min) requirePeer(node);

@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { LeylineError, codeOf, reportOf } from '../model/errors.js';
 import { QuerySchema } from '../model/query.js';
 import { read } from '../model/schema.js';
+import { joinJson } from '../model/slices.js';
 import { quote } from '../model/text.js';
 import type { ServiceQuery } from '../model/types.js';
 import { lookUp } from '../node/lookup.js';
@@ -9,6 +10,7 @@ import type { Node } from '../node/node.js';
 import { peerReports } from '../node/status.js';
 import { changeLine } from '../node/watchers.js';
 import type { Held } from '../registry/holding.js';
+import { AnswerCache } from './answer-cache.js';
 import {
   JSON_TYPE,
   LINES_TYPE,
@@ -79,14 +81,29 @@ async function matches({ backend, search, accept, response }: Exchange): Promise
   return found;
 }
 
+const caches = new WeakMap<Node, AnswerCache>();
+
+/** Only a node with nothing to wait for, and nobody to ask, can answer from its cache. */
+function listServices(exchange: Exchange): Promise<void> | void {
+  const { backend, response, search, accept } = exchange;
+  const node = backend.ready;
+  const bodiesOf = (found: Held[]): Buffer[] => found.map(({ bytes }) => bytes);
+  if (!node?.peering?.isCurrent || accept)
+    return matches(exchange).then((found) => sendArray(response, 200, bodiesOf(found)));
+
+  if (!caches.has(node)) caches.set(node, new AnswerCache(node.registry));
+  const cache = caches.get(node)!;
+  node.lookups++;
+  const body = cache.get(search);
+  if (body) return sendBytes(response, 200, JSON_TYPE, body);
+  const found = node.registry.find(node.resolve(queryIn(search)));
+  cache.offer(search, found, () => joinJson('[', bodiesOf(found), ']'));
+  return sendArray(response, 200, bodiesOf(found));
+}
+
 /** These change nothing, and are also served on the `--http` port. */
 export const readRoutes: Routes = {
-  'GET /v1/services': async (exchange) =>
-    sendArray(
-      exchange.response,
-      200,
-      (await matches(exchange)).map(({ bytes }) => bytes),
-    ),
+  'GET /v1/services': listServices,
 
   'GET /v1/prometheus': async (exchange) =>
     sendArray(exchange.response, 200, await prometheusTargets(await matches(exchange))),

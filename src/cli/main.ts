@@ -6,8 +6,9 @@ import { reportFailure } from './failure.js';
 import { Output } from './output.js';
 import { createProgram } from './program.js';
 
+const out = new Output(process);
+
 async function main(argv: string[]): Promise<number> {
-  const out = new Output(process);
   const session: Session = {
     out,
     argv,
@@ -39,5 +40,5 @@ async function main(argv: string[]): Promise<number> {
 // Exits once the output is written, and does not wait for libp2p's last timers.
 void main(process.argv.slice(2)).then((code) => {
   process.exitCode = code;
-  setTimeout(() => process.stdout.write('', () => process.stderr.write('', () => process.exit())), 0).unref();
+  void out.flushed().then(() => process.exit());
 });

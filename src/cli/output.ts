@@ -15,6 +15,7 @@ export interface Streams {
 export class Output {
   json = false;
   #spinning = false;
+  readonly #lastWrites: Record<string, Promise<void>> = {};
 
   constructor(private readonly streams: Streams) {}
 
@@ -30,7 +31,7 @@ export class Output {
   /** For text that is already safe. Resolves when the reader has taken it. */
   write(text: string): Promise<void> {
     this.#clearSpinner();
-    return new Promise((resolve) => this.streams.stdout.write(text, () => resolve()));
+    return (this.#lastWrites.stdout = new Promise((resolve) => this.streams.stdout.write(text, () => resolve())));
   }
 
   lines(...lines: string[]): Promise<void> {
@@ -71,7 +72,11 @@ export class Output {
 
   writeError(text: string): void {
     this.#clearSpinner();
-    this.streams.stderr.write(text);
+    this.#lastWrites.stderr = new Promise((resolve) => this.streams.stderr.write(text, () => resolve()));
+  }
+
+  async flushed(): Promise<void> {
+    await Promise.all(Object.values(this.#lastWrites));
   }
 
   /** Shows on a terminal that slow work is going on. */

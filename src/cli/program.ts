@@ -54,6 +54,7 @@ export function createProgram(session: Session): Command {
     .helpOption('-h, --help', 'show this help')
     .configureHelp({ showGlobalOptions: true, subcommandTerm: (command) => command.name() })
     .configureOutput({
+      writeOut: (text) => void session.out.write(text),
       outputError: () => undefined,
       writeErr: (text) => session.out.json || session.out.writeError(text),
     })

@@ -52,7 +52,7 @@ export class DiscoveryPeers {
     const key = keyOf(connection);
     if (this.has(key)) return;
     const { registry } = this.replica;
-    const advertises = registry.isServing || !this.replica.fetches;
+    const advertises = registry.isServing || !this.replica.intake.fetches;
     const own = advertises ? registry.find({ provider: registry.trust.self, limit: MOST_WAITING }) : [];
     const peer = {
       connection,
@@ -63,7 +63,7 @@ export class DiscoveryPeers {
     };
     this.#peers.set(key, peer);
     this.log('info', 'peer connected', { key, protocol: 'discovery' });
-    if (this.replica.fetches) await this.#poll(peer);
+    if (this.replica.intake.fetches) await this.#poll(peer);
   }
 
   /** For a peer that was slow to show that it speaks more. */
@@ -78,7 +78,7 @@ export class DiscoveryPeers {
         // Its count of our frames outlasts the connection, so ours must too.
         if (!this.replica.registry.trust.trusts(key) || now - (peer.sentAt.at(-1) ?? 0) > BUDGET_WINDOW)
           this.#peers.delete(key);
-      } else if (!this.replica.fetches) continue;
+      } else if (!this.replica.intake.fetches) continue;
       else if (now - peer.polledAt > POLL_EVERY) void this.#poll(peer);
       else if (this.replica.registry.isServing) void this.#advertise(peer);
     }

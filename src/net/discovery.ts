@@ -94,7 +94,7 @@ export class Discovery {
 
   async #take(descriptors: unknown[]): Promise<void> {
     // This protocol carries descriptors only; anything else is refused as malformed.
-    const decisions = await this.replica.admit(
+    const decisions = await this.replica.intake.admit(
       descriptors.map((value) => (isObject(value) && 'providerPubkey' in value ? value : undefined)),
     );
     if (decisions.every(({ outcome }) => outcome !== 'admitted')) await nextTurn();

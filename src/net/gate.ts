@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Connection, ConnectionGater, MultiaddrConnection, PeerId, Stream } from '@libp2p/interface';
 import { hostPortOf } from '../model/address.js';
+import { isStrongKey } from '../model/keys.js';
 import { LIMITS } from '../model/limits.js';
 import type { Log } from '../model/log.js';
 import { keyOfPeerId } from '../model/peer-id.js';
@@ -35,9 +36,9 @@ export class Gate {
     denyInboundConnection: (socket) => this.#arrived(socket),
     denyInboundUpgradedConnection: (peer, socket) => {
       this.#left(socket);
-      return peer.type !== 'Ed25519';
+      return !hasStrongKey(peer);
     },
-    denyOutboundUpgradedConnection: (peer) => peer.type !== 'Ed25519',
+    denyOutboundUpgradedConnection: (peer) => !hasStrongKey(peer),
     denyInboundRelayReservation: (peer) => !this.#trusts(peer),
     denyOutboundRelayedConnection: (source, destination) => !this.#trusts(source) || !this.#trusts(destination),
   };
@@ -114,6 +115,12 @@ export class Gate {
     this.log('warn', 'strangers have filled a budget', { budget });
     victim.abort(new Error(`too many ${budget}`));
   }
+}
+
+/** Anyone could pass the handshake under a weak key. */
+function hasStrongKey(peer: PeerId): boolean {
+  const key = keyOfPeerId(peer.toString());
+  return key !== undefined && isStrongKey(key);
 }
 
 function hostOf({ remoteAddr }: Connection | MultiaddrConnection): string {

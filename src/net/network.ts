@@ -7,9 +7,9 @@ import { SECOND } from '../model/limits.js';
 import type { Log } from '../model/log.js';
 import { keyOfPeerId, peerIdOf } from '../model/peer-id.js';
 import type { Settings } from '../model/settings.js';
-import type { Link } from '../sync/link.js';
 import { Mesh, type Contact } from '../sync/mesh.js';
 import type { Replica } from '../sync/replica.js';
+import { Connections } from './connections.js';
 import { dial, DIAL_DEADLINE_MS, type Reached } from './dial.js';
 import { DiscoveryPeers } from './discovery-peers.js';
 import { Discovery } from './discovery.js';
@@ -22,10 +22,6 @@ import { OwnAddresses } from './own-addresses.js';
 import { DISCOVERY_PROTOCOL, FLEET_PROTOCOL, SYNC_PROTOCOL } from './protocols.js';
 import { carryLink, type Traffic } from './sync-stream.js';
 
-/** A connection with no link on it, such as the DHT makes, is closed after this long. */
-const IDLE_CONNECTION = 10 * SECOND;
-/** An inbound peer that has not identified itself or opened a link by then is taken to speak only discovery. */
-const UNIDENTIFIED = 2 * SECOND;
 const SWEEP_EVERY = 60 * SECOND;
 
 export interface NetworkOptions {
@@ -41,24 +37,15 @@ export interface NetworkOptions {
   redeem: Redeem;
 }
 
-/** What is known about the peer on a connection. */
-interface Acquaintance {
-  openedAt: number;
-  /** Undefined until it shows whether it is a leyline node or speaks only discovery. */
-  isLeyline?: boolean;
-  link?: Link;
-  address?: string;
-}
-
 /** A node's presence on libp2p: it listens, dials whom the mesh picks, and gives each connection its protocols. */
 export class Network extends EventEmitter<{ dialled: []; twin: [addresses: string[]] }> {
   readonly mesh: Mesh;
   readonly discovery: Discovery;
   readonly discoveryPeers: DiscoveryPeers;
   readonly traffic: Traffic = { sent: 0, received: 0 };
+  readonly connections = new Connections();
   finder!: Finder;
   readonly #gate: Gate;
-  readonly #peers = new Map<Connection, Acquaintance>();
   readonly #stopping = new AbortController();
   #host!: Host;
   #own?: OwnAddresses;
@@ -75,7 +62,7 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
       replica,
       this.#gate,
       identity.peerId,
-      (connection) => this.#peers.get(connection)?.isLeyline ?? false,
+      (connection) => this.connections.about(connection).isLeyline ?? false,
     );
     this.discoveryPeers = new DiscoveryPeers(replica, this.discovery, log);
     this.mesh = new Mesh(
@@ -104,9 +91,7 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
 
   /** In the `ask` role: the connections on which to query. */
   get asked(): Connection[] {
-    return this.options.role === 'ask'
-      ? [...this.#peers].filter(([, { address }]) => address).map(([connection]) => connection)
-      : [];
+    return this.options.role === 'ask' ? this.connections.dialled : [];
   }
 
   /** Listens and takes streams, but dials nobody until `beginDialling`. */
@@ -124,7 +109,7 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
     this.finder = new Finder(host, this.mesh, replica.registry.trust, role === 'serve' && settings.share !== 'none');
 
     libp2p.addEventListener('connection:open', ({ detail }) => this.#opened(detail));
-    libp2p.addEventListener('connection:close', ({ detail }) => this.#peers.delete(detail));
+    libp2p.addEventListener('connection:close', ({ detail }) => this.connections.delete(detail));
     libp2p.addEventListener('peer:identify', ({ detail }) => this.#identified(detail));
     // libp2p's own discovery event leaves out peers that it has seen before, such as one that restarted.
     host.mdns?.addEventListener('peer', ({ detail }) => this.#heardOf(detail));
@@ -135,7 +120,7 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
     await libp2p.handle(
       FLEET_PROTOCOL,
       (stream, connection) => {
-        this.#update(connection, { isLeyline: true });
+        this.#speaksSync(connection);
         return serveFleet(replica, this.#gate, redeem, stream, connection);
       },
       { maxInboundStreams: 4 },
@@ -173,7 +158,8 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
     if (role === 'serve') replica.publisher.setAddresses(this.addresses);
     // A relay's links carry other nodes' circuits, so it has none to spare.
     if (!this.options.settings.relay) this.mesh.shed();
-    this.#sortConnections();
+    for (const connection of this.connections.review()) void this.#speaksOnlyDiscovery(connection);
+    this.#sweep();
   }
 
   /** Dials addresses afresh for one exchange of the fleet protocol. Nothing is sent unless `key`, if given, answers. */
@@ -194,45 +180,33 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
 
   /** The same exchange with a peer that is already connected. */
   async introduce(key: string): Promise<Introduction & { key: string }> {
-    const connection = this.connectionTo(key);
+    const connection = this.connections.to(key);
     if (!connection) throw new Error('it has just disconnected');
     return { ...(await introduce(this.options.replica, connection)), key };
-  }
-
-  /** Leaves out connections that only the DHT uses. */
-  connectionTo(key: string): Connection | undefined {
-    return [...this.#peers].find(
-      ([connection, { link, isLeyline, address }]) =>
-        keyOf(connection) === key && (link || address || isLeyline === false),
-    )?.[0];
-  }
-
-  isConnectedTo(key: string): boolean {
-    return this.connectionTo(key) !== undefined;
   }
 
   async stop(): Promise<void> {
     this.#dialsEnabled = false;
     this.#stopping.abort();
     this.finder?.stop();
-    for (const connection of [...this.#peers.keys()]) connection.abort(new Error('stopping'));
+    for (const connection of this.connections.all) connection.abort(new Error('stopping'));
     await this.#host?.libp2p.stop();
   }
 
-  #update(connection: Connection, facts: Partial<Acquaintance>): void {
-    Object.assign(this.#peers.get(connection) ?? {}, facts);
-    if (facts.isLeyline) this.discoveryPeers.delete(connection);
+  #speaksSync(connection: Connection): void {
+    this.connections.about(connection).isLeyline = true;
+    this.discoveryPeers.delete(connection);
   }
 
   #opened(connection: Connection): void {
-    this.#peers.set(connection, { openedAt: performance.now() });
-    this.#gate.trim([...this.#peers.keys()]);
+    this.connections.add(connection);
+    this.#gate.trim(this.connections.all);
   }
 
   #identified({ connection, protocols, listenAddrs }: IdentifyResult): void {
     const { registry } = this.options.replica;
     this.#own?.identified(connection, protocols, listenAddrs.map(String));
-    if (protocols.includes(SYNC_PROTOCOL)) this.#update(connection, { isLeyline: true });
+    if (protocols.includes(SYNC_PROTOCOL)) this.#speaksSync(connection);
     else if (protocols.includes(DISCOVERY_PROTOCOL) && connection.direction === 'inbound')
       void this.#speaksOnlyDiscovery(connection);
     const key = keyOf(connection);
@@ -253,7 +227,7 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
 
   #isInvited(connection: Connection): boolean {
     const key = keyOf(connection);
-    const isKept = this.#peers.get(connection)?.link !== undefined;
+    const isKept = this.connections.about(connection).link !== undefined;
     return (
       isKept &&
       (this.options.replica.registry.trust.trusts(key) ||
@@ -263,7 +237,7 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
 
   async #speaksOnlyDiscovery(connection: Connection): Promise<void> {
     const { registry, share } = this.options.replica;
-    this.#update(connection, { isLeyline: false });
+    this.connections.about(connection).isLeyline = false;
     if (!registry.trust.trusts(keyOf(connection))) registry.absences.sawKey(keyOf(connection), registry.clock.now());
     if (share === 'none' && this.#gate.isStranger(connection)) connection.abort(new Error('not trusted'));
     else if (this.options.role !== 'ask') await this.discoveryPeers.add(connection);
@@ -273,7 +247,8 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
     const { replica, log } = this.options;
     if (!this.#dialsEnabled) return connection.abort(new Error('not ready'));
     const link = carryLink({ replica, gate: this.#gate, log, traffic: this.traffic }, stream, connection);
-    this.#update(connection, { isLeyline: true, link });
+    this.#speaksSync(connection);
+    this.connections.about(connection).link = link;
   }
 
   #reach(
@@ -307,12 +282,12 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
             await connection.newStream(SYNC_PROTOCOL, { signal: AbortSignal.timeout(DIAL_DEADLINE_MS) }),
             connection,
           );
-        this.#update(connection, { isLeyline: true });
+        this.#speaksSync(connection);
       } catch (error) {
         if ((error as Error | undefined)?.name !== 'UnsupportedProtocolError') throw error;
         await this.#speaksOnlyDiscovery(connection);
       }
-      this.#update(connection, { address: reached.address });
+      this.connections.about(connection).dialled = true;
       this.mesh.reached(contact, keyOf(connection), reached.address);
     } catch (error) {
       connection?.abort(error as Error);
@@ -324,15 +299,7 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
     this.emit('dialled');
   }
 
-  /** Settles what each quiet connection is for, and forgets peers that are gone. */
-  #sortConnections(): void {
-    for (const [connection, { link, isLeyline, address, openedAt }] of this.#peers) {
-      const age = performance.now() - openedAt;
-      if (link || address || isLeyline === false) continue;
-      if (isLeyline === undefined && connection.direction === 'inbound' && age > UNIDENTIFIED)
-        void this.#speaksOnlyDiscovery(connection);
-      else if (age > IDLE_CONNECTION && connection.streams.length === 0) connection.abort(new Error('idle'));
-    }
+  #sweep(): void {
     if (performance.now() < this.#sweepAt) return;
     this.#sweepAt = performance.now() + SWEEP_EVERY;
     this.#host

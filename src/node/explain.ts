@@ -70,7 +70,7 @@ async function askStrangers({ replica, peering }: Node, query: ServiceQuery): Pr
   const connections = replica.openLinks
     .filter((link) => link.isNode && !link.trusted)
     .slice(0, STRANGERS_ASKED)
-    .flatMap(({ key }) => network?.connectionTo(key) ?? []);
+    .flatMap(({ key }) => network?.connections.to(key) ?? []);
   await Promise.allSettled(
     connections.map((connection) => network!.discovery.query(connection, query, AbortSignal.timeout(SECOND))),
   );
@@ -136,7 +136,7 @@ export async function explain(node: Node, given: ServiceQuery, askPeers: boolean
     if (named.has(key) || key === trust.self || (query.provider && key !== query.provider)) continue;
     const standing = trust.standing(key);
     const holding = registry.holdings.get(key);
-    const isHeard = holding?.reachable || holding?.services.size || node.peering?.network.isConnectedTo(key);
+    const isHeard = holding?.reachable || holding?.services.size || node.peering?.network.connections.to(key);
     if (!standing.trusted && standing.reason !== 'rotated') add(standing.reason, key);
     else if (standing.trusted && !isHeard && registry.judgesLiveness)
       add(holding?.presence?.running === false ? 'stopped' : 'unreachable', key);

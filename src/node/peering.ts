@@ -71,8 +71,13 @@ export class Peering extends EventEmitter<{ step: [] }> {
     if (!this.#sync) return false;
     return (
       performance.now() - this.#sync.since >= BRIEF_WAIT ||
-      this.replica.counts.admitted - this.#sync.admitted > BRIEF_RECORDS
+      this.replica.intake.counts.admitted - this.#sync.admitted > BRIEF_RECORDS
     );
+  }
+
+  /** Whether the registry alone is the whole answer: no sync is in flight, and no peer has to be asked. */
+  get isCurrent(): boolean {
+    return !this.replica.isSyncing && this.network.discoveryPeers.keys.length === 0;
   }
 
   /** Undefined when there is nothing to wait for. */
@@ -98,8 +103,8 @@ export class Peering extends EventEmitter<{ step: [] }> {
 
   /** Waits for every sync in flight, for as long as records keep coming. */
   async caughtUp(): Promise<void> {
-    for (let before = -1; before !== this.replica.counts.admitted;) {
-      before = this.replica.counts.admitted;
+    for (let before = -1; before !== this.replica.intake.counts.admitted;) {
+      before = this.replica.intake.counts.admitted;
       if (await until(() => !this.replica.isSyncing, this, 'step', TIMING.stalled)) return;
     }
   }
@@ -145,8 +150,8 @@ export class Peering extends EventEmitter<{ step: [] }> {
   }
 
   #noteSync(): void {
-    const { isSyncing, counts } = this.replica;
-    this.#sync = isSyncing ? (this.#sync ?? { since: performance.now(), admitted: counts.admitted }) : undefined;
+    const { isSyncing, intake } = this.replica;
+    this.#sync = isSyncing ? (this.#sync ?? { since: performance.now(), admitted: intake.counts.admitted }) : undefined;
   }
 
   #tick(): void {

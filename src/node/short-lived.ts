@@ -98,7 +98,7 @@ async function ask({ registry }: Node, peering: Peering, query: ServiceQuery, so
         }),
     );
   await askNewcomers();
-  const missing = sought.filter((key) => !registry.holdings.get(key)?.services.size && !network.isConnectedTo(key));
+  const missing = sought.filter((key) => !registry.holdings.get(key)?.services.size && !network.connections.to(key));
   if (missing.length === 0 || done.size === 0) return notes;
   await Promise.all(missing.map((key) => network.finder.find(key, FIND_WAIT)));
   await peering.firstDials();
@@ -117,7 +117,7 @@ export async function deliver(
   if (node.isServing) {
     node.peering!.network.mesh.configure([...new Set([...node.settings.peers, ...peers])]);
   } else {
-    replica.fetches = false;
+    replica.intake.fetches = false;
     replica.publisher.disclaimNode();
     for (const { id, service, drained } of registrations.filter(({ id }) => registrar.byId.has(id))) {
       const failure =
@@ -136,7 +136,7 @@ export async function deliver(
   const keys = peering.network.mesh.contacts
     .filter(({ configured, addresses }) => configured && peers.includes(addresses[0]!))
     .map(({ key }) => key);
-  if (!keys.some((key) => key && peering.network.isConnectedTo(key))) throw noPeer(peering);
+  if (!keys.some((key) => key && peering.network.connections.to(key))) throw noPeer(peering);
   const links = replica.openLinks.filter(({ key }) => keys.includes(key));
   // By the first ack each end has seen the other's credentials.
   await until(() => links.every(({ introduced }) => introduced), peering, 'step', DIAL_WAIT);

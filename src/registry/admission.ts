@@ -77,6 +77,7 @@ export async function admit(
     if (outcome === 'admitted' || outcome === 'known' || outcome === 'own') continue;
     registry.absences.count(outcome);
     if (parsed?.kind === 'descriptor') registry.absences.note(outcome, parsed.record);
+    if (parsed && outcome === 'untrusted') registry.absences.sawKey(parsed.provider, now);
   }
   return decisions;
 }

@@ -43,6 +43,16 @@ export class Postings<T extends { readonly removed: boolean }> {
     return terms;
   }
 
+  /** The items of whichever term has fewest, among which are all that have every term. */
+  rarestOf(terms: string[]): Candidates<T> {
+    const sizeOf = (term: string): number => {
+      const present = this.#items.get(term);
+      return present instanceof List ? present.items.length : present ? 1 : 0;
+    };
+    const sizes = terms.map(sizeOf);
+    return this.anyOf([terms[sizes.indexOf(Math.min(...sizes))]!]);
+  }
+
   /** Items with any of the terms. One that has several is listed, and counted, once for each. */
   anyOf(terms: Iterable<string>): Candidates<T> {
     const found: Candidates<T> = { size: 0, lists: [] };

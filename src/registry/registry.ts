@@ -39,6 +39,8 @@ export class Registry extends EventEmitter<RegistryEvents> {
   isServing = false;
   /** Cleared by a node that keeps no links, and so cannot tell which providers are reachable. */
   judgesLiveness = true;
+  /** Rises whenever a lookup might answer differently, other than by a service's expiry. */
+  revision = 0;
   readonly index = new ServiceIndex();
   readonly #byExpiry = sorted<Held>(
     (a, b) =>
@@ -105,6 +107,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
     if (parsed.kind === 'descriptor') entry = this.#storeService(holding, parsed.record, entry);
     else if (parsed.kind === 'withdrawal') this.#storeWithdrawal(holding, parsed.record, entry);
     else this.#storePresence(holding, parsed.record, entry);
+    this.revision++;
     this.emit('stored', holding, entry, origin);
     return entry;
   }
@@ -131,6 +134,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
 
   /** Brings watchers and indexes into line with `whyHidden`, for all of a provider's services. */
   review(holding: Holding): void {
+    this.revision++;
     if (holding.services.size === 0) return;
     this.#reviews.set(holding, holding.services.values());
     if (this.work()) this.emit('backlog');
@@ -154,8 +158,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
       if (!first || first.expiresAt > now) break;
       this.#remove(first, 'expired');
     }
-    if (this.clock.source.elapsed() - this.#prunedAt > PRUNE_EVERY) this.#prune(now);
-    return room === 0;
+    return room === 0 || (this.clock.source.elapsed() - this.#prunedAt > PRUNE_EVERY && this.#prune(now));
   }
 
   #storeService(holding: Holding, descriptor: ServiceDescriptor, { version, bytes, print }: Entry): Held {
@@ -242,6 +245,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
   }
 
   #unlink(held: Held): void {
+    this.revision++;
     this.index.delete(held);
     this.#byExpiry.delete(held);
     held.holding.serviceBytes -= held.bytes.length;
@@ -253,6 +257,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
   }
 
   #applyTrust(): void {
+    this.revision++;
     const terms = ({ standing }: Holding): string =>
       standing.trusted ? JSON.stringify(standing.grants) : standing.reason;
     for (const holding of this.holdings.values()) {
@@ -265,15 +270,22 @@ export class Registry extends EventEmitter<RegistryEvents> {
     }
   }
 
-  #prune(now: number): void {
-    const elapsed = (this.#prunedAt = this.clock.source.elapsed());
+  /** Returns whether it stopped short, with more to drop. */
+  #prune(now: number): boolean {
+    const elapsed = this.clock.source.elapsed();
+    let room = 5 * WORK_SLICE;
     for (const holding of this.holdings.values()) {
-      for (const [id, { until, keepToElapsed }] of holding.guards)
-        if (until <= now && keepToElapsed <= elapsed) this.#dropGuard(holding, id);
+      for (const [id, { until, keepToElapsed }] of holding.guards) {
+        if (until > now || keepToElapsed > elapsed) continue;
+        this.#dropGuard(holding, id);
+        if (--room === 0) return true;
+      }
       const floorMatters = holding.floor + LIMITS.maxTtl > now;
       if (holding.reachable || holding.services.size > 0 || holding.guards.size > 0 || floorMatters) continue;
       this.holdings.delete(holding.key);
       this.emit('forgotten', holding);
     }
+    this.#prunedAt = elapsed;
+    return false;
   }
 }

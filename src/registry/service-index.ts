@@ -100,7 +100,7 @@ export class ServiceIndex {
       options.push(this.#tags.anyOf(terms));
 
     const part = fold(name ?? '');
-    if (part.length >= GRAM) options.push(...gramsOf(part).map((gram) => this.#grams.anyOf([gram])));
+    if (part.length >= GRAM) options.push(this.#grams.rarestOf(gramsOf(part)));
     else if (part) options.push(this.#grams.anyOf(this.#grams.terms((gram) => gram.includes(part))));
 
     for (const [key, value] of Object.entries(metadata)) {

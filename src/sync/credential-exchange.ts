@@ -14,7 +14,7 @@ export function inFrames(credentials: Credential[]): Generator<Credential[]> {
   const ordered = credentials.toSorted((a, b) => Number(b.kind === 'succession') - Number(a.kind === 'succession'));
   return batches(
     ordered,
-    128,
+    64,
     (credential) => 1 + (credential.kind === 'certificate' ? (credential.tags?.length ?? 0) : 0),
   );
 }

@@ -3,7 +3,6 @@ import type { Credential } from '../model/credentials.js';
 import type { Identity, Verifier } from '../model/keys.js';
 import { LIMITS, SECOND } from '../model/limits.js';
 import type { Share } from '../model/types.js';
-import { admit, isForgery, type Decision } from '../registry/admission.js';
 import type { Holding } from '../registry/holding.js';
 import type { Registry } from '../registry/registry.js';
 import { CatchUp } from './catch-up.js';
@@ -11,6 +10,7 @@ import type { SyncContext } from './context.js';
 import { credentialSum, credentialsFor, inFrames } from './credential-exchange.js';
 import { Feed } from './feed.js';
 import { parseFrame, type Frame, type FrameOf } from './frames.js';
+import { Intake } from './intake.js';
 import { Link, type Wire } from './link.js';
 import { Outbox } from './outbox.js';
 import { Publisher, type Chance } from './publisher.js';
@@ -41,16 +41,12 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   readonly registry: Registry;
   readonly share: Share;
   readonly publisher: Publisher;
+  readonly intake: Intake;
   readonly links = new Set<Link>();
-  readonly counts = { received: 0, admitted: 0 };
   runTime = 0;
-  /** Cleared by a command that only hands over records of its own. */
-  fetches = true;
   readonly #catchUp = new CatchUp(this);
   readonly #routes = new Routes(this, (holding, via) => this.#catchUp.follow(holding, via));
   readonly #feed = new Feed(this);
-  /** The providers that were trusted when trust last changed. */
-  readonly #wanted = new WeakSet<Holding>();
   #last: { tick: number; now: number; ping: number; notices: number };
 
   constructor(private readonly options: ReplicaOptions) {
@@ -59,30 +55,17 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     this.registry = registry;
     this.share = share;
     this.publisher = new Publisher(identity, registry, options, share === 'none');
+    this.intake = new Intake(this, this.#routes, this.#catchUp, this.publisher, options.verify);
     const elapsed = registry.clock.source.elapsed();
     this.#last = { tick: elapsed, now: registry.clock.now(), ping: elapsed, notices: elapsed };
 
     registry.on('stored', (holding, entry, origin) => {
-      this.#routes.recordStored(holding);
+      this.#routes.reconsiderAudience(holding);
       this.#feed.spread(holding, entry, origin);
-    });
-    // A floor comes down when its provider's clock is put right. Records that it kept out are then wanted after all.
-    registry.on('presence', (holding, before) => {
-      if (before && holding.floor < before.floor && this.#wanted.has(holding)) this.#catchUp.compareWithAll(holding);
     });
     registry.on('forgotten', (holding) => this.#forget(holding));
     registry.trust.on('change', () => this.#applyTrust());
-    registry.trust.on('learn', (learned) => {
-      for (const link of this.openLinks) {
-        const visible = new Set(
-          link.trusted ? learned : credentialsFor(registry.trust, share, link.key, link.outbound),
-        );
-        this.#sendCredentials(
-          link,
-          learned.filter((credential) => visible.has(credential)),
-        );
-      }
-    });
+    registry.trust.on('learn', (learned) => this.openLinks.forEach((link) => this.#passOn(link, learned)));
     registry.trust.on('list', () => this.openLinks.forEach((link) => link.outbox.urgent({ kind: 'ask' })));
   }
 
@@ -141,14 +124,9 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     if (!frame) return;
     if (Boolean(link.hello) === (frame.kind === 'hello') && frame.kind !== 'credentials')
       throw new Error(`sent ${frame.kind} out of turn`);
-    if (frame.kind === 'records') await this.#takeRecords(link, frame.records);
+    if (frame.kind === 'records') await this.intake.takeRecords(link, frame);
     else this.#handle(link, frame);
     this.emit('step');
-  }
-
-  /** Admits records that came by another way than a link. */
-  admit(values: unknown[]): Promise<Decision[]> {
-    return admit(this.registry, this.options.verify, values);
   }
 
   close(link: Link, reason: string): void {
@@ -217,26 +195,15 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
       case 'ask':
         return this.#sendCredentials(link);
       case 'routes':
-        return this.#takeOffers(link, frame);
+        return this.intake.takeOffers(link, frame);
       case 'follow':
         return this.#feed.setFollows(link, frame);
       case 'digest':
         return this.#feed.answer(link, frame);
       case 'done':
-        for (const [key, refine] of [
-          ...frame.done.map((key) => [key, false] as const),
-          ...frame.refine.map((key) => [key, true] as const),
-        ]) {
-          const holding = this.registry.holdings.get(key);
-          if (holding) this.#catchUp.answered(holding, link, refine);
-        }
-        return;
+        return this.intake.takeDone(link, frame);
       case 'have':
-        for (const [key, slots] of Object.entries(frame.have)) {
-          const holding = this.#wantedHolding(key);
-          if (holding) this.#catchUp.noticed(holding, link, Object.entries(slots), this.#routes.hasRoute(holding));
-        }
-        return;
+        return this.intake.takeNotices(link, frame);
       case 'barrier':
         link.outbox.ack({ kind: 'ack', refusal: link.trusted ? link.refusal : 'untrusted' });
         link.refusal = undefined;
@@ -251,13 +218,13 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
 
   #greet(link: Link, hello: FrameOf<'hello'>): void {
     link.hello = hello;
-    const twin = this.openLinks.find(
-      (other) => other !== link && other.key === link.key && other.hello?.run === hello.run,
+    const other = this.openLinks.find(
+      (each) => each !== link && each.key === link.key && each.hello?.run === hello.run,
     );
-    if (twin) {
+    if (other) {
       // Both ends dialled at once. Each keeps the stream that the lower key opened.
       const preferred = (each: Link): boolean => each.outbound === this.registry.trust.self < each.key;
-      const spare = twin.state === 'live' && preferred(twin) && !preferred(link) ? link : twin;
+      const spare = other.state === 'live' && preferred(other) && !preferred(link) ? link : other;
       this.close(spare, 'a second link to the same node');
       if (spare === link) return;
     }
@@ -268,55 +235,8 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     this.emit('linked', link);
   }
 
-  #takeOffers(link: Link, { routes }: FrameOf<'routes'>): void {
-    const { absences, clock } = this.registry;
-    for (const [key, offered] of Object.entries(routes)) {
-      const isNew = !link.offers.has(key);
-      if (isNew && link.offers.size >= (link.isUninvited ? LIMITS.strangerOffers : LIMITS.offers)) continue;
-      // Only the provider itself is one hop away.
-      if (offered === null) link.offers.delete(key);
-      else link.offers.set(key, offered === 1 && key !== link.key ? 2 : offered);
-      const holding = this.#wantedHolding(key);
-      if (holding) this.#routes.update(holding);
-      if (holding && isNew && offered !== null) this.#catchUp.offered(holding, link);
-      if (!holding && !link.isUninvited && offered !== null && offered > 0) absences.sawKey(key, clock.now());
-    }
-  }
-
-  async #takeRecords(link: Link, values: unknown[]): Promise<void> {
-    link.busy = true;
-    const decisions = await admit(this.registry, this.options.verify, values, link).finally(() => (link.busy = false));
-    link.heardAt = this.runTime;
-    const now = this.registry.clock.now();
-    this.counts.received += values.length;
-    for (const { outcome, parsed } of decisions) {
-      const holding = parsed && this.registry.holdings.get(parsed.provider);
-      if (outcome === 'own' && parsed) this.publisher.contest(parsed);
-      if (outcome === 'admitted' && holding) {
-        this.counts.admitted++;
-        link.deliveredAt = this.runTime;
-        this.#catchUp.advanced(holding);
-      }
-      if (parsed?.provider !== link.key || parsed.kind !== 'descriptor') continue;
-      const held = holding?.services.get(parsed.slot);
-      if (outcome !== 'admitted' && outcome !== 'known') link.refusal = outcome;
-      else link.refusal ??= held ? this.registry.whyHidden(held, now) : 'outdated';
-    }
-    const forgery = decisions.find(isForgery);
-    if (forgery) throw new Error(`sent a record that was refused as ${forgery.outcome}`);
-  }
-
-  /** The holding of a provider whose records this node takes from others. */
-  #wantedHolding(key: string): Holding | undefined {
-    const { trust, isServing } = this.registry;
-    if (!this.fetches || !trust.trusts(key) || (key === trust.self && isServing)) return undefined;
-    const holding = this.registry.holding(key);
-    this.#wanted.add(holding);
-    return holding;
-  }
-
   #applyTrust(): void {
-    const { trust, holdings } = this.registry;
+    const { trust } = this.registry;
     for (const link of this.openLinks) {
       const wasTrusted = link.trusted;
       link.trusted = trust.trusts(link.key);
@@ -325,21 +245,16 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
       this.#sendCredentials(link);
       this.#routes.offerAll(link);
     }
-    for (const holding of holdings.values()) {
-      this.#routes.recordStored(holding);
-      if (holding.standing.trusted || !this.#wanted.delete(holding)) continue;
-      this.#catchUp.forget(holding);
-      this.#routes.update(holding);
-    }
-    for (const link of this.openLinks) {
-      for (const key of link.offers.keys()) {
-        const known = holdings.get(key);
-        const holding = known && this.#wanted.has(known) ? undefined : this.#wantedHolding(key);
-        if (!holding) continue;
-        this.#routes.update(holding);
-        for (const each of this.openLinks) if (each.offers.has(key)) this.#catchUp.offered(holding, each);
-      }
-    }
+    this.intake.applyTrust(this.openLinks);
+  }
+
+  #passOn(link: Link, learned: Credential[]): void {
+    const visible = link.trusted ? learned : credentialsFor(this.registry.trust, this.share, link.key, link.outbound);
+    const isNew = new Set(learned);
+    this.#sendCredentials(
+      link,
+      visible.filter((credential) => isNew.has(credential)),
+    );
   }
 
   #sendCredentials(link: Link, credentials?: Credential[]): void {
@@ -358,8 +273,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   }
 
   #compareEverything(why: 'rewound' | 'jumped'): void {
-    for (const holding of this.registry.holdings.values())
-      if (this.#wanted.has(holding)) this.#catchUp.compareWithAll(holding);
+    this.intake.compareEverything();
     this.emit('clock', why);
   }
 

@@ -79,7 +79,7 @@ export class Routes {
   }
 
   /** Called for every record stored, so it returns at once unless who may hear of the provider has changed. */
-  recordStored(holding: Holding): void {
+  reconsiderAudience(holding: Holding): void {
     if (this.#routes.get(holding)?.audience !== this.#audience(holding)) this.update(holding);
   }
 

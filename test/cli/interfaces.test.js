@@ -43,6 +43,27 @@ test('the socket registers, lists and removes services, and says what is wrong w
   expect(await provider.names()).toEqual(['two']);
 });
 
+test('a repeated lookup follows every kind of change at once', async () => {
+  const { provider, consumer } = await pair();
+  const asked = async () => {
+    const answers = [];
+    for (let count = 0; count < 3; count++) answers.push((await consumer.http('/v1/services?name=api')).text());
+    expect(JSON.parse(answers[0])).toEqual(JSON.parse(answers[2]));
+    return JSON.parse(answers[0]).map(({ tags }) => tags.join());
+  };
+  const steps = [
+    [() => provider.register('api', '--tag', 'a'), ['a']],
+    [() => provider.register('api', '--tag', 'b'), ['b']],
+    [() => consumer.allow(provider, '--tag', 'a'), []],
+    [() => consumer.allow(provider, '--tag', 'b'), ['b']],
+    [() => provider.json(['drain', 'api']), []],
+    [() => provider.json(['undrain', 'api']), ['b']],
+    [() => provider.node.kill().then(() => eventually(async () => (await consumer.names()).length === 0)), []],
+  ];
+  expect(await asked()).toEqual([]);
+  for (const [change, expected] of steps) expect(await change().then(asked)).toEqual(expected);
+});
+
 test('a watcher that stops reading is told that it fell behind, and is dropped', async () => {
   const node = await serve();
   const [response] = await once(request({ socketPath: node.status.socket, path: '/v1/watch' }).end(), 'response');

@@ -1,4 +1,4 @@
-// CRASH_ROUNDS sets how many times a process is killed: a few by default, 200 under `npm run crashes`.
+// CRASH_ROUNDS sets how many times a process is killed: a few by default, 200 under `npm run test:crashes`.
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';

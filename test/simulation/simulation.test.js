@@ -70,7 +70,7 @@ test('whatever changed while a node was away, it fetches little else', async () 
         await world.run(500);
         world.cut.add([0, 1]);
         await world.run(8000);
-        const before = consumer.replica.counts.received;
+        const before = consumer.replica.intake.counts.received;
         for (const [action, index] of changes) {
           if (action !== 'remove') provider.register({ name: 'changed' }, action === 'change' ? ids[index] : undefined);
           else if (provider.disk.table('services').has(ids[index])) provider.unregister(ids[index]);
@@ -78,7 +78,7 @@ test('whatever changed while a node was away, it fetches little else', async () 
         world.cut.clear();
         await world.run(5000);
         expect(consumer.view()).toEqual(provider.view());
-        expect(consumer.replica.counts.received - before).toBeLessThanOrEqual(2 + 30 * changes.length);
+        expect(consumer.replica.intake.counts.received - before).toBeLessThanOrEqual(2 + 30 * changes.length);
       },
     ),
     { seed: 3, numRuns: 10 },
@@ -127,6 +127,19 @@ test('no single peer can hide a provider that another link reaches', async () =>
     expect(consumer.view()).toEqual(provider.view());
   }
   expect(removals).toEqual([]);
+});
+
+test('a relay that is the only path can withhold a withdrawal, until the TTL', async () => {
+  const world = await wired(3, [
+    [1, 0],
+    [2, 1],
+  ]);
+  const [provider, relay, consumer] = world.nodes;
+  const id = provider.register({ name: 'service', ttl: 20_000 });
+  await world.run(1000);
+  relay.tamper = (frame) => (frame.includes('"records"') ? [] : [frame]);
+  provider.unregister(id);
+  expect(await world.runUntil(() => consumer.view().length === 0, 30_000)).toBeCloseTo(19_000, -3);
 });
 
 test('a crash is seen at the far end of a chain, and so is the return', async () => {

@@ -29,7 +29,7 @@ export class Lan {
   async host({ delay } = {}) {
     const number = ++this.#count;
     const { name, prefix, sh } = namespace();
-    const [ip, ip6, port] = [`10.77.0.${number}`, `fd77::${number}`, `port${number}`];
+    const [ip, ip6, port] = [`10.0.0.${number + 4}`, `fd77::${number}`, `port${number}`];
     this.#switch.sh(`ip link add ${port} type veth peer name eth0 netns ${name}; ip link set ${port} master lan up`);
     sh(
       `ip addr add ${ip}/24 dev eth0; ip addr add ${ip6}/64 dev eth0 nodad; ip link set eth0 up; ip route add 224.0.0.0/4 dev eth0`,

@@ -1,4 +1,4 @@
-// Each parser gets FUZZ_INPUTS generated and mutated inputs: a few by default, 100,000 under `npm run fuzz`.
+// Each parser gets FUZZ_INPUTS generated and mutated inputs: a few by default, 100,000 under `npm run test:fuzz`.
 import { Agent } from 'node:http';
 import { connect } from 'node:net';
 import packet from 'dns-packet';

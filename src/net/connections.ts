@@ -1,0 +1,65 @@
+import type { Connection } from '@libp2p/interface';
+import { SECOND } from '../model/limits.js';
+import type { Link } from '../sync/link.js';
+import { keyOf } from './framing.js';
+
+/** A connection that is put to no use, such as one that the DHT has done with, is closed after this long. */
+const IDLE = 10 * SECOND;
+/** An inbound peer that has not identified itself or opened a link by then is taken to speak only discovery. */
+const UNIDENTIFIED = 2 * SECOND;
+
+/** What is known about the peer on a connection. */
+export interface Acquaintance {
+  /** Undefined until it shows whether it is a leyline node or speaks only discovery. */
+  isLeyline?: boolean;
+  link?: Link;
+  /** Set if the mesh chose to dial it. */
+  dialled?: boolean;
+}
+
+const isInUse = ({ link, dialled, isLeyline }: Acquaintance): boolean =>
+  Boolean(link ?? dialled) || isLeyline === false;
+
+/** The open connections, and what each is for. */
+export class Connections {
+  readonly #open = new Map<Connection, Acquaintance & { openedAt: number }>();
+
+  get all(): Connection[] {
+    return [...this.#open.keys()];
+  }
+
+  get dialled(): Connection[] {
+    return this.all.filter((connection) => this.about(connection).dialled);
+  }
+
+  add(connection: Connection): void {
+    this.#open.set(connection, { openedAt: performance.now() });
+  }
+
+  delete(connection: Connection): void {
+    this.#open.delete(connection);
+  }
+
+  /** The record itself, to read or to add to. A closed connection gets a blank one. */
+  about(connection: Connection): Acquaintance {
+    return this.#open.get(connection) ?? {};
+  }
+
+  /** Leaves out connections that only the DHT uses. */
+  to(key: string): Connection | undefined {
+    return this.all.find((connection) => keyOf(connection) === key && isInUse(this.about(connection)));
+  }
+
+  /** Closes the idle ones, and returns those whose peers have had their time to say what they are. */
+  review(): Connection[] {
+    const unidentified: Connection[] = [];
+    for (const [connection, known] of this.#open) {
+      const age = performance.now() - known.openedAt;
+      if (isInUse(known)) continue;
+      if (known.isLeyline === undefined && connection.direction === 'inbound' && age > UNIDENTIFIED)
+        unidentified.push(connection);
+      else if (age > IDLE && connection.streams.length === 0) connection.abort(new Error('idle'));
+    }
+    return unidentified;
+  }
+}

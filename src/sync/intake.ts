@@ -1,0 +1,127 @@
+import type { Verifier } from '../model/keys.js';
+import { LIMITS } from '../model/limits.js';
+import { admit, isForgery, type Decision } from '../registry/admission.js';
+import type { Holding } from '../registry/holding.js';
+import type { CatchUp } from './catch-up.js';
+import type { SyncContext } from './context.js';
+import type { FrameOf } from './frames.js';
+import type { Link } from './link.js';
+import type { Publisher } from './publisher.js';
+import type { Routes } from './routes.js';
+
+/** Takes in what peers say about providers, and acts on the part that this node trusts. */
+export class Intake {
+  readonly counts = { received: 0, admitted: 0 };
+  /** Cleared by a command that only hands over records of its own. */
+  fetches = true;
+  /** The providers that are being fetched. */
+  readonly #wanted = new WeakSet<Holding>();
+
+  constructor(
+    private readonly context: SyncContext,
+    private readonly routes: Routes,
+    private readonly catchUp: CatchUp,
+    private readonly publisher: Publisher,
+    private readonly verify: Verifier,
+  ) {
+    // A floor comes down when its provider's clock is put right. Records that it kept out are then wanted after all.
+    context.registry.on('presence', (holding, before) => {
+      if (before && holding.floor < before.floor && this.#wanted.has(holding)) catchUp.compareWithAll(holding);
+    });
+  }
+
+  /** For records that came by another way than a link. */
+  admit(values: unknown[]): Promise<Decision[]> {
+    return admit(this.context.registry, this.verify, values);
+  }
+
+  /** Offers of untrusted providers are kept too, so that allowing one later needs no question. */
+  takeOffers(link: Link, { routes }: FrameOf<'routes'>): void {
+    const { absences, clock } = this.context.registry;
+    for (const [key, offered] of Object.entries(routes)) {
+      const isNew = !link.offers.has(key);
+      if (isNew && link.offers.size >= (link.isUninvited ? LIMITS.strangerOffers : LIMITS.offers)) continue;
+      if (offered === null) link.offers.delete(key);
+      // Only the provider itself is one hop away.
+      else link.offers.set(key, offered === 1 && key !== link.key ? 2 : offered);
+      const holding = this.#wantedHolding(key);
+      if (holding) this.routes.update(holding);
+      if (holding && isNew && offered !== null) this.catchUp.offered(holding, link);
+      if (!holding && !link.isUninvited && offered !== null && offered > 0) absences.sawKey(key, clock.now());
+    }
+  }
+
+  takeNotices(link: Link, { have }: FrameOf<'have'>): void {
+    for (const [key, slots] of Object.entries(have)) {
+      const holding = this.#wantedHolding(key);
+      if (holding) this.catchUp.noticed(holding, link, Object.entries(slots), this.routes.hasRoute(holding));
+    }
+  }
+
+  takeDone(link: Link, { done, refine }: FrameOf<'done'>): void {
+    [...done, ...refine].forEach((key, index) => {
+      const holding = this.context.registry.holdings.get(key);
+      if (holding) this.catchUp.answered(holding, link, index >= done.length);
+    });
+  }
+
+  async takeRecords(link: Link, { records }: FrameOf<'records'>): Promise<void> {
+    const { registry } = this.context;
+    link.busy = true;
+    const decisions = await admit(registry, this.verify, records, link).finally(() => (link.busy = false));
+    const now = registry.clock.now();
+    link.heardAt = this.context.runTime;
+    this.counts.received += records.length;
+    for (const { outcome, parsed } of decisions) {
+      const holding = parsed && registry.holdings.get(parsed.provider);
+      if (outcome === 'own' && parsed) this.publisher.contest(parsed);
+      if (outcome === 'admitted' && holding) {
+        this.counts.admitted++;
+        link.deliveredAt = this.context.runTime;
+        this.catchUp.advanced(holding);
+      }
+      if (parsed?.provider !== link.key || parsed.kind !== 'descriptor') continue;
+      const held = holding?.services.get(parsed.slot);
+      const refusal =
+        outcome !== 'admitted' && outcome !== 'known' ? outcome : held ? registry.whyHidden(held, now) : 'outdated';
+      // A running node's renewals come between its changes, so only its latest record speaks for a change.
+      link.refusal = link.isNode ? refusal : (link.refusal ?? refusal);
+    }
+    const forgery = decisions.find(isForgery);
+    if (forgery) throw new Error(`sent a record that was refused as ${forgery.outcome}`);
+  }
+
+  /** Stops fetching the providers that are no longer trusted, and starts on those that now are. */
+  applyTrust(links: Link[]): void {
+    const { holdings } = this.context.registry;
+    for (const holding of holdings.values()) {
+      this.routes.reconsiderAudience(holding);
+      if (holding.standing.trusted || !this.#wanted.delete(holding)) continue;
+      this.catchUp.forget(holding);
+      this.routes.update(holding);
+    }
+    for (const link of links) {
+      for (const key of link.offers.keys()) {
+        const known = holdings.get(key);
+        const holding = known && this.#wanted.has(known) ? undefined : this.#wantedHolding(key);
+        if (!holding) continue;
+        this.routes.update(holding);
+        for (const each of links) if (each.offers.has(key)) this.catchUp.offered(holding, each);
+      }
+    }
+  }
+
+  compareEverything(): void {
+    for (const holding of this.context.registry.holdings.values())
+      if (this.#wanted.has(holding)) this.catchUp.compareWithAll(holding);
+  }
+
+  #wantedHolding(key: string): Holding | undefined {
+    const { registry } = this.context;
+    if (!this.fetches || !registry.trust.trusts(key) || (key === registry.trust.self && registry.isServing))
+      return undefined;
+    const holding = registry.holding(key);
+    this.#wanted.add(holding);
+    return holding;
+  }
+}
