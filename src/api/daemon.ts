@@ -185,13 +185,15 @@ export class Daemon implements Backend {
     return (this.ready = node);
   }
 
-  /** With no node to go back to, the daemon ends. */
   async #resume(settings: Settings): Promise<void> {
-    await this.#serve(settings).catch(async (error: unknown) => {
-      await this.#release();
-      this.#end.reject(error);
-      throw error;
-    });
+    await this.#serve(settings).catch((error: unknown) => this.#giveUp(error));
+  }
+
+  /** With no node to go back to, the daemon ends. */
+  async #giveUp(error: unknown): Promise<never> {
+    await this.#release();
+    this.#end.reject(error);
+    throw error;
   }
 
   /** Lets changes under way finish first. Resolves to the addresses that it listened on, for its successor. */
@@ -202,7 +204,7 @@ export class Daemon implements Backend {
     this.ready = undefined;
     await Promise.allSettled(this.#held);
     this.#stopping.abort();
-    await node.close();
+    await node.close().catch((error: unknown) => this.#giveUp(error));
     return listen;
   }
 

@@ -49,7 +49,10 @@ export const trustOperations = {
     return { entries, stillTrusted };
   }),
 
-  trust: operation('read', Nothing, ({ node }) => ({ entries: node.trustList.list() })),
+  trust: operation('read', Nothing, ({ node }) => ({
+    entries: node.trustList.list(),
+    problem: node.trustList.problem,
+  })),
 
   pending: operation('node', Nothing, ({ node }) => ({ keys: pendingKeys(node) })),
 

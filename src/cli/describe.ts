@@ -94,5 +94,10 @@ export async function printChanged(
     return `${printable(`${done} ${name} (${id})`)}\n`;
   };
   await (out.json ? out.jsonText(`[${items.join()}]`) : out.write(items.map(line).join('')));
-  out.note(...deliveryNotes(delivery, 'No node is running. The change is saved.'));
+  out.note(
+    ...deliveryNotes(
+      delivery,
+      'No node is running. The change is saved, and peers hear of it at the next "serve" or --peer.',
+    ),
+  );
 }

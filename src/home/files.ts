@@ -1,6 +1,6 @@
 import { mkdir, open, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { LeylineError, codeOf, messageOf } from '../model/errors.js';
+import { LeylineError, codeOf, invalid, messageOf } from '../model/errors.js';
 
 export function storageError(verb: 'read' | 'write', path: string, cause: unknown): LeylineError {
   const full = ['ENOSPC', 'EDQUOT', 'EFBIG'].includes(codeOf(cause) ?? '');
@@ -37,7 +37,7 @@ export async function makePrivateDirectory(path: string): Promise<void> {
   try {
     if (await mkdir(path, { recursive: true, mode: 0o700 })) await syncDirectory(dirname(path));
   } catch (error) {
-    throw storageError('write', path, error);
+    throw codeOf(error) === 'EEXIST' ? invalid(`${path} is not a directory`) : storageError('write', path, error);
   }
 }
 

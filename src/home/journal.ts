@@ -5,11 +5,12 @@
  */
 import { createHash } from 'node:crypto';
 import { constants } from 'node:fs';
-import { open, type FileHandle } from 'node:fs/promises';
+import { open, stat, type FileHandle } from 'node:fs/promises';
+import { dirname } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { LeylineError } from '../model/errors.js';
 import { isObject, tryJson } from '../model/schema.js';
-import { damaged, readIfPresent, storageError, writeAtomically } from './files.js';
+import { damaged, readIfPresent, storageError, syncDirectory, writeAtomically } from './files.js';
 
 const FORMAT = 1;
 const HEADER = `${JSON.stringify({ leyline: 'state', format: FORMAT })}\n`;
@@ -80,6 +81,7 @@ export class Journal {
     let position = this.size;
     try {
       if (!this.#file) {
+        await syncDirectory(dirname(this.path));
         this.#file = await open(this.path, constants.O_WRONLY | constants.O_DSYNC);
         await this.#file.truncate(this.size);
       }
@@ -110,7 +112,13 @@ export class Journal {
       }
     }
     await this.close();
-    await writeAtomically(this.path, content());
+    try {
+      await writeAtomically(this.path, content());
+    } catch (error) {
+      // It can fail after the new file has taken the old one's place.
+      if ((await stat(this.path).catch(() => undefined))?.size === size) this.size = size;
+      throw error;
+    }
     this.size = size;
   }
 

@@ -7,16 +7,14 @@ export class Lineage {
   readonly #predecessors = new Map<string, string[]>();
 
   /**
-   * False for a succession that would close a loop or outgrow the limits. Two successors already prove a conflict,
-   * and a conflict ends a line, so more would only take room.
+   * False for a succession that would close a loop or outgrow the limits. Two successors already prove a conflict, so
+   * more would only take room. The second is let into a full line, or a thief could fill the line to keep it out.
    */
   hasRoomFor({ from, to }: Succession): boolean {
-    const ancestors = this.ancestors(from);
-    return (
-      this.successors(from).length < 2 &&
-      !ancestors.includes(to) &&
-      this.family(from).length + this.family(to).length <= LIMITS.rotations
-    );
+    const rivals = this.successors(from).length;
+    const joining = this.family(to).length;
+    if (rivals > 1 || this.ancestors(from).includes(to)) return false;
+    return (rivals === 1 && joining === 1) || this.family(from).length + joining <= LIMITS.rotations;
   }
 
   add({ from, to }: Succession): void {

@@ -94,8 +94,12 @@ export class Trust extends EventEmitter<{ change: []; learn: [credentials: Crede
     return this.lineage.ancestors(key).flatMap((each) => [...(this.#certificates.get(each)?.values() ?? [])]);
   }
 
+  /** A revocation outlasts the rotation of both keys. */
   isRevoked(issuer: string, key: string): boolean {
-    return this.lineage.ancestors(key).some((member) => this.credentials.has(`revocation/${issuer}/${member}`));
+    const members = this.lineage.ancestors(key);
+    return this.lineage
+      .ancestors(issuer)
+      .some((by) => members.some((member) => this.credentials.has(`revocation/${by}/${member}`)));
   }
 
   /** A local label, or else the name under which a key that is trusted joined. */
@@ -113,7 +117,11 @@ export class Trust extends EventEmitter<{ change: []; learn: [credentials: Crede
     const keys = labelled
       ? [labelled.publicKey]
       : [...this.#certificates.keys()].filter((key) => this.labelOf(key) === text);
-    const [key, other] = new Set(keys.map((each) => this.lineage.current(each)));
+    // A revoked member's name passes to whoever takes it next.
+    const current = [...new Set(keys.map((each) => this.lineage.current(each)))];
+    const [key, other] = current.some((each) => this.trusts(each))
+      ? current.filter((each) => this.trusts(each))
+      : current;
     if (other) throw invalid(`${source}: more than one member is called ${quote(text)}`, 'Give its key instead.');
     if (key) return key;
     throw invalid(

@@ -95,7 +95,7 @@ export class Finder {
         for (const { id, multiaddrs } of met) {
           const key = keyOfPeerId(id.toString()) ?? '';
           if (key === sought && missing.get(key)?.addresses.length === 0) this.#hurry();
-          if (missing.has(key) || key === sought) this.mesh.suggest(key, multiaddrs.map(String));
+          if (missing.has(key) || key === sought) this.mesh.suggest(key, multiaddrs.map(String), { hearsay: true });
         }
         if (sought && met.some(({ id }) => id.equals(peerIdOf(sought)))) break;
         if (event.name === 'PEER_RESPONSE' && ++asked === MOST_PEERS_ASKED) break;

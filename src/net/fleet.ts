@@ -94,7 +94,9 @@ export async function introduce(replica: Replica, connection: Connection, join?:
         throw new LeylineError(
           'refused',
           `the issuer refused: ${quote(reply.message)}`,
-          'Ask for a new token from: leyline invite',
+          reply.message.includes('token')
+            ? 'Ask for a new one from: leyline invite'
+            : 'To join under a new key, stop the node and run: leyline keys gen --force',
         );
       if (reply.kind === 'welcome') welcome = reply;
       else credentials.push(...reply.credentials);

@@ -29,6 +29,7 @@ export class Gate {
 
   constructor(
     private readonly trust: Trust,
+    private readonly isConfigured: (key: string) => boolean,
     private readonly log: Log,
   ) {}
 
@@ -43,8 +44,10 @@ export class Gate {
     denyOutboundRelayedConnection: (source, destination) => !this.#trusts(source) || !this.#trusts(destination),
   };
 
+  /** Dialling a peer that mDNS or the DHT named does not make it any less of one. */
   isStranger(connection: Connection): boolean {
-    return connection.direction === 'inbound' && !this.trust.trusts(keyOf(connection));
+    const key = keyOf(connection);
+    return !this.trust.trusts(key) && !this.isConfigured(key);
   }
 
   /** Closes strangers' connections past the limit: the oldest of the host that has most. */

@@ -57,7 +57,7 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
     super();
     const { replica, identity, log } = options;
     setMaxListeners(0, this.#stopping.signal);
-    this.#gate = new Gate(replica.registry.trust, log);
+    this.#gate = new Gate(replica.registry.trust, (key) => this.mesh.isConfigured(key), log);
     this.discovery = new Discovery(
       replica,
       this.#gate,
@@ -222,24 +222,19 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
     const key = keyOfPeerId(id.toString());
     const addresses = multiaddrs.map(String).filter((address) => !isRelayed(address));
     if (key === this.options.identity.publicKey && this.options.role === 'serve') this.emit('twin', addresses);
-    if (key && this.mesh.suggest(key, addresses)) this.dialDue();
+    if (key && this.mesh.suggest(key, addresses, { hearsay: true })) this.dialDue();
   }
 
   #isInvited(connection: Connection): boolean {
-    const key = keyOf(connection);
-    const isKept = this.connections.about(connection).link !== undefined;
-    return (
-      isKept &&
-      (this.options.replica.registry.trust.trusts(key) ||
-        this.mesh.contacts.some((each) => each.configured && each.key === key))
-    );
+    return this.connections.about(connection).link !== undefined && !this.#gate.isStranger(connection);
   }
 
   async #speaksOnlyDiscovery(connection: Connection): Promise<void> {
     const { registry, share } = this.options.replica;
     this.connections.about(connection).isLeyline = false;
     if (!registry.trust.trusts(keyOf(connection))) registry.absences.sawKey(keyOf(connection), registry.clock.now());
-    if (share === 'none' && this.#gate.isStranger(connection)) connection.abort(new Error('not trusted'));
+    if (share === 'none' && connection.direction === 'inbound' && this.#gate.isStranger(connection))
+      connection.abort(new Error('not trusted'));
     else if (this.options.role !== 'ask') await this.discoveryPeers.add(connection);
   }
 

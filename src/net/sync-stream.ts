@@ -60,7 +60,7 @@ export function carryLink({ replica, gate, log, traffic }: Carrier, stream: Stre
     for await (const frame of readFrames(stream, LIMITS.syncFrameBytes, () => replica.heard(link))) {
       if (ended) return;
       traffic.received += frame.length;
-      await gate.handle(link.isUninvited, () => replica.receive(link, frame));
+      await gate.handle(!link.trusted && gate.isStranger(connection), () => replica.receive(link, frame));
     }
   }
 

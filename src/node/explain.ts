@@ -87,7 +87,8 @@ export async function explain(node: Node, given: ServiceQuery, askPeers: boolean
 
   for (const { service, drained, monitor } of await registrar.matching(
     query,
-    ({ advertised, drained, service }) => !advertised && (drained !== undefined || !!service.check),
+    ({ id, drained, service }) =>
+      !registry.holding(trust.self).services.has(id) && (drained !== undefined || !!service.check),
   )) {
     const failure =
       monitor?.lastFailure?.detail ?? (monitor ? 'it has not passed yet' : 'checks run only under: leyline serve');
@@ -152,7 +153,7 @@ export async function whyNothing(node: Node, query: ServiceQuery, withCauses: bo
   ];
   const others = [...new Set(hidden.map(({ reason }) => reason).filter((reason) => reason !== 'untrusted'))];
   const notes: string[] = [];
-  if (node.isServing && peerCount(node) === 0)
+  if (node.isServing && peerCount(node) === 0 && node.resolve(query).provider !== node.trust.self)
     notes.push('This node has no peers. Give it one with "leyline serve --peer ADDR" or "leyline join TOKEN".');
   if (untrusted.length > 0) {
     const how =

@@ -35,6 +35,8 @@ async function probeCommand(command: string, signal: AbortSignal): Promise<void>
     stdio: ['ignore', 'pipe', 'pipe'],
     env: { ...process.env, LEYLINE_KEY: undefined },
   });
+  // With no descriptors to spare, the child has no streams and reports why as an error.
+  if (!child.stdout) await once(child, 'spawn');
   let output = '';
   for (const stream of [child.stdout, child.stderr])
     stream.on('data', (chunk: Buffer) => (output = (output + chunk.toString()).slice(-OUTPUT_KEPT)));

@@ -2,7 +2,7 @@ import { hostname } from 'node:os';
 import pLimit from 'p-limit';
 import type { Store, StoreChange, StoredInvite } from '../home/store.js';
 import { certify, credentialId, revoke, type Certificate, type Credential } from '../model/credentials.js';
-import { LeylineError } from '../model/errors.js';
+import { LeylineError, invalid } from '../model/errors.js';
 import type { Identity } from '../model/keys.js';
 import { DAY } from '../model/limits.js';
 import type { Log } from '../model/log.js';
@@ -118,7 +118,7 @@ export class Issuer {
       }
       // A key that comes again, having lost the answer, gets the same certificate and spends no second use.
       if (!invite.usedBy.includes(member)) {
-        const others = this.members().filter(({ publicKey }) => publicKey !== member);
+        const others = this.members().filter(({ publicKey, state }) => publicKey !== member && state !== 'revoked');
         const previous = trust.credentials.get(`certificate/${trust.self}/${member}`) as Certificate | undefined;
         const certificate = certify(this.identity, {
           member,
@@ -170,7 +170,9 @@ export class Issuer {
   revoke(text: string): Promise<Member> {
     return this.#inTurn(async () => {
       const { trust } = this.registry;
-      const key = trust.resolve(text, 'KEY');
+      // A name means the member that "trust members" shows under it, even if a local label is the same.
+      const key = this.members().findLast(({ name }) => name === text)?.publicKey ?? trust.resolve(text, 'KEY');
+      if (key === trust.self) throw invalid('an issuer cannot revoke itself');
       const line = trust.lineage.ancestors(key);
       const find = (): Member | undefined =>
         this.members().find(({ publicKey }) => line.some((each) => trust.lineage.current(each) === publicKey));
@@ -190,8 +192,7 @@ export class Issuer {
     const standing = trust.standing(member);
     if (!invite) return 'the token is unknown or was cancelled';
     if (invite.expiresAt <= this.#now) return 'the token has expired';
-    if (trust.isRevoked(trust.self, member))
-      return 'this key was revoked; make a new one with: leyline keys gen --force';
+    if (trust.isRevoked(trust.self, member)) return 'this key was revoked, so a new key is needed';
     if (!standing.trusted && ['blocked', 'rotated', 'key-conflict'].includes(standing.reason))
       return 'this key is not accepted';
     return invite.usedBy.length >= invite.uses && !invite.usedBy.includes(member)

@@ -13,6 +13,7 @@ import { until, within } from './until.js';
 /** How long a lookup waits for a sync in flight, counted from when the sync began, so that a long one delays few. */
 const BRIEF_WAIT = 250;
 const BRIEF_RECORDS = 500;
+const LONGEST_CATCH_UP = 60 * SECOND;
 const FIRST_DIALS_WAIT = 1.5 * SECOND;
 /** Time for mDNS answers to come in, on any LAN. */
 const MDNS_ROUND = 150;
@@ -101,10 +102,12 @@ export class Peering extends EventEmitter<{ step: [] }> {
     );
   }
 
-  /** Waits for every sync in flight, for as long as records keep coming. */
+  /** Waits for every sync in flight, for as long as records keep coming faster than renewals alone would. */
   async caughtUp(): Promise<void> {
-    for (let before = -1; before !== this.replica.intake.counts.admitted;) {
-      before = this.replica.intake.counts.admitted;
+    const { counts } = this.replica.intake;
+    const deadline = performance.now() + LONGEST_CATCH_UP;
+    for (let before = -Infinity; counts.admitted - before > BRIEF_RECORDS && performance.now() < deadline;) {
+      before = counts.admitted;
       if (await until(() => !this.replica.isSyncing, this, 'step', TIMING.stalled)) return;
     }
   }

@@ -231,8 +231,10 @@ export class Registrar {
 
   /** Advertises or withdraws, as the registration now calls for. */
   #publish(registration: Registration): Buffer | undefined {
-    if (!this.#active) return undefined;
     const { id, service, drained, monitor, advertised } = registration;
+    // With no node running it is not advertised, but a short-lived command may have delivered it.
+    if (!this.#active && drained !== undefined) this.replica.publisher.withdraw(id, service.ttl, 'drained');
+    if (!this.#active) return undefined;
     registration.advertised = drained === undefined && (!monitor || monitor.state === 'passing');
     if (registration.advertised) return this.replica.publisher.offer(id, service);
     if (advertised)

@@ -13,7 +13,7 @@ export function assertRotatable({ paths, identityIsFromHome, trust }: Node): Hom
     throw new LeylineError(
       'not-found',
       'this node has no identity file to rotate',
-      'A key in LEYLINE_KEY cannot be rotated. To make a file: leyline keys gen',
+      'Only a key in the home can be rotated. To make one: leyline keys gen',
     );
   if (trust.lineage.successors(trust.self).length > 0 || trust.lineage.family(trust.self).length >= LIMITS.rotations) {
     throw new LeylineError(

@@ -39,10 +39,10 @@ function failures({ network }: Peering): string[] {
     .map(({ addresses, lastError }) => `${addresses[0]} (${lastError ?? 'timed out'})`);
 }
 
-function noPeer(peering: Peering): LeylineError {
+function noPeer(peering: Peering, prefix = ''): LeylineError {
   return new LeylineError(
     'no-peer',
-    `no peer answered: ${failures(peering).join(', ')}`,
+    `${prefix}no peer answered: ${failures(peering).join(', ')}`,
     'Check the address, and that "leyline serve" is running there.',
   );
 }
@@ -75,8 +75,13 @@ export async function gather(node: Node, { query, live, sought, patience = DIAL_
     notes.push(...failures(peering).map((failure) => `No answer from ${failure}.`));
     if (!live) notes.push(...(await ask(node, peering, query, sought)));
   }
-  if (answered(node) === 0)
-    notes.push("No node is running and no peer was found, so only this home's own services are known.");
+  if (answered(node) > 0) return notes;
+  const remembered =
+    node.peering?.network.mesh.contacts.filter(({ configured, lastError }) => !configured && lastError) ?? [];
+  notes.push(
+    ...remembered.slice(0, 3).map(({ addresses, lastError }) => `No answer from ${addresses[0]} (${lastError}).`),
+  );
+  notes.push("No peer was found, so only this home's own services are known.");
   return notes;
 }
 
@@ -136,12 +141,13 @@ export async function deliver(
   const keys = peering.network.mesh.contacts
     .filter(({ configured, addresses }) => configured && peers.includes(addresses[0]!))
     .map(({ key }) => key);
-  if (!keys.some((key) => key && peering.network.connections.to(key))) throw noPeer(peering);
+  if (!keys.some((key) => key && peering.network.connections.to(key))) throw noPeer(peering, 'saved here, but ');
   const links = replica.openLinks.filter(({ key }) => keys.includes(key));
   // By the first ack each end has seen the other's credentials.
   await until(() => links.every(({ introduced }) => introduced), peering, 'step', DIAL_WAIT);
   const own = registry.holding(registry.trust.self);
-  const slots = [PRESENCE_SLOT, ...registrations.map(({ id }) => id)];
+  // Withdrawals made while no peer was given go along too.
+  const slots = new Set([PRESENCE_SLOT, ...own.guards.keys(), ...registrations.map(({ id }) => id)]);
   for (const link of links) for (const slot of slots) link.outbox.record(own, slot);
   return { ...(await peering.acknowledgements(DELIVERY_WAIT, links)), heldBack };
 }

@@ -96,7 +96,7 @@ export function warnings({ trust, trustList, peering, clock }: Node): Warning[] 
       found.push({
         check: 'membership',
         detail: `the ${fleet} was revoked`,
-        hint: `Make a new key with "leyline keys gen --force". ${hint}`,
+        hint: `Stop the node, and make a new key with "leyline keys gen --force". ${hint}`,
       });
     else if (left < WARN_BEFORE_MEMBERSHIP_ENDS)
       found.push({

@@ -45,7 +45,7 @@ export class TrustList {
     if (!this.path) return;
     const entries = await readTrustFile(this.path);
     const extra = this.#thisRunOnly.map((publicKey): TrustEntry => ({ publicKey, action: 'allow' }));
-    const all = [...extra, ...entries];
+    const all = [...extra.filter((each) => !entries.some(({ publicKey }) => publicKey === each.publicKey)), ...entries];
     if (JSON.stringify(all) !== JSON.stringify(this.trust.entries)) this.trust.setEntries(all);
     this.problem = undefined;
   }
@@ -59,7 +59,10 @@ export class TrustList {
   }
 
   watch(): void {
-    if (this.path) watchFile(this.path, { interval: POLL_MS, persistent: false }, this.#onEdit);
+    if (!this.path) return;
+    watchFile(this.path, { interval: POLL_MS, persistent: false }, this.#onEdit);
+    // It may have been edited while the node was starting.
+    this.#onEdit();
   }
 
   async close(): Promise<void> {
@@ -96,11 +99,14 @@ export class TrustList {
 
   block(texts: string[]): Promise<ListedEntry[]> {
     // Blocking the key that the entry names covers every successor, including any that we have not heard of.
-    return this.#edit(texts, (publicKey, old) => ({
-      publicKey: old?.publicKey ?? publicKey,
-      action: 'block',
-      label: old?.label,
-    }));
+    return this.#edit(texts, (key, old) => {
+      // In a conflict, that would also cover the rival successor.
+      const entry =
+        old && this.trust.lineage.current(old.publicKey) === key
+          ? old
+          : this.trust.entries.find(({ publicKey }) => publicKey === key);
+      return { publicKey: entry?.publicKey ?? key, action: 'block', label: entry?.label };
+    });
   }
 
   remove(texts: string[]): Promise<ListedEntry[]> {

@@ -33,11 +33,13 @@ export class Feed {
     const reply: FrameOf<'done'> = { kind: 'done', done: [], refine: [] };
     for (const [key, theirs] of Object.entries(sums)) {
       const holding = this.context.registry.holdings.get(key);
+      // Echoing keys that we do not hold would let a stranger that never reads fill our memory with its own text.
+      if (!holding && !link.trusted) continue;
       const ours = holding && this.mayRead(link, holding) ? sumsOf(holding, now, salt, theirs.length) : theirs;
       const differs = ours.map((sum, bucket) => sum !== theirs[bucket]);
       const isCoarse = theirs.length === 1 && theirs[0] !== 0;
       if (holding && differs[0] && isCoarse && !isSmall(holding)) {
-        reply.refine.push(key);
+        reply.refine.push(holding.key);
         continue;
       }
       if (differs.includes(true)) {
@@ -46,7 +48,7 @@ export class Feed {
           (entry) => differs[bucketOf(entry, differs.length)] && link.outbox.record(holding, entry.slot),
         );
       }
-      reply.done.push(key);
+      reply.done.push(holding?.key ?? key);
     }
     link.outbox.inOrder(reply);
   }

@@ -45,7 +45,7 @@ export class Intake {
       // Only the provider itself is one hop away.
       else link.offers.set(key, offered === 1 && key !== link.key ? 2 : offered);
       const holding = this.#wantedHolding(key);
-      if (holding) this.routes.update(holding);
+      if (holding) this.routes.offerChanged(holding, link);
       if (holding && isNew && offered !== null) this.catchUp.offered(holding, link);
       if (!holding && !link.isUninvited && offered !== null && offered > 0) absences.sawKey(key, clock.now());
     }

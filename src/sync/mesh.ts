@@ -12,6 +12,7 @@ export const MESH = {
   most: 24,
 } as const;
 
+const PROVEN_ADDRESSES = 3;
 const HEAD_START = 500;
 const FIRST_RETRY = 100;
 /** With the dial's own deadline, this keeps attempts on a configured peer under five seconds apart. */
@@ -77,8 +78,12 @@ export class Mesh {
     });
   }
 
-  /** Adds what is known of where a key is. New addresses are tried at once. */
-  suggest(key: string, addresses: string[]): Contact | undefined {
+  isConfigured(key: string): boolean {
+    return this.#configured.some((contact) => contact.key === key);
+  }
+
+  /** Adds what is known of where a key is. New addresses are tried at once, but hearsay cannot displace the best. */
+  suggest(key: string, addresses: string[], { hearsay = false } = {}): Contact | undefined {
     const { trust } = this.replica.registry;
     let contact = this.#known.get(key);
     if (!contact) {
@@ -86,9 +91,10 @@ export class Mesh {
       this.#known.set(key, (contact = this.#contact(key)));
     }
     const fresh = addresses.map(withoutPeerId).filter((address) => !contact.addresses.includes(address));
+    const best = hearsay ? contact.addresses.slice(0, PROVEN_ADDRESSES) : [];
     if (fresh.length > 0)
       Object.assign(contact, {
-        addresses: [...new Set([...fresh, ...contact.addresses])].slice(0, LIMITS.addresses),
+        addresses: [...new Set([...best, ...fresh, ...contact.addresses])].slice(0, LIMITS.addresses),
         nextTry: 0,
       });
     return contact;
@@ -183,9 +189,7 @@ export class Mesh {
   /** Asks the newest peers that have enough other links to go, so that a hub stays an ordinary node. */
   shed(): void {
     const links = this.replica.openLinks.filter((link) => link.trusted && link.isNode && !link.turnedAway);
-    const spare = links.filter(
-      (link) => !link.outbound && link.degree > MESH.outbound && !this.#configured.some(({ key }) => key === link.key),
-    );
+    const spare = links.filter((link) => !link.outbound && link.degree > MESH.outbound && !this.isConfigured(link.key));
     for (const link of spare.reverse().slice(0, Math.max(0, links.length - MESH.most))) {
       link.turnedAway = true;
       link.outbox.urgent({ kind: 'full' });

@@ -21,6 +21,12 @@ export interface OutboxContext {
   wake(): void;
 }
 
+/** A frame counts towards the backlog as one record for each provider that it names. */
+function weightOf(frame: Frame): number {
+  if (frame.kind === 'have') return Object.keys(frame.have).length;
+  return frame.kind === 'done' ? frame.done.length + frame.refine.length : 0;
+}
+
 function take<K, V>(map: Map<K, V>, weigh: (value: V) => number = () => 0): [K, V][] {
   const taken: [K, V][] = [];
   let weight = 0;
@@ -72,6 +78,7 @@ export class Outbox {
   /** Goes after everything that is waiting now. */
   inOrder(frame: Frame): void {
     this.#queue.push(frame);
+    this.#queuedSlots += weightOf(frame);
     this.context.wake();
   }
 
@@ -103,7 +110,9 @@ export class Outbox {
     if (frame) return Buffer.from(JSON.stringify(frame));
     const records = this.#nextRecords();
     if (records.length > 0) return joinJson('{"kind":"records","records":[', records, ']}');
-    return this.#queue.length > 0 ? Buffer.from(JSON.stringify(this.#queue.shift())) : undefined;
+    const queued = this.#queue.shift() as Frame | undefined;
+    if (queued) this.#queuedSlots -= weightOf(queued);
+    return queued && Buffer.from(JSON.stringify(queued));
   }
 
   #nextAboutProviders(): Frame | undefined {

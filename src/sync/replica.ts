@@ -280,12 +280,12 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   #ping(): void {
     const links = this.openLinks;
     const time = this.registry.clock.source.wall();
+    const degree = links.filter(({ trusted, isNode }) => trusted && isNode).length;
     let held = 0;
     for (const holding of this.registry.holdings.values()) held += holding.size;
     for (const link of links) {
       if (link.outbox.isOverrun(held)) this.close(link, 'it does not read what it is sent');
-      else
-        link.outbox.urgent({ kind: 'ping', time, links: links.filter((each) => each.trusted && each.isNode).length });
+      else link.outbox.urgent({ kind: 'ping', time, links: degree });
     }
   }
 
@@ -294,6 +294,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     if (link.state === 'closed') return runTime - link.closedAt >= TIMING.grace ? this.#discard(link) : undefined;
     if (this.share === 'none' && link.isUninvited && runTime - link.openedAt > TIMING.introduction)
       return this.close(link, 'not trusted');
+    if (!link.introduced && runTime - link.openedAt > TIMING.firstAck) return this.close(link, 'it never answered');
     // A slow path earns patience, up to a point.
     const quiet = link.busy ? 0 : runTime - link.heardAt - Math.min(2 * link.fastestRoundTrip, 2 * SECOND);
     if (quiet >= TIMING.dead) return this.close(link, 'it has fallen silent');

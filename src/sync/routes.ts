@@ -83,6 +83,13 @@ export class Routes {
     if (this.#routes.get(holding)?.audience !== this.#audience(holding)) this.update(holding);
   }
 
+  /** Most offers are one more way to a provider that already has a shorter one and others to spare, and change nothing. */
+  offerChanged(holding: Holding, link: Link): void {
+    const { hops = Infinity, via, hope } = this.#routes.get(holding) ?? {};
+    const isSpare = (link.offers.get(holding.key) ?? NO_ROUTE) > hops && link !== via && hope === 'several';
+    if (!isSpare) this.update(holding);
+  }
+
   update(holding: Holding): void {
     const { registry, runTime } = this.context;
     const route = this.#routeFor(holding);

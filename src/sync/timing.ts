@@ -21,6 +21,8 @@ export const TIMING = {
   longestDeferral: 10_000,
   /** How long a change waits for peers to acknowledge it. */
   acknowledge: 500,
+  /** A link whose first barrier is not back by then is closed, or it would count as a sync in flight for ever. */
+  firstAck: 15_000,
   /** How long a stranger has to prove itself to a `share: none` node. */
   introduction: 3000,
   /** How often two nodes with one key take it back from each other. */

@@ -159,6 +159,8 @@ test('after a rotation peers carry over label and scope, refuse the old key, and
   await consumer.allow({ key: publicKey });
   expect(await consumer.json(['discover', '--wait', '20s'])).toMatchObject([{ providerPubkey: publicKey }]);
 
+  await consumer.json(['trust', 'block', thief.key]);
+  expect(await consumer.names()).toEqual(['api']);
   await consumer.json(['trust', 'block', provider.key]);
   expect(await consumer.names()).toEqual([]);
 });

@@ -154,7 +154,9 @@ test('with no node, register saves; with --peer it also delivers, from many comm
   expect(
     await jobs[1].fails(['register', '--name', 'ill', '--check-cmd', 'false', '--peer', hub.address]),
   ).toMatchObject({ exit: 1 });
-  expect(await hub.names()).toEqual(['job-0', 'job-2']);
+  await jobs[2].json(['drain', 'job-2']);
+  await jobs[2].register('next', '--peer', hub.address);
+  expect(await hub.names()).toEqual(['job-0', 'next']);
   expect((await hub.json(['status'])).warnings).toEqual([]);
 
   const home = new Home();
@@ -190,6 +192,8 @@ test('bad input exits 2, names the flag or field, and changes nothing', async ()
     [['register', '--file', file('s.json', '{\n"name": "a",\n}')], 's.json is not valid JSON at line 3'],
     [['register', '--file', file('s.json', '')], 's.json is empty'],
     [['register', '--file', 'missing.json'], 'cannot read missing.json'],
+    [['register', '--file', 'a', '--file', 'b'], '--file can be given only once'],
+    [['register', '--name', 'x', '--'], 'no command after'],
     [['discover', '--limit', 'ten'], '--limit must be a number'],
     [['discover', '--tag', ''], '--tag must not be empty'],
     [['discover', '--peer', '999.1.1.1:1'], '--peer "999.1.1.1:1" is not an address'],

@@ -142,6 +142,45 @@ test('a relay that is the only path can withhold a withdrawal, until the TTL', a
   expect(await world.runUntil(() => consumer.view().length === 0, 30_000)).toBeCloseTo(19_000, -3);
 });
 
+/** Links a stranger that reads nothing to a lone node, and gives a way to send it frames. */
+async function strangerAt(world) {
+  const [{ replica }] = world.nodes;
+  const link = replica.connect({ key: world.dice.hex(64), outbound: false, wake() {}, close() {} });
+  const send = (frame) => replica.receive(link, Buffer.from(JSON.stringify(frame)));
+  await send({ kind: 'hello', run: world.dice.hex(32), running: true, time: 0, credentials: 0 });
+  const unread = () => {
+    const frames = [];
+    for (let frame; (frame = link.outbox.next());) frames.push(JSON.parse(frame));
+    return frames;
+  };
+  return { link, send, unread };
+}
+
+test('a stranger that offers a key is asked for it only if it is trusted', async () => {
+  const world = await wired(2, []);
+  const { send, unread } = await strangerAt(world);
+  await send({ kind: 'routes', routes: { [world.nodes[1].key]: 2, [world.dice.hex(64)]: 2 } });
+  expect(unread().flatMap(({ sums = {} }) => Object.keys(sums))).toEqual([world.nodes[1].key]);
+});
+
+test("a stranger's own text is not queued for it, and a link that never answers is closed", async () => {
+  const world = await wired(1, []);
+  const { link, send, unread } = await strangerAt(world);
+  await send({ kind: 'digest', salt: 1, sums: { [world.dice.hex(64)]: [1] } });
+  expect(unread().flatMap(({ done = [] }) => done)).toEqual([]);
+  for (let second = 0; second < 16; second++)
+    await send({ kind: 'ping', time: 0, links: 0 }).then(() => world.run(1000));
+  expect(link.state).toBe('closed');
+});
+
+test('hearsay cannot displace the address at which a peer was reached', async () => {
+  const {
+    nodes: [provider, { mesh }],
+  } = await wired(2, [[1, 0]]);
+  const rumours = Array.from({ length: 30 }, (_, index) => `/sim/0/${index}`);
+  expect(mesh.suggest(provider.key, rumours, { hearsay: true }).addresses[0]).toBe(provider.address);
+});
+
 test('a crash is seen at the far end of a chain, and so is the return', async () => {
   const world = await wired(5, [
     [1, 0],

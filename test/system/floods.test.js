@@ -18,13 +18,19 @@ const peakMiB = ({ status }) =>
 
 const floods = {
   'idle sockets': async ({ node }) => {
-    const sockets = times(3000, () =>
-      connect(Number(node.listen.split(':')[1]), '127.0.0.1')
-        .on('error', () => undefined)
-        .resume(),
-    );
+    const sockets = [];
     later(() => sockets.forEach((socket) => socket.destroy()));
-    await eventually(() => sockets.filter(({ destroyed }) => destroyed).length >= 2000);
+    // A hundred at a time, or the kernel's own queue would drop most of them before the node saw any.
+    while (sockets.length < 3000) {
+      sockets.push(
+        ...times(100, () =>
+          connect(Number(node.listen.split(':')[1]), '127.0.0.1')
+            .on('error', () => undefined)
+            .resume(),
+        ),
+      );
+      await eventually(() => sockets.filter(({ destroyed }) => !destroyed).length <= 256);
+    }
     return sockets.length;
   },
   'fresh identities': ({ node, peer }) =>
@@ -99,6 +105,6 @@ test('a trusted provider past its quota', async () => {
   process.stderr.write(
     `past its quota: ${(await node.json(['status'])).services.remote} of 4000 held, peak ${peakMiB(node)} MiB\n`,
   );
-  expect(await node.hidden('--provider', peer.key)).toContain('over-quota large');
+  expect(await node.hidden('--provider', peer.key, '--limit', '1')).toContain('over-quota large');
   expect(peakMiB(node)).toBeLessThan(2 * RESIDENT_MIB);
 }, 180_000);

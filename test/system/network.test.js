@@ -40,7 +40,7 @@ test('two hosts find each other by mDNS with no address given, and again after e
   expect(await visitor.run(['discover', '--json'])).toMatchObject({
     code: 0,
     stdout: '[]\n',
-    stderr: expect.stringContaining('no peer was found'),
+    stderr: expect.stringContaining('No peer was found'),
   });
   expect((await visitor.run(['doctor'])).stdout).toMatch(/ok +multicast/);
   visitor.sh('ip route del 224.0.0.0/4');

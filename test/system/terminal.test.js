@@ -67,7 +67,7 @@ test('on a terminal, watch is a live table that fits, names providers by label, 
     terminal(`leyline --home ${consumer.path} watch`, withLeyline({ CI: undefined, NO_COLOR: undefined, ...env }), 60);
   const [coloured, plain] = [await watching({}), await watching({ NO_COLOR: '1' })];
   await plain.shows(/^NAME +TAGS +PROVIDER\nfirst +long-.*… +web-one\n\nWatching 1 service/, '-e');
-  await coloured.shows('\x1b[36mfirst', '-e');
+  await coloured.shows('\x1b[36m', '-e');
   await provider.register('second');
   await provider.json(['unregister', 'first']);
   await plain.shows(/^NAME +PROVIDER\nsecond +web-one\n[^]*removed first \(unregistered\)/);

@@ -98,7 +98,14 @@ test("an issuer's retired key can neither certify nor revoke, and two successors
   ]);
 });
 
-test('a line of successions cannot loop or grow without end', () => {
+test("a revocation outlasts the issuer's rotation, even if only the new certificate is shown", () => {
+  const trust = trusting([[issuer, { issuer: true }]]);
+  trust.learn([certificate(issuer, member), revoke(issuer, member.publicKey)]);
+  trust.learn([succeed(issuer, next), certificate(next, member)]);
+  expect(verdict(trust, member)).toBe('revoked');
+});
+
+test('a line of successions cannot loop, grow without end, or crowd out a conflict', () => {
   const trust = trusting([[member]]);
   const line = [member, ...Array.from({ length: 70 }, Identity.generate)];
   trust.learn([
@@ -107,4 +114,6 @@ test('a line of successions cannot loop or grow without end', () => {
     ...line.slice(2).map((to, index) => succeed(line[index + 1], to)),
   ]);
   expect(trust.credentials.size).toBe(63);
+  trust.learn([succeed(member, rival)]);
+  expect(verdict(trust, line[63])).toBe('key-conflict');
 });

@@ -117,11 +117,10 @@ export const discover: Define = (program, session) => {
   withLookupOptions(command)
     .option('--limit <n>', 'list at most this many')
     .addOption(
-      new Option('--local', "list this node's own services, advertised or not, with their state").conflicts([
-        'peer',
-        'trust',
-        'provider',
-      ]),
+      new Option(
+        '--local',
+        "list this node's own services, advertised or not, with their state; --min and --wait count only the advertised",
+      ).conflicts(['peer', 'trust', 'provider']),
     )
     .option('--min <n>', 'exit 3 with fewer matches than this')
     .option('--wait <duration>', 'wait up to this long for --min matches, or for one', milliseconds)

@@ -47,6 +47,13 @@ function fieldsFrom(options: Options): Record<string, unknown> {
   );
 }
 
+/** A second file would replace the first, and --prune would then remove the first one's services. */
+function once(path: string, earlier: string | undefined): string {
+  if (earlier !== undefined)
+    throw invalid('--file can be given only once', 'Put the services in one file, or pipe them all to --file -');
+  return path;
+}
+
 function summary({ added, updated, unchanged, removed }: Reply<'register'>['counts']): string {
   const parts = Object.entries({ added, updated, unchanged, removed }).filter(([, count]) => count > 0);
   return `${plural(added + updated + unchanged, 'service')}: ${parts.map(([action, count]) => `${count} ${action}`).join(', ') || 'nothing to do'}`;
@@ -81,6 +88,7 @@ async function run(session: Session, command: string[], options: Options): Promi
   if (file === undefined && !('name' in fields))
     throw invalid('--name or --file is needed', 'For example: leyline register --name api --tag http');
   if (prune && file === undefined) throw invalid('--prune needs --file');
+  if (argv.at(-1) === '--' && command.length === 0) throw invalid('there is no command after "--"');
   if (command.length > 0) {
     // Without this, a second tag that lacks its --tag would be run as a program.
     if (!argv.includes('--') || argv.length - argv.indexOf('--') - 1 !== command.length)
@@ -125,7 +133,7 @@ async function run(session: Session, command: string[], options: Options): Promi
         `${name} is not advertised yet: ${state === 'drained' ? 'it is drained' : (detail ?? 'its first check is running')}.`,
     ),
   );
-  if (waiting.length !== services.length) out.note(...notes);
+  if (waiting.length === 0 || waiting.length < services.length) out.note(...notes);
 }
 
 export const register: Define = (program, session) => {
@@ -153,6 +161,7 @@ export const register: Define = (program, session) => {
     .option(
       '--file <file>',
       'services in JSON, YAML or JSON Lines; an A2A card, MCP server.json or Consul service; a URL, or - for stdin',
+      once,
     )
     .option('--prune', "also remove this node's services that the file does not list")
     .addOption(new Option('--dry-run', 'show what would change, and change nothing').conflicts('peer'))

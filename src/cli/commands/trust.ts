@@ -35,7 +35,7 @@ function defineListCommands(group: Command, session: Session): void {
   subcommand(group, 'allow <key...>', {
     summary: "Accept a provider's services",
     details:
-      'A key is 64 hex digits, a peer ID or a label. Allowing it again changes only the terms given; to drop a scope or an expiry, remove the entry first.',
+      'A key is 64 hex digits, a peer ID or a label. Allowing it again changes only the terms given; to drop a scope or an expiry, remove the entry first. An expiry that has passed is dropped.',
     examples: ['leyline trust allow KEY --label web-1', "leyline trust allow KEY --tag 'ci:*' --expires 7d"],
   })
     .option('--label <label>', 'a name for it in tables and commands')
@@ -70,7 +70,8 @@ function defineListCommands(group: Command, session: Session): void {
   });
 
   subcommand(group, 'list', { summary: 'Show the trust list', examples: ['leyline trust list'] }).action(async () => {
-    const { entries } = await call(session.target, 'trust', {});
+    const { entries, problem } = await call(session.target, 'trust', {});
+    if (problem) out.note(`warning: this is the last good list, since ${problem}`);
     const rows = entries.map(({ publicKey, action, issuer, label, tags, expiresAt }) => [
       publicKey,
       issuer ? 'issuer' : action,
