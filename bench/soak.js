@@ -23,6 +23,7 @@ export async function soak(minutes = '20') {
       await action().then(() => sleep(pause));
   };
 
+  void node.node.exited.then(([code]) => code && console.error(node.node.stderr.slice(-2000)));
   const quarters = Array.from({ length: QUARTERS }, () => ({}));
   await Promise.all([
     ...[node, steady].map((home, index) => {

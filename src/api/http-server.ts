@@ -65,7 +65,7 @@ async function removeSocket(paths: HomePaths): Promise<void> {
 /** Needs the home's lock, since it replaces any socket that a crash left behind. Open connections outlive `close`. */
 export async function listenOnSocket(paths: HomePaths, backend: Backend): Promise<Listener> {
   const server = createServer(
-    { requestTimeout: 0 },
+    { requestTimeout: 0, keepAliveTimeout: 0 },
     (request, response) => void dispatch(socketRoutes, backend, request, response),
   );
   try {

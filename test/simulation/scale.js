@@ -1,4 +1,4 @@
-// Grows a simulated fleet in which each node is given one address, and measures what a change and an idle minute cost.
+// Grows a simulated fleet from one address, and measures what a change and an idle minute cost.
 import { World } from './world.js';
 
 const JOINING_TAKES = 2000;
@@ -11,8 +11,7 @@ export async function measureFleet(size, onProgress = () => undefined) {
   const { nodes, dice } = world;
   world.persists = false;
   for (const node of nodes) {
-    // The first hundred are all given the first node's address, and each later one that of any node before it.
-    node.peers = node.index > 0 ? [nodes[node.index < 100 ? 0 : dice.below(node.index)]] : [];
+    node.peers = node.index > 0 ? [nodes[0]] : [];
     await node.start();
     node.register({ name: `service-${node.index}`, ttl: 3_600_000 });
     if (node.index % 100 === 99) onProgress(`${node.index + 1} started`);
