@@ -14,15 +14,25 @@ const folders = {
   man: JSON.parse(leyline('__man')),
 };
 
+// npm installs only the pages that package.json lists by name.
+const manifest = {
+  ...JSON.parse(readFileSync('package.json', 'utf8')),
+  man: Object.keys(folders.man).map((name) => `man/${name}`),
+};
+
+/** With no content, the file should not exist. */
+function keepCurrent(path, content) {
+  if (existsSync(path) && readFileSync(path, 'utf8') === content) return;
+  if (process.argv.includes('--check')) {
+    console.error(`${path} is stale. Run: npm run build && npm run generate`);
+    process.exitCode = 1;
+  } else if (content === undefined) rmSync(path);
+  else writeFileSync(path, content);
+}
+
+keepCurrent('package.json', `${JSON.stringify(manifest, null, 2)}\n`);
 for (const [folder, files] of Object.entries(folders)) {
   mkdirSync(folder, { recursive: true });
-  for (const name of new Set([...readdirSync(folder), ...Object.keys(files)])) {
-    const path = join(folder, name);
-    if (existsSync(path) && readFileSync(path, 'utf8') === files[name]) continue;
-    if (process.argv.includes('--check')) {
-      console.error(`${path} is stale. Run: npm run build && npm run generate`);
-      process.exitCode = 1;
-    } else if (name in files) writeFileSync(path, files[name]);
-    else rmSync(path);
-  }
+  for (const name of new Set([...readdirSync(folder), ...Object.keys(files)]))
+    keepCurrent(join(folder, name), files[name]);
 }
