@@ -17,9 +17,12 @@ export function bucketOf({ print }: Entry, buckets: number): number {
 
 /** One 32-bit sum for each bucket of a provider's records. */
 export function sumsOf(holding: Holding, now: number, salt: number, buckets: number): number[] {
-  const sums = new Int32Array(buckets);
-  holding.forEachEntry(now, (entry) => (sums[bucketOf(entry, buckets)]! += mix(entry.print, salt)));
-  return [...sums];
+  const sums = new Array<number>(buckets).fill(0);
+  holding.forEachEntry(now, (entry) => {
+    const bucket = bucketOf(entry, buckets);
+    sums[bucket] = (sums[bucket]! + mix(entry.print, salt)) | 0;
+  });
+  return sums;
 }
 
 /** Enough buckets that one changed record brings only a few others with it. */

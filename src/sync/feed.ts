@@ -21,7 +21,7 @@ export class Feed {
   }
 
   setFollows(link: Link, { follow }: FrameOf<'follow'>): void {
-    for (const [key, wanted] of Object.entries(follow)) {
+    for (const [key, wanted] of follow) {
       const holding = this.context.registry.holdings.get(key);
       if (holding && wanted) link.follows.add(holding);
       else if (holding) link.follows.delete(holding);
@@ -31,7 +31,7 @@ export class Feed {
   answer(link: Link, { salt, sums }: FrameOf<'digest'>): void {
     const now = this.context.registry.clock.now();
     const reply: FrameOf<'done'> = { kind: 'done', done: [], refine: [] };
-    for (const [key, theirs] of Object.entries(sums)) {
+    for (const [key, theirs] of new Map(sums)) {
       const holding = this.context.registry.holdings.get(key);
       // Echoing keys that we do not hold would let a stranger that never reads fill our memory with its own text.
       if (!holding && !link.trusted) continue;
@@ -93,16 +93,15 @@ export class Feed {
   sendNotices(): void {
     const now = this.context.registry.clock.now();
     for (const link of this.context.links) {
-      const notices = [...link.notices].flatMap(([holding, slots]): [string, Record<string, number>][] => {
-        if (slots.size > SLOTS_PER_NOTICE) return [[holding.key, {}]];
+      const notices = [...link.notices].flatMap(([holding, slots]): FrameOf<'have'>['have'] => {
+        if (slots.size > SLOTS_PER_NOTICE) return [[holding.key, []]];
         const versions = [...slots]
           .flatMap((slot) => holding.entryAt(slot, now) ?? [])
-          .map((entry) => [entry.slot, entry.version]);
-        return versions.length > 0 ? [[holding.key, Object.fromEntries(versions)]] : [];
+          .map((entry): [string, number] => [entry.slot, entry.version]);
+        return versions.length > 0 ? [[holding.key, versions]] : [];
       });
       link.notices.clear();
-      for (const batch of batches(notices, NOTICES_PER_FRAME))
-        link.outbox.inOrder({ kind: 'have', have: Object.fromEntries(batch) });
+      for (const batch of batches(notices, NOTICES_PER_FRAME)) link.outbox.inOrder({ kind: 'have', have: batch });
     }
   }
 }

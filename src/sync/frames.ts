@@ -2,7 +2,7 @@
 import * as v from 'valibot';
 import { CredentialSchema } from '../model/credentials.js';
 import { PRESENCE_SLOT } from '../model/records.js';
-import { Id, Key, Time, isObject, mapOf, tryJson } from '../model/schema.js';
+import { Id, Time, isObject, tryJson } from '../model/schema.js';
 
 export const MAX_HOPS = 16;
 /** Offers below one hop: the sender has no route now but expects one, or has records and no route at all. */
@@ -17,22 +17,46 @@ export const SLOTS_PER_NOTICE = 32;
 
 const upTo = <T>(item: v.GenericSchema<T>, most: number): v.GenericSchema<T[]> =>
   v.pipe(v.array(item), v.maxLength(most));
-const byProvider = <T>(value: v.GenericSchema<T>): v.GenericSchema<Record<string, T>> =>
-  mapOf(Key, value, PROVIDERS_PER_FRAME);
-const Keys = upTo(Key, PROVIDERS_PER_FRAME);
 const Integer = v.pipe(v.number(), v.safeInteger());
+
+// A large fleet sends millions of the entries below, so they are checked by plain functions. They are pairs and not
+// objects because V8 builds a hidden class for each new set of keys that it parses, which gets slower as they mount up.
+
+type Test<T> = (value: unknown) => value is T;
+
+const matching =
+  (pattern: RegExp) =>
+  (value: unknown): value is string =>
+    typeof value === 'string' && pattern.test(value);
+const listOf =
+  <T>(test: Test<T>, least: number, most: number) =>
+  (value: unknown): value is T[] =>
+    Array.isArray(value) && value.length >= least && value.length <= most && value.every(test);
+const pairOf =
+  <T>(first: Test<string>, second: Test<T>) =>
+  (value: unknown): value is [string, T] =>
+    Array.isArray(value) && value.length === 2 && first(value[0]) && second(value[1]);
+const isKey = matching(/^[0-9a-f]{64}$/);
+const isSlot = matching(new RegExp(`^([0-9a-f]{32}|${PRESENCE_SLOT})$`));
+const isInteger = Number.isSafeInteger as Test<number>;
+const isBoolean = (value: unknown): value is boolean => typeof value === 'boolean';
+const isOffer = (value: unknown): value is number | null =>
+  value === null || (isInteger(value) && value >= NO_ROUTE && value <= MAX_HOPS);
+const byProvider = <T>(test: Test<T>): v.GenericSchema<[string, T][]> =>
+  v.custom(listOf(pairOf(isKey, test), 0, PROVIDERS_PER_FRAME));
+const Keys = v.custom<string[]>(listOf(isKey, 0, PROVIDERS_PER_FRAME));
 
 const schemas = {
   hello: v.object({ run: Id, running: v.boolean(), time: Time, credentials: Integer }),
   ping: v.object({ time: Time, links: Integer }),
   credentials: v.object({ credentials: upTo(CredentialSchema, 256) }),
   ask: v.object({}),
-  routes: v.object({ routes: byProvider(v.nullable(v.pipe(Integer, v.minValue(NO_ROUTE), v.maxValue(MAX_HOPS)))) }),
-  follow: v.object({ follow: byProvider(v.boolean()) }),
-  digest: v.object({ salt: Integer, sums: byProvider(v.pipe(upTo(Integer, MAX_BUCKETS), v.nonEmpty())) }),
+  routes: v.object({ routes: byProvider(isOffer) }),
+  follow: v.object({ follow: byProvider(isBoolean) }),
+  digest: v.object({ salt: Integer, sums: byProvider(listOf(isInteger, 1, MAX_BUCKETS)) }),
   done: v.object({ done: Keys, refine: Keys }),
   records: v.object({ records: upTo(v.unknown(), RECORDS_PER_FRAME) }),
-  have: v.object({ have: byProvider(mapOf(v.union([Id, v.literal(PRESENCE_SLOT)]), Time, SLOTS_PER_NOTICE)) }),
+  have: v.object({ have: byProvider(listOf(pairOf(isSlot, isInteger), 0, SLOTS_PER_NOTICE)) }),
   barrier: v.object({}),
   ack: v.object({ refusal: v.optional(v.pipe(v.string(), v.regex(/^[a-z-]{1,32}$/))) }),
   full: v.object({}),

@@ -38,13 +38,13 @@ export class Intake {
   /** Offers of untrusted providers are kept too, so that allowing one later needs no question. */
   takeOffers(link: Link, { routes }: FrameOf<'routes'>): void {
     const { absences, clock } = this.context.registry;
-    for (const [key, offered] of Object.entries(routes)) {
+    for (const [key, offered] of routes) {
       const isNew = !link.offers.has(key);
       if (isNew && link.offers.size >= (link.isUninvited ? LIMITS.strangerOffers : LIMITS.offers)) continue;
+      const holding = this.#wantedHolding(key);
       if (offered === null) link.offers.delete(key);
       // Only the provider itself is one hop away.
-      else link.offers.set(key, offered === 1 && key !== link.key ? 2 : offered);
-      const holding = this.#wantedHolding(key);
+      else link.offers.set(holding?.key ?? key, offered === 1 && key !== link.key ? 2 : offered);
       if (holding) this.routes.offerChanged(holding, link);
       if (holding && isNew && offered !== null) this.catchUp.offered(holding, link);
       if (!holding && !link.isUninvited && offered !== null && offered > 0) absences.sawKey(key, clock.now());
@@ -52,9 +52,9 @@ export class Intake {
   }
 
   takeNotices(link: Link, { have }: FrameOf<'have'>): void {
-    for (const [key, slots] of Object.entries(have)) {
+    for (const [key, slots] of have) {
       const holding = this.#wantedHolding(key);
-      if (holding) this.catchUp.noticed(holding, link, Object.entries(slots), this.routes.hasRoute(holding));
+      if (holding) this.catchUp.noticed(holding, link, slots, this.routes.hasRoute(holding));
     }
   }
 
@@ -118,6 +118,8 @@ export class Intake {
 
   #wantedHolding(key: string): Holding | undefined {
     const { registry } = this.context;
+    const known = registry.holdings.get(key);
+    if (known && this.#wanted.has(known)) return known;
     if (!this.fetches || !registry.trust.trusts(key) || (key === registry.trust.self && registry.isServing))
       return undefined;
     const holding = registry.holding(key);

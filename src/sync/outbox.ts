@@ -23,7 +23,7 @@ export interface OutboxContext {
 
 /** A frame counts towards the backlog as one record for each provider that it names. */
 function weightOf(frame: Frame): number {
-  if (frame.kind === 'have') return Object.keys(frame.have).length;
+  if (frame.kind === 'have') return frame.have.length;
   return frame.kind === 'done' ? frame.done.length + frame.refine.length : 0;
 }
 
@@ -116,8 +116,8 @@ export class Outbox {
   }
 
   #nextAboutProviders(): Frame | undefined {
-    if (this.#routes.size > 0) return { kind: 'routes', routes: Object.fromEntries(take(this.#routes)) };
-    if (this.#follows.size > 0) return { kind: 'follow', follow: Object.fromEntries(take(this.#follows)) };
+    if (this.#routes.size > 0) return { kind: 'routes', routes: take(this.#routes) };
+    if (this.#follows.size > 0) return { kind: 'follow', follow: take(this.#follows) };
     if (this.#digests.size === 0) return undefined;
     const salt = (this.context.random() * 2 ** 32) | 0;
     const now = this.context.now();
@@ -125,7 +125,7 @@ export class Outbox {
       holding.key,
       sumsOf(holding, now, salt, buckets),
     ]);
-    return { kind: 'digest', salt, sums: Object.fromEntries(sums) };
+    return { kind: 'digest', salt, sums };
   }
 
   /** Empty only when the queue is, or has a frame at its head. */

@@ -167,7 +167,7 @@ test.each([
   expect(await names(stranger)).toEqual(expected);
 
   // Asking for them outright, as no honest node would, gets no more.
-  const sums = Object.fromEntries([hub, member, hidden].map(({ publicKey }) => [publicKey, [0]]));
+  const sums = [hub, member, hidden].map(({ publicKey }) => [publicKey, [0]]);
   const hello = { kind: 'hello', run: '0'.repeat(32), running: false, time: Date.now(), credentials: 0 };
   const frames = await peer
     .ask('converse', hub.multiaddrs[0], [hello, { kind: 'digest', salt: 1, sums }], 'done')

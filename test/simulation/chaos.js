@@ -23,7 +23,7 @@ export function lie(dice, seen = []) {
       return [
         encode({
           ...frame,
-          routes: Object.fromEntries(Object.keys(frame.routes).map((key) => [key, dice.pick([1, 2, 2, 0, -1, null])])),
+          routes: frame.routes.map(([key]) => [key, dice.pick([1, 2, 2, 0, -1, null])]),
         }),
       ];
     if (frame.kind === 'done' && dice.chance(0.3)) return [];
@@ -31,7 +31,7 @@ export function lie(dice, seen = []) {
     const { provider, providerPubkey, id = 'presence' } = dice.pick(seen);
     return [
       bytes,
-      encode({ kind: 'have', have: { [provider ?? providerPubkey]: { [id]: 7e15 } } }),
+      encode({ kind: 'have', have: [[provider ?? providerPubkey, [[id, 7e15]]]] }),
       encode({ kind: 'records', records: [dice.pick(seen)] }),
     ];
   };

@@ -1,7 +1,6 @@
-// Grows a simulated fleet from one address, and measures what a change and an idle minute cost.
+// Grows a simulated fleet in which each node is given one address, and measures what a change and an idle minute cost.
 import { World } from './world.js';
 
-const JOINING_TAKES = 2000;
 const CHANGES = 20;
 const CHANGE_EVERY = 300;
 const IDLE = 3000;
@@ -11,14 +10,13 @@ export async function measureFleet(size, onProgress = () => undefined) {
   const { nodes, dice } = world;
   world.persists = false;
   for (const node of nodes) {
-    node.peers = node.index > 0 ? [nodes[0]] : [];
+    // The first hundred are all given the first node's address, and each later one that of any node before it.
+    node.peers = node.index > 0 ? [nodes[node.index < 100 ? 0 : dice.below(node.index)]] : [];
     await node.start();
     node.register({ name: `service-${node.index}`, ttl: 3_600_000 });
-    if (node.index % 100 === 99) onProgress(`${node.index + 1} started`);
-    await world.run(Math.ceil(JOINING_TAKES / size));
   }
   const complete = (some) => some.every(({ registry }) => registry.shown.local + registry.shown.remote === some.length);
-  if ((await world.runUntil(() => complete(nodes), 60_000, 500)) === undefined)
+  if ((await world.runUntil(() => complete(nodes), 60_000, 100)) === undefined)
     throw new Error('the fleet did not converge');
   onProgress(`all see all after ${world.time} simulated ms`);
   await world.run(4000);

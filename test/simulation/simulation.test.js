@@ -159,14 +159,14 @@ async function strangerAt(world) {
 test('a stranger that offers a key is asked for it only if it is trusted', async () => {
   const world = await wired(2, []);
   const { send, unread } = await strangerAt(world);
-  await send({ kind: 'routes', routes: { [world.nodes[1].key]: 2, [world.dice.hex(64)]: 2 } });
-  expect(unread().flatMap(({ sums = {} }) => Object.keys(sums))).toEqual([world.nodes[1].key]);
+  await send({ kind: 'routes', routes: [world.nodes[1].key, world.dice.hex(64)].map((key) => [key, 2]) });
+  expect(unread().flatMap(({ sums = [] }) => sums.map(([key]) => key))).toEqual([world.nodes[1].key]);
 });
 
 test("a stranger's own text is not queued for it, and a link that never answers is closed", async () => {
   const world = await wired(1, []);
   const { link, send, unread } = await strangerAt(world);
-  await send({ kind: 'digest', salt: 1, sums: { [world.dice.hex(64)]: [1] } });
+  await send({ kind: 'digest', salt: 1, sums: [[world.dice.hex(64), [1]]] });
   expect(unread().flatMap(({ done = [] }) => done)).toEqual([]);
   for (let second = 0; second < 16; second++)
     await send({ kind: 'ping', time: 0, links: 0 }).then(() => world.run(1000));

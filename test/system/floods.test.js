@@ -46,7 +46,7 @@ const floods = {
     peer.ask('flood', node.address, {
       identities: 40,
       streams: 1,
-      messages: [hello, ...times(500, () => ({ kind: 'digest', salt: 1, sums: { [node.key]: [0] } }))],
+      messages: [hello, ...times(500, () => ({ kind: 'digest', salt: 1, sums: [[node.key, [0]]] }))],
       protocol: SYNC,
       stay: true,
     }),

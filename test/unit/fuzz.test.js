@@ -54,11 +54,17 @@ fuzz('sync frames close the link or are handled, and admit nothing unsigned', as
   const frames = [
     () => hello,
     () => ({ kind: 'ping', time: now, links: 1 }),
-    () => ({ kind: 'routes', routes: { [key]: 1, [node.key]: 2 } }),
-    () => ({ kind: 'follow', follow: { [node.key]: true } }),
-    () => ({ kind: 'digest', salt: 1, sums: { [node.key]: [1, 2] } }),
+    () => ({
+      kind: 'routes',
+      routes: [
+        [key, 1],
+        [node.key, 2],
+      ],
+    }),
+    () => ({ kind: 'follow', follow: [[node.key, true]] }),
+    () => ({ kind: 'digest', salt: 1, sums: [[node.key, [1, 2]]] }),
     () => ({ kind: 'done', done: [key], refine: [key] }),
-    () => ({ kind: 'have', have: { [key]: { presence: now } } }),
+    () => ({ kind: 'have', have: [[key, [['presence', now]]]] }),
     () => ({ kind: 'ack', refusal: 'untrusted' }),
     () => ({ kind: 'credentials', credentials: [revoke(peer.identity, node.key)] }),
     () => ({
