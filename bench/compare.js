@@ -127,9 +127,7 @@ const ROWS = [
 ];
 
 export async function compare(only) {
-  const all = [leyline, consul(false), consul(true), serfContender].filter(
-    ({ title }) => !only || title.toLowerCase().includes(only),
-  );
+  const all = [leyline, consul, serfContender].filter(({ title }) => !only || title.toLowerCase().includes(only));
   const contenders = all.filter(({ program }) => !program || onPath(program));
   for (const program of ['consul', 'serf', 'wrk'].filter((each) => !onPath(each)))
     console.log(`${program} is not on PATH, so its figures are missing.`);
@@ -142,7 +140,7 @@ export async function compare(only) {
     const rivals = results.filter(
       (each) => (each.program === 'consul' || (both && each.program)) && each[key] !== undefined,
     );
-    // Against whichever rival, in whichever configuration, did best.
+    // Against whichever rival did best.
     const ratio = Math.min(...rivals.map((rival) => (unit ? rival[key] / ours[key] : ours[key] / rival[key])));
     const compared = Number.isFinite(ratio);
     const met = most ? ours[key] <= most : times && compared ? ratio >= times : undefined;

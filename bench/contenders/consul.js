@@ -56,8 +56,8 @@ const listed = (node, count) =>
     100,
   );
 
-export const consul = (tuned) => ({
-  title: tuned ? 'Consul, tuned' : 'Consul',
+export const consul = {
+  title: 'Consul',
   program: 'consul',
   version: () =>
     execFileSync('consul', ['version'], { encoding: 'utf8', env: { ...process.env, CHECKPOINT_DISABLE: '1' } }).split(
@@ -76,7 +76,7 @@ export const consul = (tuned) => ({
           'disable_update_check = true',
           'log_level = "err"',
           'retry_interval = "50ms"',
-          ...(tuned ? TUNING : []),
+          ...TUNING,
           ...(index === 1 ? ['service { name = "first" }'] : []),
         ];
         const role = index === 0 ? ['-server', '-bootstrap-expect', '1'] : ['-retry-join', hostOf(0)];
@@ -161,4 +161,4 @@ export const consul = (tuned) => ({
       },
     };
   },
-});
+};

@@ -8,7 +8,7 @@ const serf = async (...args) => (await new Process(['serf', ...args]).done).stdo
 
 /** Serf has no services. A member's tag stands in for one, and an agent's log says when it has heard of a change. */
 export const serfContender = {
-  title: 'Serf, tuned',
+  title: 'Serf',
   program: 'serf',
   version: () => `Serf ${execFileSync('serf', ['version'], { encoding: 'utf8' }).split('\n')[0].replace('Serf ', '')}`,
 

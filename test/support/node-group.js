@@ -1,6 +1,9 @@
 // Runs several library nodes in one process, for fleets too large for a process each. It takes orders over IPC.
 import { LeylineNode } from '../../dist/index.js';
 
+// As `leyline serve` does: libp2p throws and catches an error for each frame.
+Error.stackTraceLimit = 0;
+
 const nodes = [];
 const orders = {
   async start(options, name) {
