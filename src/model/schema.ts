@@ -47,7 +47,12 @@ export function mapOf<T>(
 
 // Parts of what people write, whose messages complete the sentence "FIELD …".
 
-export const Flag = v.boolean('must be true or false');
+/** YAML's `True` and `FALSE` come as text, since a file keeps its spelling. */
+export const Flag = v.pipe(
+  v.unknown(),
+  v.transform((value) => (typeof value === 'string' && /^(true|false)$/i.test(value) ? /^t/i.test(value) : value)),
+  v.boolean('must be true or false'),
+);
 export const Count = v.pipe(
   v.number('must be a number'),
   v.safeInteger('must be a whole number'),

@@ -22,7 +22,7 @@ const isInUse = ({ link, dialled, isLeyline }: Acquaintance): boolean =>
 
 /** The open connections, and what each is for. */
 export class Connections {
-  readonly #open = new Map<Connection, Acquaintance & { openedAt: number }>();
+  readonly #open = new Map<Connection, Acquaintance & { openedAt: number; usedAt: number }>();
 
   get all(): Connection[] {
     return [...this.#open.keys()];
@@ -33,7 +33,12 @@ export class Connections {
   }
 
   add(connection: Connection): void {
-    this.#open.set(connection, { openedAt: performance.now() });
+    this.#open.set(connection, { openedAt: performance.now(), usedAt: performance.now() });
+  }
+
+  /** A request on it keeps it from counting as idle. */
+  touch(connection: Connection): void {
+    Object.assign(this.about(connection), { usedAt: performance.now() });
   }
 
   delete(connection: Connection): void {
@@ -58,7 +63,8 @@ export class Connections {
       if (isInUse(known)) continue;
       if (known.isLeyline === undefined && connection.direction === 'inbound' && age > UNIDENTIFIED)
         unidentified.push(connection);
-      else if (age > IDLE && connection.streams.length === 0) connection.abort(new Error('idle'));
+      else if (performance.now() - known.usedAt > IDLE && connection.streams.length === 0)
+        connection.abort(new Error('idle'));
     }
     return unidentified;
   }

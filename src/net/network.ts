@@ -113,7 +113,10 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
     libp2p.addEventListener('peer:identify', ({ detail }) => this.#identified(detail));
     // libp2p's own discovery event leaves out peers that it has seen before, such as one that restarted.
     host.mdns?.addEventListener('peer', ({ detail }) => this.#heardOf(detail));
-    await libp2p.handle(DISCOVERY_PROTOCOL, (stream, connection) => this.discovery.serve(stream, connection));
+    await libp2p.handle(DISCOVERY_PROTOCOL, (stream, connection) => {
+      this.connections.touch(connection);
+      return this.discovery.serve(stream, connection);
+    });
     await libp2p.handle(SYNC_PROTOCOL, (stream, connection) => this.#link(stream, connection), {
       maxInboundStreams: 1,
     });
@@ -121,6 +124,7 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
       FLEET_PROTOCOL,
       (stream, connection) => {
         this.#speaksSync(connection);
+        this.connections.touch(connection);
         return serveFleet(replica, this.#gate, redeem, stream, connection);
       },
       { maxInboundStreams: 4 },

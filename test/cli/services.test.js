@@ -278,7 +278,10 @@ test('settings come from a flag, then a variable, then the config file, and neve
   mkdirSync(home.path);
   writeFileSync(join(cwd, '.config/config.js'), "require('fs').writeFileSync('ran', '')");
   writeFileSync(join(cwd, 'config.yaml'), 'bad: true');
-  writeFileSync(join(home.path, 'config.yaml'), '\uFEFF# ours\r\n\r\nshare: all\r\nlisten: 127.0.0.1:0\r\n');
+  writeFileSync(
+    join(home.path, 'config.yaml'),
+    '\uFEFF# ours\r\n\r\nshare: All\r\nrelay: False\r\nlisten: 127.0.0.1:0\r\n',
+  );
   const shareWith = async (args, env) => {
     const node = home.start(['serve', '--json', ...args], { cwd, env });
     await node.until(({ stdout }) => stdout.endsWith('\n'));
