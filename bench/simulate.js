@@ -4,8 +4,8 @@ import { ROOT } from '../test/support/cli.js';
 import { temporaryDirectory } from '../test/support/dispose.js';
 import { figure, printTable, progress } from './measure.js';
 
-/** The real sync code at growing sizes, on a simulated network. The largest needs about 8 GiB. */
-export async function simulate(sizes = '16,100,300,1000') {
+/** The real sync code at growing sizes, on a simulated network. The largest takes a quarter of an hour and 6 GiB. */
+export async function simulate(sizes = '16,100,1000') {
   const outfile = join(temporaryDirectory(), 'scale.mjs');
   await build({
     entryPoints: [join(ROOT, 'test/simulation/scale.js')],
