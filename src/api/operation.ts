@@ -1,5 +1,5 @@
 import type * as v from 'valibot';
-import { read } from '../model/schema.js';
+import { fields, read } from '../model/schema.js';
 import type { Node } from '../node/node.js';
 
 /** What an operation can ask of the process that serves it. */
@@ -30,6 +30,9 @@ export interface Operation<Args, Result> {
   prepare(args: Args, items: unknown[]): Promise<(context: Context) => Result | Promise<Result>>;
 }
 
+/** The arguments of an operation that takes none. */
+export const Nothing = fields({});
+
 const FLAGS: Record<string, string> = {
   tags: '--tag',
   notTags: '--not-tag',
@@ -43,10 +46,8 @@ const FLAGS: Record<string, string> = {
 
 /** Arguments come from a command line, so a fault in one is named after its flag. */
 export function flagOf(path: string): string {
-  const fields = path.split('.').filter((field) => !/^(\d*|query|terms)$/.test(field));
-  return (
-    fields.map((field, index) => (index === 0 ? (FLAGS[field] ?? `--${field}`) : field)).join('-') || 'the command'
-  );
+  const names = path.split('.').filter((field) => !/^(\d*|query|terms)$/.test(field));
+  return names.map((field, index) => (index === 0 ? (FLAGS[field] ?? `--${field}`) : field)).join('-') || 'the command';
 }
 
 export function operation<Checked, Result, Args = Partial<Record<keyof Checked, unknown>>>(

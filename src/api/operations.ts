@@ -3,7 +3,7 @@ import { fields, words } from '../model/schema.js';
 import { LeylineError } from '../model/errors.js';
 import { diagnose } from '../node/doctor.js';
 import { peerCount, peerReports, warnings, type Warning } from '../node/status.js';
-import { operation, type Context, type Operation } from './operation.js';
+import { Nothing, operation, type Context, type Operation } from './operation.js';
 import { serviceOperations } from './service-operations.js';
 import { trustOperations } from './trust-operations.js';
 
@@ -39,7 +39,6 @@ export function statusOf({ node, daemon }: Context): Status {
   };
 }
 
-const Nothing = fields({});
 const ROUND_TRIP_WAIT = 200;
 
 export const operations = {

@@ -11,10 +11,9 @@ import { pendingKeys } from '../node/explain.js';
 import { join } from '../node/join.js';
 import { assertRotatable, rotate } from '../node/rotation.js';
 import { AllowOptionsSchema } from '../node/trust-list.js';
-import { operation } from './operation.js';
+import { Nothing, operation } from './operation.js';
 
 const keys = list(words(128), LIMITS.offers);
-const Nothing = fields({});
 
 const InviteSchema = fields({
   expires: v.optional(duration(1), HOUR),

@@ -1,6 +1,6 @@
 /** Reads what a command is pointed at: a file, standard input or a URL. */
 import { createReadStream } from 'node:fs';
-import { LeylineError, invalid, isLeylineError, messageOf } from '../model/errors.js';
+import { LeylineError, invalid, isLeylineError, messageOf, systemCauseOf } from '../model/errors.js';
 import { LIMITS } from '../model/limits.js';
 
 const FETCH_DEADLINE_MS = 10_000;
@@ -53,6 +53,6 @@ export async function readInput(path: string, { urls = false } = {}): Promise<In
     const chunks = path === '-' ? process.stdin : createReadStream(path, { highWaterMark: 2 ** 20 });
     return { bytes: await collect(chunks, LIMITS.serviceFileBytes, source), source, fetched: false };
   } catch (error) {
-    throw isLeylineError(error) ? error : invalid(`cannot read ${source}: ${messageOf(error).split(',')[0]}`);
+    throw isLeylineError(error) ? error : invalid(`cannot read ${source}: ${systemCauseOf(error)}`);
   }
 }

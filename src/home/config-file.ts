@@ -1,7 +1,7 @@
 // `cosmiconfig()` would first run `.config/config.js` from the working directory. Its Explorer does no such thing.
 import { Explorer } from 'cosmiconfig/dist/Explorer.js';
 import { parseDocuments } from '../model/documents.js';
-import { invalid, isLeylineError, messageOf } from '../model/errors.js';
+import { invalid, isLeylineError, systemCauseOf } from '../model/errors.js';
 import { read } from '../model/schema.js';
 import { SettingsSchema, type Settings } from '../model/settings.js';
 
@@ -29,6 +29,6 @@ export async function readConfigFile(path: string): Promise<Partial<Settings>> {
   try {
     return ((await explorer.load(path))?.config as Partial<Settings> | undefined) ?? {};
   } catch (error) {
-    throw isLeylineError(error) ? error : invalid(`cannot read ${path}: ${messageOf(error).split(',')[0]}`);
+    throw isLeylineError(error) ? error : invalid(`cannot read ${path}: ${systemCauseOf(error)}`);
   }
 }

@@ -1,13 +1,13 @@
 import { mkdir, open, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { LeylineError, codeOf, invalid, messageOf } from '../model/errors.js';
+import { LeylineError, codeOf, invalid, systemCauseOf } from '../model/errors.js';
 
 export function storageError(verb: 'read' | 'write', path: string, cause: unknown): LeylineError {
   const full = ['ENOSPC', 'EDQUOT', 'EFBIG'].includes(codeOf(cause) ?? '');
   const hint = full
     ? 'Free some disk space and try again.'
     : `Check that this user may ${verb} it, or choose another --home.`;
-  return new LeylineError('storage', `cannot ${verb} ${path}: ${messageOf(cause).split(',')[0]}`, hint);
+  return new LeylineError('storage', `cannot ${verb} ${path}: ${systemCauseOf(cause)}`, hint);
 }
 
 export function damaged(message: string): LeylineError {

@@ -42,6 +42,11 @@ export function messageOf(error: unknown): string {
   return (error as Error | undefined)?.message ?? String(error);
 }
 
+/** A system error's code and meaning, without the call and path that Node adds after a comma. */
+export function systemCauseOf(error: unknown): string {
+  return messageOf(error).split(',')[0]!;
+}
+
 export interface ErrorReport {
   code: ErrorCode;
   message: string;
