@@ -26,14 +26,28 @@ const lazyBundles = {
   },
 };
 
-/** commander loads child_process, and with it much of Node, for a kind of subcommand that leyline does not use. */
-const withoutSpawning = {
-  name: 'without-spawning',
+/** What libraries load and leyline never uses: the importing file, the import, and the names that it must still export. */
+const UNUSED = [
+  // For subcommands in other programs. It brings in much of Node.
+  ['commander/lib/command.js', 'node:child_process'],
+  // Half a megabyte of keys for the table refresh, which net/host.ts switches off.
+  ['kad-dht/dist/src/routing-table/refresh.js', './generated-prefix-list.js', 'default'],
+  // Two WebAssembly modules, in place of which net/noise-crypto.ts is used.
+  ['libp2p-noise/dist/src/noise.js', './crypto/index.js', 'defaultCrypto'],
+  ['libp2p-noise/dist/src/index.js', './crypto/js.js', 'pureJsCrypto'],
+];
+const leftOut = new Set();
+
+const withoutUnused = {
+  name: 'without-unused',
   setup(builder) {
-    builder.onResolve({ filter: /^node:child_process$/ }, ({ importer }) =>
-      importer.includes('commander') ? { path: 'unused', namespace: 'empty' } : undefined,
-    );
-    builder.onLoad({ filter: /./, namespace: 'empty' }, () => ({ contents: '' }));
+    builder.onResolve({ filter: /./ }, ({ importer, path }) => {
+      const unused = UNUSED.find((each) => importer.endsWith(each[0]) && path === each[1]);
+      return unused && leftOut.add(unused) && { path, namespace: 'unused', pluginData: unused[2] };
+    });
+    builder.onLoad({ filter: /./, namespace: 'unused' }, ({ pluginData: name }) => ({
+      contents: name ? `const nothing = undefined; export { nothing as ${name} };` : '',
+    }));
   },
 };
 
@@ -105,8 +119,7 @@ for (const entry of entries) {
     // cosmiconfig can load TypeScript configs, which leyline never asks it to.
     external: [...Object.keys(dependencies), 'typescript'],
     define: { LEYLINE_VERSION: JSON.stringify(version) },
-    plugins: [lazyBundles, withoutSpawning],
-
+    plugins: [lazyBundles, withoutUnused],
     metafile: true,
     logLevel: 'error',
   });
@@ -115,6 +128,7 @@ for (const entry of entries) {
     if (folder) packages.add(folder);
   }
 }
+for (const unused of UNUSED) if (!leftOut.has(unused)) throw new Error(`${unused[0]} no longer imports ${unused[1]}`);
 writeFileSync(
   'dist/index.js',
   "import library from './index.cjs';\n\nexport const { LeylineError, LeylineNode } = library;\n",

@@ -1,19 +1,10 @@
 import './with-resolvers.js';
-import type { Socket } from 'node:net';
 import { noise } from '@chainsafe/libp2p-noise';
 import { yamux } from '@chainsafe/libp2p-yamux';
 import { circuitRelayServer, circuitRelayTransport } from '@libp2p/circuit-relay-v2';
 import { privateKeyFromRaw } from '@libp2p/crypto/keys';
 import { identify, identifyPush } from '@libp2p/identify';
-import type {
-  ConnectionGater,
-  Libp2p,
-  Logger,
-  MultiaddrConnection,
-  PeerDiscovery,
-  PeerId,
-  PeerInfo,
-} from '@libp2p/interface';
+import type { ConnectionGater, Libp2p, Logger, PeerDiscovery, PeerId, PeerInfo } from '@libp2p/interface';
 import { kadDHT, type KadDHT } from '@libp2p/kad-dht';
 import { mdns } from '@libp2p/mdns';
 import { ping } from '@libp2p/ping';
@@ -24,6 +15,7 @@ import type { Identity } from '../model/keys.js';
 import { LIMITS } from '../model/limits.js';
 import type { Settings } from '../model/settings.js';
 import { STREAM_WINDOW } from './framing.js';
+import { gatherWrites } from './gathering.js';
 import { noiseCrypto } from './noise-crypto.js';
 import { DHT_PROTOCOL } from './protocols.js';
 
@@ -69,25 +61,6 @@ const NO_LOG: Logger = Object.assign(() => undefined, {
   enabled: false,
   newScope: () => NO_LOG,
 });
-
-/**
- * libp2p hands the kernel each length prefix, payload and window update on its own, so one small frame takes four
- * packets. This holds a socket's writes until the current task ends. It sits in the gater, the one hook that is given
- * the connection, and refuses nothing.
- */
-function gatherWrites(connection: MultiaddrConnection): false {
-  const { socket } = connection as { socket?: Socket };
-  if (!socket) return false;
-  const write = socket.write.bind(socket) as (chunk: Uint8Array) => boolean;
-  socket.write = (chunk: Uint8Array): boolean => {
-    if (!socket.writableCorked) {
-      socket.cork();
-      process.nextTick(() => socket.uncork());
-    }
-    return write(chunk);
-  };
-  return false;
-}
 
 /** Builds a libp2p node, not yet started, with each default that would hurt here replaced. */
 export async function createHost({ identity, settings, serving, gater, addresses }: HostOptions): Promise<Host> {

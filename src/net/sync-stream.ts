@@ -7,6 +7,7 @@ import type { Link } from '../sync/link.js';
 import type { Replica } from '../sync/replica.js';
 import { keyOf, readFrames, writeFrames } from './framing.js';
 import type { Gate } from './gate.js';
+import { gatherWindowUpdates } from './gathering.js';
 
 const WRITE_BYTES = 64 * 1024;
 
@@ -71,6 +72,7 @@ export function carryLink({ replica, gate, log, traffic }: Carrier, stream: Stre
     wake: () => void (writing || write().catch(fail)),
     close: end,
   });
+  gatherWindowUpdates(stream);
   stream.addEventListener('close', () => link.busy || setImmediate(end, 'connection closed'));
   read().then(() => end('connection closed'), fail);
   return link;

@@ -136,7 +136,12 @@ export class Mesh {
 
     const chosen: Contact[] = [];
     const ready = contacts.filter(
-      (contact) => !contact.dialling && contact.nextTry <= runTime && contact.addresses.length > 0 && isWanted(contact),
+      (contact) =>
+        !contact.dialling &&
+        contact.nextTry <= runTime &&
+        !(contact.key && busy.has(contact.key)) &&
+        contact.addresses.length > 0 &&
+        isWanted(contact),
     );
     for (const contact of ready.sort(
       (a, b) => Number(b.configured) - Number(a.configured) || a.failures - b.failures || a.rank - b.rank,

@@ -16,8 +16,9 @@ async function runNode(
   { peer, mdns, detach: _, detachedChild, ...others }: Options,
 ): Promise<void> {
   const flags = { ...others, peers: peer, mdns: mdns ? undefined : false };
+  // V8 refuses cached code, Node's own too, once a flag has changed. So what the node needs is loaded first.
+  const [{ Daemon }] = await Promise.all([import('../../api/daemon.js'), import('../../net/network.js')]);
   (await import('../heap.js')).keepHeapSmall();
-  const { Daemon } = await import('../../api/daemon.js');
   const daemon = new Daemon({
     target,
     flags,
