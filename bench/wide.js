@@ -49,6 +49,7 @@ async function measureCase(count, providers, record) {
 
   if (providers === 1) {
     const json = file('services.json', services);
+    const body = JSON.stringify(services);
     const yaml = file(
       'services.yaml',
       services
@@ -66,6 +67,7 @@ async function measureCase(count, providers, record) {
     await time('`register --file --dry-run`, YAML', () =>
       cli(provider, 'register', '--file', yaml, '--dry-run', '--prune'),
     );
+    await time('HTTP: POST of them all again, as one array', () => post(provider, body));
     await time('`discover --local`', () => cli(provider, 'discover', '--local'));
     await time('`drain`, `undrain`', () =>
       cli(provider, 'drain', services[0].name).then(() => cli(provider, 'undrain', services[0].name)),

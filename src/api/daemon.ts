@@ -16,7 +16,7 @@ import { identityFromEnvironment } from './identity.js';
 import type { Listener } from './listener.js';
 import type { Metrics } from './metrics.js';
 import { statusOf, type Status } from './operations.js';
-import type { Backend } from './routes.js';
+import type { Backend } from './exchange.js';
 
 export interface DaemonOptions {
   target: Target;

@@ -6,7 +6,7 @@ import { codeOf } from '../model/errors.js';
 import { lookUpLabel } from '../node/lookup.js';
 import { answerQuery } from './dns-zone.js';
 import { cannotListen, filterFor, type Listener } from './listener.js';
-import type { Backend } from './routes.js';
+import type { Backend } from './exchange.js';
 
 const IDLE_MS = 10_000;
 const MOST_CLIENTS = 256;

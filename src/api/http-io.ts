@@ -2,7 +2,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { invalid, reportOf, type ErrorCode } from '../model/errors.js';
-import { decodeText, parseJson } from '../model/json.js';
+import { decodeText, parseJson, parseJsonInSlices } from '../model/json.js';
 import { LIMITS } from '../model/limits.js';
 import { batches, joinJson } from '../model/slices.js';
 
@@ -25,17 +25,14 @@ export function sendJson(response: ServerResponse, status: number, value: unknow
   sendBytes(response, status, JSON_TYPE, Buffer.from(JSON.stringify(value)));
 }
 
+/**
+ * The write waits until every request of this turn has been handled. Waking a client costs more than a lookup does,
+ * and answers that leave together wake it once.
+ */
 export function sendBytes(response: ServerResponse, status: number, type: string, body: Buffer): void {
-  response
-    .writeHead(status, [
-      'content-type',
-      type,
-      'content-length',
-      String(body.length),
-      'x-content-type-options',
-      'nosniff',
-    ])
-    .end(body);
+  const length = String(body.length);
+  response.writeHead(status, ['content-type', type, 'content-length', length, 'x-content-type-options', 'nosniff']);
+  setImmediate(() => response.end(body));
 }
 
 export function sendError(response: ServerResponse, error: unknown): void {
@@ -107,12 +104,11 @@ async function* bodyOf(request: IncomingMessage, most: number): AsyncGenerator<B
   }
 }
 
-const parse = (parts: Buffer[], place: string): unknown => parseJson(decodeText(Buffer.concat(parts), place), place);
-
 export async function readJson(request: IncomingMessage): Promise<unknown> {
   const chunks: Buffer[] = [];
   for await (const chunk of bodyOf(request, LIMITS.serviceFileBytes)) chunks.push(chunk);
-  return parse(chunks, 'the request body');
+  const place = 'the request body';
+  return parseJsonInSlices(decodeText(Buffer.concat(chunks), place), place);
 }
 
 /** Parses JSON Lines as they arrive. The limit leaves room for what turning a file into JSON adds. */
@@ -120,8 +116,9 @@ export async function readJsonLines(request: IncomingMessage): Promise<unknown[]
   const values: unknown[] = [];
   let parts: Buffer[] = [];
   const endLine = (): void => {
-    if (parts.some((part) => part.some((byte) => byte > 0x20)))
-      values.push(parse(parts, `line ${values.length + 1} of the request body`));
+    const place = `line ${values.length + 1} of the request body`;
+    const line = decodeText(Buffer.concat(parts), place);
+    if (line.trim()) values.push(parseJson(line, place));
     parts = [];
   };
   for await (const chunk of bodyOf(request, 2 * LIMITS.serviceFileBytes)) {

@@ -9,16 +9,18 @@ import { fitsSocket, socketTarget, type HomePaths } from '../home/paths.js';
 import { formatHostPort, parseHostPort } from '../model/address.js';
 import { LeylineError } from '../model/errors.js';
 import { quote } from '../model/text.js';
+import type { Backend, Exchange, Routes } from './exchange.js';
 import { sendError, sendJson } from './http-io.js';
 import { cannotListen, filterFor, type Listener } from './listener.js';
-import { readRoutes, socketRoutes, type Backend, type Exchange } from './routes.js';
+import { readRoutes } from './read-routes.js';
+import { socketRoutes } from './socket-routes.js';
 
 const MOST_TCP_CLIENTS = 512;
 /** Not `os.tmpdir()`, which can itself be too long. */
 const SHORT_SOCKET_PREFIX = '/tmp/leyline-';
 
 async function dispatch(
-  routes: typeof readRoutes,
+  routes: Routes,
   backend: Backend,
   request: IncomingMessage,
   response: ServerResponse,
@@ -95,7 +97,7 @@ function refuseBrowsers({ headers }: IncomingMessage, boundHost: string): Leylin
     .replace(/:\d+$/, '')
     .replace(/^\[|\]$/g, '');
   if (headers.origin !== undefined) return new LeylineError('refused', 'requests from web pages are not answered');
-  if (isIP(host) || ['localhost', boundHost, hostname().toLowerCase()].includes(host)) return undefined;
+  if (host === boundHost || host === 'localhost' || isIP(host) || host === hostname().toLowerCase()) return undefined;
   return new LeylineError(
     'refused',
     `requests for the host ${quote(host)} are not answered`,

@@ -27,6 +27,14 @@ async function mdnsNotes({ paths }: Target, { mdns }: ShortLivedOptions): Promis
   return status?.mdns ? ['--no-mdns does not apply to the running node, which gave this answer.'] : [];
 }
 
+/** These are often set for every command, so they are mentioned only when they might explain an empty answer. */
+function settingsNotes({ config, env }: Target): string[] {
+  const given = env.LEYLINE_PEER ? 'LEYLINE_PEER' : (config ?? env.LEYLINE_CONFIG) ? 'a config file' : undefined;
+  return given
+    ? [`The running node answered, and took its peers as it started. To ask one in ${given} now, give --peer.`]
+    : [];
+}
+
 export async function discover(
   target: Target,
   options: ShortLivedOptions,
@@ -39,7 +47,10 @@ export async function discover(
     // With a node of its own, the command still adds what the running one holds.
     const asked = ownNode ? { query: { ...(args.query as object), limit: undefined } } : { ...args, wait };
     const running = (await callNode(target.paths, 'discover', asked)) as Reply<'discover'> | undefined;
-    if (running && !ownNode) return { ...running, notes: [...(await mdnsNotes(target, options)), ...running.notes] };
+    if (running && !ownNode) {
+      const unused = [...(await mdnsNotes(target, options)), ...(running.matched === 0 ? settingsNotes(target) : [])];
+      return { ...running, notes: [...unused, ...running.notes] };
+    }
 
     const node = untilNodeStarts(target, !ownNode && Boolean(wait));
     try {

@@ -139,7 +139,9 @@ export async function discover(
   );
   signal?.throwIfAborted();
   const found = matches.slice(0, query.limit);
-  const items = args.prometheus ? await prometheusTargets(found) : found.map(({ bytes }) => bytes);
+  const providers = new Set<string>();
+  const descriptors = await mapInSlices(found, ({ bytes, providerPubkey }) => (providers.add(providerPubkey), bytes));
+  const items = args.prometheus ? await prometheusTargets(found) : descriptors;
   const hidden = args.explain ? await explain(node, query, true) : undefined;
   const notes = matches.length === 0 ? await whyNothing(node, query, !hidden) : [];
   if (items.length < found.length)
@@ -149,10 +151,7 @@ export async function discover(
   return {
     items,
     matched: matches.length,
-    labels: labelsOf(
-      node,
-      [...found, ...(hidden ?? [])].map(({ providerPubkey }) => providerPubkey),
-    ),
+    labels: labelsOf(node, [...providers, ...(hidden ?? []).map(({ providerPubkey }) => providerPubkey)]),
     hidden,
     notes,
   };
@@ -182,7 +181,7 @@ export const serviceOperations = {
     const registrations = await registrar.matching(node.resolve(query));
     return {
       items: await mapInSlices(registrations, (registration) => registrar.descriptorOf(registration)),
-      states: registrations.map((each) => ({
+      states: await mapInSlices(registrations, (each) => ({
         state: registrar.stateOf(each),
         instance: each.service.instance,
         reason: each.drained,

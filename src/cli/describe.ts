@@ -1,7 +1,7 @@
 /** How values are put into words for people. */
 import type { Delivery } from '../api/service-operations.js';
 import { formatDuration } from '../model/duration.js';
-import { LIMITS } from '../model/limits.js';
+import { expiryOf } from '../model/limits.js';
 import { plural, printable } from '../model/text.js';
 import type { PublicIdentity, ServiceDescriptor } from '../model/types.js';
 import type { Output } from './output.js';
@@ -54,7 +54,7 @@ export function serviceTable(
       tags.join(),
       metadata.url ?? '',
       who(out, key, labels[key]),
-      expiry ? when(out, advertisedAt + Math.min(ttl, LIMITS.maxTtl)) : '',
+      expiry ? when(out, expiryOf({ advertisedAt, ttl })) : '',
       id,
       description,
     ]),

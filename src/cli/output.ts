@@ -3,6 +3,7 @@ import { plainTable, type Table } from './table.js';
 
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const SPINNER_DELAY_MS = 500;
+const SLOW_BYTES = 2 ** 21;
 const CLEAR_LINE = '\r\x1b[K';
 
 /** Getters, since Node takes milliseconds to set up a stream that may never be used. */
@@ -15,6 +16,7 @@ export interface Streams {
 export class Output {
   json = false;
   #spinning = false;
+  #frame = 0;
   readonly #lastWrites: Record<string, Promise<void>> = {};
 
   constructor(private readonly streams: Streams) {}
@@ -39,6 +41,7 @@ export class Output {
   }
 
   jsonText(text: string): Promise<void> {
+    if (this.isTerminal) this.before('Formatting', text.length);
     return this.write(`${printableJson(this.isTerminal ? JSON.stringify(JSON.parse(text), null, 2) : text)}\n`);
   }
 
@@ -82,14 +85,9 @@ export class Output {
   /** Shows on a terminal that slow work is going on. */
   async during<T>(doing: string | (() => string), work: Promise<T>): Promise<T> {
     const started = process.uptime();
-    let frame = 0;
     const draw = (): void => {
       if (!this.streams.stderr.isTTY) return;
-      const label = typeof doing === 'string' ? doing : doing();
-      this.streams.stderr.write(
-        `${CLEAR_LINE}${SPINNER[frame++ % SPINNER.length]} ${printable(label)} ${Math.floor(process.uptime() - started)}s`,
-      );
-      this.#spinning = true;
+      this.#spin(`${typeof doing === 'string' ? doing : doing()} ${Math.floor(process.uptime() - started)}s`);
       timer = setTimeout(draw, 100);
     };
     let timer = setTimeout(draw, SPINNER_DELAY_MS);
@@ -99,6 +97,17 @@ export class Output {
       clearTimeout(timer);
       this.#clearSpinner();
     }
+  }
+
+  /** For work on so many bytes that leaves no turn for a timer: if they are many, it is announced before it begins. */
+  before(doing: string, bytes: number): void {
+    if (bytes > SLOW_BYTES) this.#spin(doing);
+  }
+
+  #spin(label: string): void {
+    if (!this.streams.stderr.isTTY) return;
+    this.streams.stderr.write(`${CLEAR_LINE}${SPINNER[this.#frame++ % SPINNER.length]} ${printable(label)}`);
+    this.#spinning = true;
   }
 
   #clearSpinner(): void {

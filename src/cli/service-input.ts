@@ -5,6 +5,7 @@ import type { Status } from '../api/operations.js';
 import type { Fields } from '../formats/imported.js';
 import { readServiceFile, type ServiceFile } from '../formats/service-file.js';
 import { hostPortOf, isRelayed } from '../model/address.js';
+import type { Session } from './command.js';
 import { readInput } from './input.js';
 
 /** The address at which the running node is known, or else this host's first. */
@@ -22,10 +23,15 @@ async function ownHost({ paths }: Target): Promise<string> {
 
 /** What `register --file` names, with the command line's fields added to each service. */
 export async function loadServices(
-  target: Target,
+  { out, target }: Session,
   path: string,
   extra: Fields,
-): Promise<ServiceFile & { source: string }> {
+): Promise<ServiceFile & { source: string; bytes: number }> {
   const { bytes, source, fetched } = await readInput(path, { urls: true });
-  return { ...readServiceFile(bytes, { source, fetched, extra, ownHost: await ownHost(target) }), source };
+  out.before('Reading', bytes.length);
+  return {
+    ...readServiceFile(bytes, { source, fetched, extra, ownHost: await ownHost(target) }),
+    source,
+    bytes: bytes.length,
+  };
 }

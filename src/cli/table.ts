@@ -25,11 +25,21 @@ export function widest(cells: string[][], widthOf: (text: string) => number): nu
   return cells[0]!.map((_, index) => cells.reduce((most, row) => Math.max(most, widthOf(row[index]!)), 0));
 }
 
+/** One line, from cells that fit their columns. `dress` may add what takes no room, such as colour. */
+export function aligned(
+  row: string[],
+  widths: number[],
+  widthOf: (text: string) => number,
+  dress: (cell: string, index: number) => string = (cell) => cell,
+): string {
+  const padding = (cell: string, index: number): string =>
+    index < widths.length - 1 ? ' '.repeat(widths[index]! - widthOf(cell) + GAP) : '';
+  return `${row.map((cell, index) => dress(cell, index) + padding(cell, index)).join('')}\n`;
+}
+
 /** For a pipe: aligned, with nothing cut and no colour. */
 export function plainTable(table: Table, widthOf: (text: string) => number = ({ length }) => length): string {
   const cells = cellsOf(table);
   const widths = widest(cells, widthOf);
-  const pad = (cell: string, index: number): string =>
-    index < widths.length - 1 ? cell + ' '.repeat(widths[index]! - widthOf(cell) + GAP) : cell;
-  return cells.map((row) => `${row.map(pad).join('')}\n`).join('');
+  return cells.map((row) => aligned(row, widths, widthOf)).join('');
 }

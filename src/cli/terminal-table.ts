@@ -2,12 +2,9 @@ import { Chalk, supportsColor } from 'chalk';
 import CliTable from 'cli-table3';
 import stringWidth from 'string-width';
 import wrapAnsi from 'wrap-ansi';
-import { batches } from '../model/slices.js';
-import { GAP, cellsOf, widest, type Table } from './table.js';
+import { GAP, aligned, cellsOf, widest, type Table } from './table.js';
 
 const NARROWEST = 10;
-/** cli-table3 takes time in the square of its rows. */
-const ROWS_PER_PASS = 25;
 const BORDERS = [
   'top',
   'top-mid',
@@ -25,10 +22,14 @@ const BORDERS = [
   'right-mid',
 ];
 const CHARS = { ...Object.fromEntries(BORDERS.map((name) => [name, ''])), middle: ' '.repeat(GAP) };
+const STYLE = { head: [], border: [], 'padding-left': 0, 'padding-right': 0 };
+
+/** Whether each character takes one column. */
+const isNarrow = (text: string): boolean => !/[^ -~…]/.test(text);
 
 /** Columns on screen: most CJK characters and emoji take two. */
 export function widthOf(text: string): number {
-  return /[^ -~]/.test(text) ? stringWidth(text) : text.length;
+  return isNarrow(text) ? text.length : stringWidth(text);
 }
 
 /** Takes width from the widest column that can give some, until the table fits. */
@@ -48,22 +49,24 @@ export function terminalTable(table: Table, room: number): string {
   const paint = new Chalk({ level: supportsColor && !process.env.NO_COLOR ? 1 : 0 });
   const cells = cellsOf(table);
   const colWidths = fitted(table, widest(cells, widthOf), room);
-  const rows = cells.map((row, rowIndex) =>
-    row.map((cell, index) => {
-      const { fit, colour } = table.columns[index]!;
-      const text = fit === 'wrap' ? wrapAnsi(cell, colWidths[index]!, { hard: true }) : cell;
-      const name = rowIndex === 0 ? 'bold' : colour?.(cell);
+  const wraps = (index: number): boolean => table.columns[index]!.fit === 'wrap';
+  const lines = cells.map((row, rowIndex) => {
+    const painted = (text: string, index: number): string => {
+      const name = rowIndex === 0 ? 'bold' : table.columns[index]!.colour?.(row[index]!);
       return name ? paint[name](text) : text;
-    }),
-  );
-  const passes = [...batches(rows, ROWS_PER_PASS)].map((some) => {
-    const drawn = new CliTable({
-      chars: CHARS,
-      colWidths,
-      style: { head: [], border: [], 'padding-left': 0, 'padding-right': 0 },
+    };
+    const cut = row.map((cell, index) => {
+      const width = colWidths[index]!;
+      return cell.length > width && !wraps(index) && isNarrow(cell) ? `${cell.slice(0, width - 1)}…` : cell;
     });
-    drawn.push(...some);
+    // cli-table3 takes a fifth of a millisecond a row, so it gets only those that wrap or have wide characters to cut.
+    if (cut.every((cell, index) => widthOf(cell) <= colWidths[index]!))
+      return aligned(cut, colWidths, widthOf, painted);
+    const drawn = new CliTable({ chars: CHARS, colWidths, style: STYLE });
+    drawn.push(
+      row.map((cell, index) => painted(wraps(index) ? wrapAnsi(cell, colWidths[index]!, { hard: true }) : cell, index)),
+    );
     return `${drawn.toString().replace(/ +$/gm, '')}\n`;
   });
-  return passes.join('');
+  return lines.join('');
 }

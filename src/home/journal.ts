@@ -65,7 +65,10 @@ export class Journal {
       pending.push(changes);
       if (body.length >= LINE_LENGTH) await nextTurn();
       if (!commit) continue;
-      for (const each of pending) each.forEach(apply);
+      for (const [index, each] of pending.entries()) {
+        if (index > 0) await nextTurn();
+        each.forEach(apply);
+      }
       pending = [];
       this.size = end + 1;
     }

@@ -1,6 +1,5 @@
+/** Addresses as text. Any command may load this, so what needs a library is in multiaddr.ts. */
 import { isIP } from 'node:net';
-import { multiaddr } from '@multiformats/multiaddr';
-import { keyOfPeerId } from './peer-id.js';
 
 export interface HostPort {
   host: string;
@@ -8,9 +7,6 @@ export interface HostPort {
 }
 
 const HOST_PORT = /^(?:\[([0-9a-f:.]+)\]|([a-z0-9_][a-z0-9_.-]{0,252})):(\d{1,5})$/i;
-const TCP_MULTIADDR = /^\/(ip[46]|dns[46]?)\/[^/]+\/tcp\/\d+(\/p2p\/\w+(\/p2p-circuit(\/p2p\/\w+)?)?)?$/;
-
-export const ADDRESS_FORMS = 'an address such as host:9876, [::1]:9876 or /ip4/10.0.0.5/tcp/9876';
 
 /** Reads `host:port` or `[v6]:port`. */
 export function parseHostPort(text: string): HostPort | undefined {
@@ -25,28 +21,9 @@ export function formatHostPort({ host, port }: HostPort): string {
   return `${isIP(host) === 6 ? `[${host}]` : host}:${port}`;
 }
 
-/** A TCP or relayed address in any accepted form, as a multiaddr; undefined for anything else. */
-export function parseAddress(text: string): string | undefined {
-  const plain = parseHostPort(text);
-  const family = plain && isIP(plain.host);
-  const spelled = plain ? `/${family ? `ip${family}` : 'dns'}/${plain.host}/tcp/${plain.port}` : text.trim();
-  try {
-    const address = multiaddr(spelled).toString();
-    const peerIdsValid = [...address.matchAll(/\/p2p\/(\w+)/g)].every(([, peerId]) => keyOfPeerId(peerId!));
-    return TCP_MULTIADDR.test(address) && peerIdsValid && hostPortOf(address).port <= 65_535 ? address : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
 export function hostPortOf(address: string): HostPort {
   const [, , host = '', , port] = address.split('/');
   return { host, port: Number(port) };
-}
-
-/** The key that an address ends in, if it names one. */
-export function keyOfAddress(address: string): string | undefined {
-  return keyOfPeerId(/\/p2p\/(\w+)$/.exec(address)?.[1] ?? '');
 }
 
 export function withoutPeerId(address: string): string {

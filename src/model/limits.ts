@@ -60,3 +60,7 @@ export const LIMITS = {
   /** Changes that a slow watcher may fall behind by before it is told to start again. */
   watchBacklogBytes: 32 * MiB,
 } as const;
+
+export function expiryOf({ advertisedAt, ttl }: { advertisedAt: number; ttl: number }): number {
+  return advertisedAt + Math.min(ttl, LIMITS.maxTtl);
+}

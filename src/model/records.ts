@@ -94,10 +94,6 @@ export function encodeRecord({ record, provider, kind }: ParsedRecord): Encoded 
   }
 }
 
-export function expiryOf({ advertisedAt, ttl }: Pick<ServiceDescriptor, 'advertisedAt' | 'ttl'>): number {
-  return advertisedAt + Math.min(ttl, LIMITS.maxTtl);
-}
-
 export function descriptorIn(bytes: Buffer): ServiceDescriptor {
   return JSON.parse(bytes.toString()) as ServiceDescriptor;
 }

@@ -1,13 +1,6 @@
 import * as v from 'valibot';
-import {
-  ADDRESS_FORMS,
-  formatHostPort,
-  hostPortOf,
-  isRelayed,
-  parseAddress,
-  parseHostPort,
-  withoutPeerId,
-} from './address.js';
+import { formatHostPort, hostPortOf, isRelayed, parseHostPort, withoutPeerId } from './address.js';
+import { ADDRESS_FORMS, parseAddress } from './multiaddr.js';
 import { DEFAULT_PORT, LIMITS } from './limits.js';
 import { Flag, fields, list, parsed } from './schema.js';
 import type { Share } from './types.js';

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import * as v from 'valibot';
-import { parseAddress } from './address.js';
+import { parseAddress } from './multiaddr.js';
 import { invalid } from './errors.js';
 import { isStrongKey } from './keys.js';
 import { Addresses, Id, Key, tryJson } from './schema.js';

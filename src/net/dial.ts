@@ -2,7 +2,8 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Connection, Libp2p } from '@libp2p/interface';
 import { multiaddr } from '@multiformats/multiaddr';
-import { isRelayed, parseAddress, withoutPeerId } from '../model/address.js';
+import { isRelayed, withoutPeerId } from '../model/address.js';
+import { parseAddress } from '../model/multiaddr.js';
 import { codeOf, messageOf } from '../model/errors.js';
 import { keyOf } from './framing.js';
 

@@ -54,16 +54,21 @@ export class Discovery {
   serve(stream: Stream, connection: Connection): Promise<void> {
     return this.gate.serve(stream, connection, async () => {
       let frames = 0;
+      // Advertisements that arrive together are admitted together, so that their signatures are checked on every core.
+      const waiting: unknown[] = [];
+      let taken = Promise.resolve();
       for await (const message of readMessages(stream, LIMITS.requestFrameBytes)) {
         const isStranger = this.gate.isStranger(connection);
         if (isStranger && ++frames > STRANGER_FRAMES_PER_STREAM) throw new Error('too many frames');
-        if (v.is(QueryMessage, message)) await this.#answer(stream, connection, message);
-        else
-          await this.gate.handle(
-            isStranger,
-            () => isObject(message) && message.kind === 'advertisement' && this.#take([message.descriptor]),
-          );
+        const advertised = isObject(message) && message.kind === 'advertisement' ? [message.descriptor] : [];
+        if (v.is(QueryMessage, message)) await taken.then(() => this.#answer(stream, connection, message));
+        else if (isStranger || advertised.length === 0)
+          await this.gate.handle(isStranger, () => this.#take(advertised));
+        else if (waiting.push(...advertised) === 1)
+          taken = taken.then(() => nextTurn()).then(() => this.#take(waiting.splice(0)));
+        if (waiting.length >= ADMISSION_BATCH) await taken;
       }
+      await taken;
     });
   }
 
@@ -94,10 +99,10 @@ export class Discovery {
 
   async #take(descriptors: unknown[]): Promise<void> {
     // This protocol carries descriptors only; anything else is refused as malformed.
-    const decisions = await this.replica.intake.admit(
+    await this.replica.intake.admit(
       descriptors.map((value) => (isObject(value) && 'providerPubkey' in value ? value : undefined)),
     );
-    if (decisions.every(({ outcome }) => outcome !== 'admitted')) await nextTurn();
+    await nextTurn();
   }
 
   async #answer(stream: Stream, connection: Connection, message: v.InferOutput<typeof QueryMessage>): Promise<void> {

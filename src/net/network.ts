@@ -1,6 +1,7 @@
 import { EventEmitter, setMaxListeners } from 'node:events';
 import type { Connection, IdentifyResult, PeerInfo, Stream } from '@libp2p/interface';
-import { hostPortOf, isRelayed, keyOfAddress, withoutPeerId } from '../model/address.js';
+import { hostPortOf, isRelayed, withoutPeerId } from '../model/address.js';
+import { keyOfAddress } from '../model/multiaddr.js';
 import { LeylineError, messageOf } from '../model/errors.js';
 import type { Identity } from '../model/keys.js';
 import { SECOND } from '../model/limits.js';

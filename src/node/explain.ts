@@ -27,7 +27,7 @@ export interface PendingKey {
   command: string;
 }
 
-const HINTS: Record<Absence, (key: string) => string> = {
+const HINTS: Record<Absence, (key: string, id?: string) => string> = {
   untrusted: (key) => `leyline trust allow ${key}`,
   blocked: (key) => `leyline trust remove ${key}`,
   'trust-expired': (key) => `Its allow or membership ran out. Invite it again, or: leyline trust allow ${key}`,
@@ -48,7 +48,7 @@ const HINTS: Record<Absence, (key: string) => string> = {
   unregistered: () => 'Its provider unregistered it.',
   updated: () => 'It was changed.',
   'failing-check': () => 'Its health check is failing. See why on its node with: leyline discover --local',
-  drained: () => 'It is drained. On its node: leyline undrain NAME',
+  drained: (_, id) => `It is drained. On its node: leyline undrain ${id}`,
 };
 
 /** Keys that this node has met, and has neither allowed nor blocked. */
@@ -85,7 +85,7 @@ export async function explain(node: Node, given: ServiceQuery, askPeers: boolean
   const add = (reason: Absence, providerPubkey: string, name?: string, hint = HINTS[reason](providerPubkey)): unknown =>
     hidden.push({ reason, providerPubkey, name, hint });
 
-  for (const { service, drained, monitor } of await registrar.matching(
+  for (const { id, service, drained, monitor } of await registrar.matching(
     query,
     ({ id, drained, service }) =>
       !registry.holding(trust.self).services.has(id) && (drained !== undefined || !!service.check),
@@ -98,7 +98,7 @@ export async function explain(node: Node, given: ServiceQuery, askPeers: boolean
         'drained',
         trust.self,
         service.name,
-        `${drained ? `Reason: ${drained}. ` : ''}End that with: leyline undrain NAME`,
+        `${drained ? `Reason: ${drained}. ` : ''}End that with: leyline undrain ${id}`,
       );
   }
   const now = registry.clock.now();
@@ -121,7 +121,8 @@ export async function explain(node: Node, given: ServiceQuery, askPeers: boolean
         name,
         `Its clock is ${formatDuration(Math.abs(offset))} ${offset > 0 ? 'ahead of' : 'behind'} ours.`,
       );
-    else if (!['untrusted', 'blocked', 'trust-expired'].includes(absent.reason)) add(absent.reason, key, name);
+    else if (!['untrusted', 'blocked', 'trust-expired'].includes(absent.reason))
+      add(absent.reason, key, name, HINTS[absent.reason](key, id));
   }
 
   const named = new Set(hidden.map(({ providerPubkey }) => providerPubkey));

@@ -18,15 +18,20 @@ export async function lookUp(
   given: ServiceQuery,
   { min = 1, wait, signal, accept }: LookupOptions = {},
 ): Promise<Held[]> {
-  const { registry, peering } = node;
+  const { peering } = node;
   const query = node.resolve(given);
   const pending = [peering?.briefWait(), peering?.network.discoveryPeers.lookUp(query)].filter(
     (each) => each !== undefined,
   );
   if (pending.length > 0) await Promise.all(pending);
   if (wait) await waitForMatches(node, query, min, wait, signal);
+  return lookUpNow(node, query, accept);
+}
+
+/** Answers from the registry as it is. The query's provider must already be a key. */
+export function lookUpNow(node: Node, query: ServiceQuery, accept?: LookupOptions['accept']): Held[] {
   node.lookups++;
-  return registry.find(query, accept);
+  return node.registry.find(query, accept);
 }
 
 /** The services whose name, as a DNS label, is this. */

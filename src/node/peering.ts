@@ -72,7 +72,8 @@ export class Peering extends EventEmitter<{ step: [] }> {
     if (!this.#sync) return false;
     return (
       performance.now() - this.#sync.since >= BRIEF_WAIT ||
-      this.replica.intake.counts.admitted - this.#sync.admitted > BRIEF_RECORDS
+      this.replica.intake.counts.admitted - this.#sync.admitted > BRIEF_RECORDS ||
+      this.replica.backlog > 2 * BRIEF_RECORDS
     );
   }
 

@@ -1,9 +1,13 @@
 import type { Verifier } from '../model/keys.js';
-import { LIMITS } from '../model/limits.js';
-import { encodeRecord, expiryOf, parseRecord, type ParsedRecord } from '../model/records.js';
+import { LIMITS, expiryOf } from '../model/limits.js';
+import { encodeRecord, parseRecord, type ParsedRecord } from '../model/records.js';
 import type { Encoded } from '../model/signing.js';
+import { batches } from '../model/slices.js';
 import type { Refusal } from './absences.js';
 import type { Registry } from './registry.js';
+
+/** One batch is stored while the next one's signatures are checked. Small ones leave the node free to answer. */
+const BATCH = 16;
 
 /** `known`: nothing newer than what is held. `own`: signed by this node's key, so for the publisher to judge. */
 export type Outcome = 'admitted' | 'known' | 'own' | Refusal;
@@ -46,6 +50,45 @@ function conclude(registry: Registry, parsed: ParsedRecord, { bytes }: Encoded, 
   return 'admitted';
 }
 
+interface Candidate {
+  decision: Decision;
+  parsed: ParsedRecord;
+  encoded: Encoded;
+}
+
+/** Starts on the signatures of the records that pass the free checks, and gives back the step that decides those. */
+function begin(registry: Registry, verify: Verifier, decisions: Decision[], origin: unknown): () => Promise<void> {
+  const candidates: Candidate[] = [];
+  const now = registry.clock.now();
+  for (const decision of decisions) {
+    const { parsed } = decision;
+    const early = parsed && screen(registry, parsed, now);
+    const encoded = parsed && !early && encodeRecord(parsed);
+    if (early) decision.outcome = early;
+    if (encoded) candidates.push({ decision, parsed, encoded });
+  }
+  const checking = candidates.length > 0 ? verify(candidates.map(({ encoded }) => encoded)) : [];
+  return async () => {
+    const signed = await checking;
+    const now = registry.clock.now();
+    candidates.forEach(({ decision, parsed, encoded }, index) => {
+      // Trust and holdings may have changed while the signatures were being checked.
+      decision.outcome = signed[index]
+        ? (screen(registry, parsed, now) ?? conclude(registry, parsed, encoded, origin))
+        : 'bad-signature';
+    });
+  };
+}
+
+function noteRefusals({ absences, clock }: Registry, decisions: Decision[]): void {
+  for (const { outcome, parsed } of decisions) {
+    if (outcome === 'admitted' || outcome === 'known' || outcome === 'own') continue;
+    absences.count(outcome);
+    if (parsed?.kind === 'descriptor') absences.note(outcome, parsed.record);
+    if (parsed && outcome === 'untrusted') absences.sawKey(parsed.provider, clock.now());
+  }
+}
+
 /** The one way in for records from other nodes, by either protocol. Gives a decision for each, in order. */
 export async function admit(
   registry: Registry,
@@ -53,31 +96,14 @@ export async function admit(
   values: unknown[],
   origin?: unknown,
 ): Promise<Decision[]> {
-  const candidates: { decision: Decision; parsed: ParsedRecord; encoded: Encoded }[] = [];
-  let now = registry.clock.now();
-  const decisions = values.map((value): Decision => {
-    const parsed = parseRecord(value);
-    const early = parsed && screen(registry, parsed, now);
-    const decision: Decision = { outcome: early ?? 'malformed', parsed };
-    const encoded = parsed && !early && encodeRecord(parsed);
-    if (encoded) candidates.push({ decision, parsed, encoded });
-    return decision;
-  });
-
-  const signed = candidates.length > 0 ? await verify(candidates.map(({ encoded }) => encoded)) : [];
-  now = registry.clock.now();
-  candidates.forEach(({ decision, parsed, encoded }, index) => {
-    // Trust and holdings may have changed while the signatures were being checked.
-    decision.outcome = signed[index]
-      ? (screen(registry, parsed, now) ?? conclude(registry, parsed, encoded, origin))
-      : 'bad-signature';
-  });
-
-  for (const { outcome, parsed } of decisions) {
-    if (outcome === 'admitted' || outcome === 'known' || outcome === 'own') continue;
-    registry.absences.count(outcome);
-    if (parsed?.kind === 'descriptor') registry.absences.note(outcome, parsed.record);
-    if (parsed && outcome === 'untrusted') registry.absences.sawKey(parsed.provider, now);
+  const decisions = values.map((value): Decision => ({ outcome: 'malformed', parsed: parseRecord(value) }));
+  let finishPrevious: (() => Promise<void>) | undefined;
+  for (const batch of batches(decisions, BATCH)) {
+    const finish = begin(registry, verify, batch, origin);
+    await finishPrevious?.();
+    finishPrevious = finish;
   }
+  await finishPrevious?.();
+  noteRefusals(registry, decisions);
   return decisions;
 }

@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
 import type { Clock } from '../model/clock.js';
-import { LIMITS, MINUTE } from '../model/limits.js';
-import { expiryOf, isRenewal, type ParsedRecord, type Presence, type Withdrawal } from '../model/records.js';
+import { LIMITS, MINUTE, expiryOf } from '../model/limits.js';
+import { isRenewal, type ParsedRecord, type Presence, type Withdrawal } from '../model/records.js';
 import { compareText, fold } from '../model/text.js';
 import { scopeTest, type Trust } from '../model/trust.js';
 import type { ServiceDescriptor, ServiceQuery, Share } from '../model/types.js';
@@ -48,6 +48,8 @@ export class Registry extends EventEmitter<RegistryEvents> {
   );
   /** Providers whose services are being looked over after something changed for all of them. */
   readonly #reviews = new Map<Holding, Iterator<Held>>();
+  /** What is left of the slice. Reviews share it, since one event can start them for a thousand providers. */
+  #room = WORK_SLICE;
   #prunedAt = 0;
 
   constructor(
@@ -137,28 +139,35 @@ export class Registry extends EventEmitter<RegistryEvents> {
     this.revision++;
     if (holding.services.size === 0) return;
     this.#reviews.set(holding, holding.services.values());
-    if (this.work()) this.emit('backlog');
+    if (this.#continueReviews()) this.emit('backlog');
   }
 
   /** Does a slice of reviewing and expiring. Returns whether more is waiting. */
   work(): boolean {
+    this.#room = WORK_SLICE;
+    if (this.#continueReviews()) return true;
     const now = this.clock.now();
-    let room = WORK_SLICE;
-    for (const [holding, services] of this.#reviews) {
-      for (; room > 0; room--) {
-        const next = services.next();
-        if (next.done) break;
-        this.#settle(next.value, now);
-      }
-      if (room === 0) return true;
-      this.#reviews.delete(holding);
-    }
-    for (; room > 0; room--) {
+    for (; this.#room > 0; this.#room--) {
       const first = this.#byExpiry.minKey();
       if (!first || first.expiresAt > now) break;
       this.#remove(first, 'expired');
     }
-    return room === 0 || (this.clock.source.elapsed() - this.#prunedAt > PRUNE_EVERY && this.#prune(now));
+    return this.#room <= 0 || (this.clock.source.elapsed() - this.#prunedAt > PRUNE_EVERY && this.#prune(now));
+  }
+
+  /** Returns whether the slice ran out first. */
+  #continueReviews(): boolean {
+    const now = this.clock.now();
+    for (const [holding, services] of this.#reviews) {
+      for (; this.#room > 0; this.#room--) {
+        const next = services.next();
+        if (next.done) break;
+        this.#settle(next.value, now);
+      }
+      if (this.#room <= 0) return true;
+      this.#reviews.delete(holding);
+    }
+    return false;
   }
 
   #storeService(holding: Holding, descriptor: ServiceDescriptor, { version, bytes, print }: Entry): Held {

@@ -1,20 +1,13 @@
 import { compareServices, matcher, tagTest } from '../model/query.js';
 import { dnsLabel, fold } from '../model/text.js';
 import type { ServiceQuery } from '../model/types.js';
+import { GRAM, gramTest, gramsOf } from './grams.js';
 import type { Held, Holding } from './holding.js';
 import { Postings, type Candidates } from './postings.js';
 import { sorted } from './sorted.js';
 
-const GRAM = 3;
 /** Sorting a candidate costs about as much as passing over this many in the ordered list. */
 const SORT_COST = 12;
-
-/** Every run of three characters. A shorter name is its own gram. */
-function gramsOf(name: string): string[] {
-  const grams = [name.slice(0, GRAM)];
-  for (let start = 1; start + GRAM <= name.length; start++) grams.push(name.slice(start, start + GRAM));
-  return grams;
-}
 
 /** Finds services by ID, tag, part of the name or metadata without looking at the others. */
 export class ServiceIndex {
@@ -22,7 +15,7 @@ export class ServiceIndex {
   readonly #ids = new Postings<Held>();
   readonly #labels = new Postings<Held>();
   readonly #tags = new Postings<Held>();
-  readonly #grams = new Postings<Held>();
+  readonly #grams = new Postings<Held, number>();
   readonly #metadata = new Map<string, Postings<Held>>();
 
   get size(): number {
@@ -101,7 +94,7 @@ export class ServiceIndex {
 
     const part = fold(name ?? '');
     if (part.length >= GRAM) options.push(this.#grams.rarestOf(gramsOf(part)));
-    else if (part) options.push(this.#grams.anyOf(this.#grams.terms((gram) => gram.includes(part))));
+    else if (part) options.push(this.#grams.anyOf(this.#grams.terms(gramTest(part))));
 
     for (const [key, value] of Object.entries(metadata)) {
       const values = this.#metadata.get(key) ?? new Postings<Held>();

@@ -55,7 +55,7 @@ const schemas = {
   follow: v.object({ follow: byProvider(isBoolean) }),
   digest: v.object({ salt: Integer, sums: byProvider(listOf(isInteger, 1, MAX_BUCKETS)) }),
   done: v.object({ done: Keys, refine: Keys }),
-  records: v.object({ records: upTo(v.unknown(), RECORDS_PER_FRAME) }),
+  records: v.object({ records: upTo(v.unknown(), RECORDS_PER_FRAME), more: v.optional(Integer) }),
   have: v.object({ have: byProvider(listOf(pairOf(isSlot, isInteger), 0, SLOTS_PER_NOTICE)) }),
   barrier: v.object({}),
   ack: v.object({ refusal: v.optional(v.pipe(v.string(), v.regex(/^[a-z-]{1,32}$/))) }),

@@ -31,6 +31,8 @@ export class Link {
   closedAt = 0;
   /** Set while one of its frames is being handled, during which nothing more is read from it. */
   busy = false;
+  /** How many more records the peer said it had waiting, when it last sent some. */
+  backlog = 0;
   /** How many links the peer says it has. */
   degree = 0;
   /** The peer closed the link because it has too many. */

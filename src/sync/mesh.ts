@@ -1,4 +1,5 @@
-import { keyOfAddress, withoutPeerId } from '../model/address.js';
+import { withoutPeerId } from '../model/address.js';
+import { keyOfAddress } from '../model/multiaddr.js';
 import { HOUR, LIMITS, SECOND } from '../model/limits.js';
 import type { Link } from './link.js';
 import type { Replica } from './replica.js';

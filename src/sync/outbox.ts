@@ -109,7 +109,7 @@ export class Outbox {
     const frame = this.#urgent.shift() ?? this.#nextAboutProviders() ?? this.#acks.shift();
     if (frame) return Buffer.from(JSON.stringify(frame));
     const records = this.#nextRecords();
-    if (records.length > 0) return joinJson('{"kind":"records","records":[', records, ']}');
+    if (records.length > 0) return joinJson('{"kind":"records","records":[', records, `],"more":${this.#queuedSlots}}`);
     const queued = this.#queue.shift() as Frame | undefined;
     if (queued) this.#queuedSlots -= weightOf(queued);
     return queued && Buffer.from(JSON.stringify(queued));

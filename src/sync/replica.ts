@@ -28,7 +28,7 @@ interface ReplicaEvents {
   /** A peer has said hello. */
   linked: [link: Link];
   unlinked: [link: Link];
-  /** A frame was handled or a link lost, so `isSyncing` may have changed. */
+  /** A frame was handled or a link lost, so `isSyncing` or `backlog` may have changed. */
   step: [];
   clock: [event: 'rewound' | 'jumped'];
 }
@@ -79,6 +79,11 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     return this.#catchUp.isFetching;
   }
 
+  /** How many records trusted peers say they have yet to send. */
+  get backlog(): number {
+    return this.openLinks.reduce((sum, { trusted, backlog }) => sum + (trusted ? backlog : 0), 0);
+  }
+
   /** Offers every provider restored from storage. Call it once the node is serving. */
   start(addresses: string[]): void {
     this.publisher.start(addresses);
@@ -124,8 +129,13 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     if (!frame) return;
     if (Boolean(link.hello) === (frame.kind === 'hello') && frame.kind !== 'credentials')
       throw new Error(`sent ${frame.kind} out of turn`);
-    if (frame.kind === 'records') await this.intake.takeRecords(link, frame);
-    else this.#handle(link, frame);
+    if (frame.kind === 'records') {
+      link.backlog = frame.more ?? 0;
+      if (link.backlog > 0) this.emit('step');
+      await this.intake.takeRecords(link, frame);
+    } else {
+      this.#handle(link, frame);
+    }
     this.emit('step');
   }
 

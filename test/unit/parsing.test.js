@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { readServiceFile } from '../../src/formats/service-file.ts';
-import { parseAddress } from '../../src/model/address.ts';
+import { parseAddress } from '../../src/model/multiaddr.ts';
 import { parseDuration } from '../../src/model/duration.ts';
 import { tagTest } from '../../src/model/query.ts';
 import { readService } from '../../src/model/service.ts';

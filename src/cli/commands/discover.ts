@@ -24,7 +24,11 @@ interface Options extends LookupOptions {
 }
 
 const STATE_COLOURS: Record<string, Colour> = { advertised: 'green', failing: 'red' };
-const parsed = (items: string[]): ServiceDescriptor[] => items.map((text) => JSON.parse(text) as ServiceDescriptor);
+
+function parsed(out: Output, items: string[]): ServiceDescriptor[] {
+  out.before(`Listing ${items.length} services`, items.length * (items[0]?.length ?? 0));
+  return items.map((text) => JSON.parse(text) as ServiceDescriptor);
+}
 
 function printJson(out: Output, format: Format, items: string[]): Promise<void> {
   return format === 'ndjson'
@@ -43,7 +47,7 @@ function printHidden(out: Output, hidden: Hidden[], labels: Labels): Promise<voi
 async function discoverLocal({ out, target }: Session, options: Options, format: Format): Promise<void> {
   if (format === 'prometheus') throw invalid('--local cannot be used with --format prometheus');
   const { items, states } = await out.during('Listing', call(target, 'local', { query: queryFrom(options) }));
-  const services = parsed(items);
+  const services = parsed(out, items);
   const why = states.map(
     ({ reason, lastFailure }) => reason || (lastFailure ? `${when(out, lastFailure.at)}: ${lastFailure.detail}` : ''),
   );
@@ -91,7 +95,8 @@ async function run(session: Session, options: Options): Promise<void> {
     lookUp(target, shortLivedOptions(options), args),
   );
 
-  if (format === 'table') await out.table(serviceTable(out, parsed(items), labels), 'No services match.');
+  const none = matched > 0 ? 'Some services match, but --limit is 0.' : 'No services match.';
+  if (format === 'table') await out.table(serviceTable(out, parsed(out, items), labels), none);
   else
     await (hidden
       ? out.jsonText(`{"services":[${items.join()}],"hidden":${JSON.stringify(hidden)}}`)

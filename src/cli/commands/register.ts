@@ -103,14 +103,13 @@ async function run(session: Session, command: string[], options: Options): Promi
       ? undefined
       : await out.during(
           'Reading',
-          import('../service-input.js').then(({ loadServices }) => loadServices(target, file, fields)),
+          import('../service-input.js').then(({ loadServices }) => loadServices(session, file, fields)),
         );
   const args = { origin: loaded?.source, copiedIds: loaded?.copiedIds, prune, dryRun, peers };
   const services = loaded?.services ?? [fields];
-  const reply = await out.during(
-    `Registering ${plural(services.length, 'service')}`,
-    call(target, 'register', args, services),
-  );
+  const doing = `Registering ${plural(services.length, 'service')}`;
+  out.before(doing, loaded?.bytes ?? 0);
+  const reply = await out.during(doing, call(target, 'register', args, services));
   const { delivery, waiting } = reply;
   const notes = dryRun
     ? []

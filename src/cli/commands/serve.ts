@@ -35,7 +35,7 @@ async function runNode(
     daemon.log('error', 'crashed', { error: error.stack ?? messageOf(error) }),
   );
   try {
-    const status = await daemon.start();
+    const status = await out.during('Starting', daemon.start());
     await (detachedChild ? tellParent({}) : printStatus(out, status));
   } catch (error) {
     if (detachedChild) await tellParent({ error: reportOf(error) });

@@ -1,5 +1,6 @@
 import { call } from '../../api/caller.js';
 import type { Status } from '../../api/operations.js';
+import { withoutPeerId } from '../../model/address.js';
 import { subcommand, type Define } from '../command.js';
 import type { Output } from '../output.js';
 
@@ -11,7 +12,7 @@ export function printStatus(out: Output, status: Status): Promise<void> {
       ['Public key', publicKey],
       ...multiaddrs.map((address, index): [string, string] => [
         index === 0 ? 'Address' : '',
-        out.isTerminal ? address.replace(/\/p2p\/\w+$/, '') : address,
+        out.isTerminal ? withoutPeerId(address) : address,
       ]),
       ['Peers', String(peers)],
       ['Services', `${services.local} local, ${services.remote} remote`],

@@ -55,7 +55,7 @@ function defineListCommands(group: Command, session: Session): void {
     details: 'A block beats any allow or membership.',
     examples: ['leyline trust block web-1'],
   }).action(async (keys: string[]) =>
-    printChanged(out, 'blocked', (await call(session.target, 'block', { keys })).entries),
+    printChanged(out, 'blocked', (await out.during('Blocking', call(session.target, 'block', { keys }))).entries),
   );
 
   subcommand(group, 'remove <key...>', {

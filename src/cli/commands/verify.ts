@@ -14,6 +14,7 @@ export const verify: Define = (program, session) => {
     ]);
     const { bytes, source } = await readInput(file);
     let progress = 'Verifying';
+    out.before(progress, bytes.length);
     const verdicts = await out.during(
       () => progress,
       verifyFile(bytes, source, (done, total) => (progress = `Verified ${done} of ${total}`)),
