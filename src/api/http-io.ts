@@ -66,22 +66,26 @@ function bufferFor(response: ServerResponse, size: number): Buffer {
   return buffer;
 }
 
-export async function sendArray(response: ServerResponse, status: number, items: Buffer[]): Promise<void> {
-  let first = true;
-  for (const chunk of items.length > 0 ? chunksOf(items) : [[]]) {
-    if (chunk.length === items.length)
-      return sendBytes(
-        response,
-        status,
-        JSON_TYPE,
-        joinJson('[', chunk, ']', (size) => bufferFor(response, size)),
-      );
+async function streamArray(response: ServerResponse, items: Buffer[]): Promise<void> {
+  response.writeHead(200, { 'content-type': JSON_TYPE });
+  let open = '[';
+  for (const chunk of chunksOf(items)) {
     if (response.destroyed) return;
-    if (first) response.writeHead(status, { 'content-type': JSON_TYPE });
-    await write(response, joinJson(first ? '[' : ',', chunk, ''));
-    first = false;
+    await write(response, joinJson(open, chunk, ''));
+    open = ',';
   }
   response.end(']');
+}
+
+export function sendArray(response: ServerResponse, items: Buffer[]): Promise<void> | void {
+  let size = 0;
+  if (items.some(({ length }) => (size += length) > CHUNK_BYTES)) return streamArray(response, items);
+  sendBytes(
+    response,
+    200,
+    JSON_TYPE,
+    joinJson('[', items, ']', (size) => bufferFor(response, size)),
+  );
 }
 
 export async function endWithLines(response: ServerResponse, lines: Buffer[]): Promise<void> {

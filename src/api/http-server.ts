@@ -30,14 +30,14 @@ async function dispatch(
   const mark = url.indexOf('?');
   const path = mark < 0 ? url : url.slice(0, mark);
   const cut = path.lastIndexOf('/') + 1;
-  const paths = [path, `${path.slice(0, cut)}*`];
-  const route = routes[`${method} ${paths[0]}`] ?? routes[`${method} ${paths[1]}`];
+  const pattern = `${path.slice(0, cut)}*`;
+  const route = routes[`${method} ${path}`] ?? routes[`${method} ${pattern}`];
   try {
     if (route)
       return await route({ backend, request, response, accept, search: url.slice(path.length), last: path.slice(cut) });
     const allowed = Object.keys(routes)
       .map((key) => key.split(' '))
-      .filter(([, each]) => paths.includes(each!))
+      .filter(([, each]) => each === path || each === pattern)
       .map(([each]) => each);
     if (allowed.length === 0 && (routes === socketRoutes || method === 'GET'))
       throw new LeylineError('not-found', `there is no route ${quote(path)}`);

@@ -34,7 +34,7 @@ function listServices(exchange: Exchange): Promise<void> | void {
   const node = backend.ready;
   const bodiesOf = (found: Held[]): Buffer[] => found.map(({ bytes }) => bytes);
   if (!node?.peering?.isCurrent || accept)
-    return matches(exchange).then((found) => sendArray(response, 200, bodiesOf(found)));
+    return matches(exchange).then((found) => sendArray(response, bodiesOf(found)));
 
   if (!caches.has(node)) caches.set(node, new AnswerCache(node.registry));
   const cache = caches.get(node)!;
@@ -45,7 +45,7 @@ function listServices(exchange: Exchange): Promise<void> | void {
   }
   const found = lookUpNow(node, node.resolve(queryIn(search)));
   cache.offer(search, found, () => joinJson('[', bodiesOf(found), ']'));
-  return sendArray(response, 200, bodiesOf(found));
+  return sendArray(response, bodiesOf(found));
 }
 
 /** These change nothing, and are also served on the `--http` port. */
@@ -53,7 +53,7 @@ export const readRoutes: Routes = {
   'GET /v1/services': listServices,
 
   'GET /v1/prometheus': async (exchange) =>
-    sendArray(exchange.response, 200, await prometheusTargets(await matches(exchange))),
+    sendArray(exchange.response, await prometheusTargets(await matches(exchange))),
 
   'GET /v1/watch': async ({ backend, response, search, accept }) => {
     const query = queryIn(search);

@@ -44,13 +44,13 @@ export const socketRoutes: Routes = {
       request.headers['content-type'] === LINES_TYPE ? await readJsonLines(request) : await readJson(request);
     const run = await operations.register.prepare({ origin: 'the request body' }, Array.isArray(body) ? body : [body]);
     const { items } = await backend.hold(async (node) => run({ node }));
-    return Array.isArray(body) ? sendArray(response, 200, items) : sendBytes(response, 200, JSON_TYPE, items[0]!);
+    return Array.isArray(body) ? sendArray(response, items) : sendBytes(response, 200, JSON_TYPE, items[0]!);
   },
 
   'DELETE /v1/services/*': async ({ backend, response, last }) => {
     if (!/^[0-9a-f]{32}$/i.test(last)) throw new LeylineError('not-found', `${quote(last)} is not a service ID`);
     const run = await operations.unregister.prepare({ service: last }, []);
-    return sendArray(response, 200, (await backend.hold(async (node) => run({ node }))).items);
+    return sendArray(response, (await backend.hold(async (node) => run({ node }))).items);
   },
 
   // The rest are the CLI's own, and may change with it.

@@ -4,8 +4,8 @@ export interface Candidates<T> {
   lists: Iterable<T>[];
 }
 
-/** Looking at this many items costs less than looking for a rarer term. */
-const FEW_ENOUGH = 4;
+/** Lists up to this long are compared with each other, which is quicker than looking at their items. */
+const SHORT_LIST = 64;
 
 class List<T> {
   removed = 0;
@@ -33,9 +33,7 @@ export class Postings<T extends { readonly removed: boolean }, Term = string> {
   delete(term: Term): void {
     const present = this.#items.get(term);
     if (present instanceof List && 2 * ++present.removed < present.items.length) return;
-    const items = (present instanceof List ? present.items : present ? [present] : []).filter(
-      ({ removed }) => !removed,
-    );
+    const items = this.#itemsOf(term).filter(({ removed }) => !removed);
     if (items.length === 0) this.#items.delete(term);
     else this.#items.set(term, items.length === 1 ? items[0]! : new List(items));
   }
@@ -46,29 +44,32 @@ export class Postings<T extends { readonly removed: boolean }, Term = string> {
     return terms;
   }
 
-  /** The items of one rare term, among which are all that have every term. */
-  rarestOf(terms: Term[]): Candidates<T> {
-    let rarest: Term = terms[0]!;
-    let fewest = Infinity;
+  /** A few items, among which are all that have every term. */
+  narrowedBy(terms: Term[]): Candidates<T> {
+    let fewest: T[] | undefined;
     for (const term of terms) {
-      const present = this.#items.get(term);
-      const size = present instanceof List ? present.items.length : present ? 1 : 0;
-      if (size < fewest) [rarest, fewest] = [term, size];
-      if (fewest <= FEW_ENOUGH) break;
+      const items = this.#itemsOf(term);
+      if (fewest && Math.max(fewest.length, items.length) <= SHORT_LIST)
+        fewest = fewest.filter((item) => items.includes(item));
+      else if (!fewest || items.length < fewest.length) fewest = items;
+      if (fewest.length <= 1) break;
     }
-    return this.anyOf([rarest]);
+    return { size: fewest?.length ?? 0, lists: [fewest ?? []] };
   }
 
   /** Items with any of the terms. One that has several is listed, and counted, once for each. */
   anyOf(terms: Iterable<Term>): Candidates<T> {
     const found: Candidates<T> = { size: 0, lists: [] };
     for (const term of terms) {
-      const present = this.#items.get(term);
-      if (!present) continue;
-      const items = present instanceof List ? present.items : [present];
+      const items = this.#itemsOf(term);
       found.size += items.length;
       found.lists.push(items);
     }
     return found;
+  }
+
+  #itemsOf(term: Term): T[] {
+    const present = this.#items.get(term);
+    return present instanceof List ? present.items : present ? [present] : [];
   }
 }

@@ -93,7 +93,7 @@ export class ServiceIndex {
       options.push(this.#tags.anyOf(terms));
 
     const part = fold(name ?? '');
-    if (part.length >= GRAM) options.push(this.#grams.rarestOf(gramsOf(part)));
+    if (part.length >= GRAM) options.push(this.#grams.narrowedBy(gramsOf(part)));
     else if (part) options.push(this.#grams.anyOf(this.#grams.terms(gramTest(part))));
 
     for (const [key, value] of Object.entries(metadata)) {
