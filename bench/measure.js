@@ -1,8 +1,10 @@
 import { execFile, spawnSync } from 'node:child_process';
+import { createPublicKey, sign, verify } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
-import { ENV, file } from '../test/support/cli.js';
+import { ENV, Process, file } from '../test/support/cli.js';
 import { seeded } from '../test/support/random.js';
+import { Signer } from '../test/support/signer.js';
 
 /** Fresh data on every run, so that nothing is tuned to it. */
 export const dice = seeded(Number(process.env.BENCH_SEED ?? Date.now() % 1e9));
@@ -11,6 +13,11 @@ export const quantile = (values, share) =>
   values.toSorted((a, b) => a - b)[Math.min(values.length - 1, Math.floor(values.length * share))];
 export const median = (values) => quantile(values, 0.5);
 export const onPath = (program) => spawnSync('sh', ['-c', `command -v ${program}`]).status === 0;
+
+export async function shell(script, ...args) {
+  const { code, stderr } = await new Process(['sh', '-c', script, 'sh', ...args]).done;
+  if (code !== 0) throw new Error(`${args.join(' ')} exited ${code}: ${stderr}`);
+}
 
 export async function timed(work) {
   const start = performance.now();
@@ -39,6 +46,16 @@ export function processTimes(commands, rounds = 40) {
     });
   }
   return times.map(median);
+}
+
+/** Signature checks alone, on every core. */
+export function bareChecks(count) {
+  const { secret } = new Signer();
+  const [key, message] = [createPublicKey(secret), Buffer.alloc(600)];
+  const signature = sign(null, message, secret);
+  return timed(() =>
+    Promise.all(Array.from({ length: count }, () => promisify(verify)(null, message, key, signature))),
+  );
 }
 
 export const residentMiB = (pid) =>

@@ -3,11 +3,18 @@ import { spawnSync } from 'node:child_process';
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { disposeAll } from '../test/support/dispose.js';
 
-const PARTS = ['compare', 'scale', 'wide', 'simulate', 'soak'];
+const PARTS = {
+  compare: 'compare',
+  scale: 'scale',
+  floors: 'floors',
+  wide: 'wide/index',
+  simulate: 'simulate',
+  soak: 'soak',
+};
 const [part, argument] = process.argv.slice(2);
 
-if (part && !PARTS.includes(part)) {
-  console.error(`There is no part "${part}". Choose from: ${PARTS.join(', ')}.`);
+if (part && !Object.hasOwn(PARTS, part)) {
+  console.error(`There is no part "${part}". Choose from: ${Object.keys(PARTS).join(', ')}.`);
   process.exitCode = 2;
 } else if (!process.env.BENCH_ISOLATED) {
   const { NODE_EXTRA_CA_CERTS: _, ...env } = process.env;
@@ -29,7 +36,8 @@ if (part && !PARTS.includes(part)) {
   for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => disposeAll().then(() => process.exit(130)));
   console.log(`${availableParallelism()} cores of ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB`);
   try {
-    for (const name of part ? [part] : ['compare', 'scale']) await (await import(`./${name}.js`))[name](argument);
+    for (const name of part ? [part] : ['compare', 'scale', 'floors'])
+      await (await import(`./${PARTS[name]}.js`))[name](argument);
   } catch (error) {
     console.error(error);
     process.exitCode = 1;

@@ -1,13 +1,11 @@
 // The targets that have no peer to compare with: each is a ratio to a floor, or to a smaller size, in the same run.
-import { createPublicKey, sign, verify } from 'node:crypto';
 import { availableParallelism } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { promisify } from 'node:util';
 import { BIN, Home, Process } from '../test/support/cli.js';
 import { disposeAll } from '../test/support/dispose.js';
-import { Signer } from '../test/support/signer.js';
 import { changesAt, get, holding, post, preparedHomes } from './contenders/leyline.js';
 import {
+  bareChecks,
   dice,
   figure,
   generateServices,
@@ -22,15 +20,6 @@ import {
 
 const SATURATED_MS = 60_000;
 const LOOKUP_EVERY_MS = 5;
-
-function bareChecks(count) {
-  const { secret } = new Signer();
-  const [key, message] = [createPublicKey(secret), Buffer.alloc(600)];
-  const signature = sign(null, message, secret);
-  return timed(() =>
-    Promise.all(Array.from({ length: count }, () => promisify(verify)(null, message, key, signature))),
-  );
-}
 
 async function atSize(count) {
   progress(`${count} services`);

@@ -25,16 +25,20 @@ export async function preparedHomes(count, alsoAllowed = []) {
   return homes;
 }
 
+function succeeded(response) {
+  if (response.status !== 200) throw new Error(response.text());
+  return response;
+}
+
 export async function post(home, body) {
   const lines = Array.isArray(body) && {
     headers: { 'content-type': 'application/x-ndjson' },
     body: body.map((each) => JSON.stringify(each)).join('\n'),
   };
-  const response = await home.http('/v1/services', { method: 'POST', body, ...lines, agent });
-  if (response.status !== 200) throw new Error(response.text());
+  return succeeded(await home.http('/v1/services', { method: 'POST', body, ...lines, agent }));
 }
 
-export const get = (home, path) => home.http(path, { agent });
+export const get = (home, path) => home.http(path, { agent }).then(succeeded);
 
 export const holding = (home, count) =>
   eventually(async () => (await get(home, '/v1/status')).json().services.remote === count, 300_000, 10);

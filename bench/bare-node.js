@@ -1,0 +1,45 @@
+// The least that any Node program must do for two of the measures, with no libp2p, schemas or indexes. Given a journal
+// and the ports of others, it passes on what is posted to it; without, it checks that and tells its watcher.
+import { createCipheriv, createDecipheriv, createPublicKey, sign, verify } from 'node:crypto';
+import { once } from 'node:events';
+import { constants, open } from 'node:fs/promises';
+import { createServer } from 'node:http';
+import { connect, createServer as createTcpServer } from 'node:net';
+import { buffer } from 'node:stream/consumers';
+import { Signer } from '../test/support/signer.js';
+
+const [journalPath, ...ports] = process.argv.slice(2);
+const { secret } = new Signer('1'.repeat(64));
+const key = createPublicKey(secret);
+const CIPHER = ['chacha20-poly1305', Buffer.alloc(32), Buffer.alloc(12), { authTagLength: 16 }];
+const ANSWER = Buffer.alloc(700, ' ');
+const journal = journalPath && (await open(journalPath, constants.O_WRONLY | constants.O_DSYNC));
+const peers = ports.map((port) => connect({ port, host: '127.0.0.1', noDelay: true }));
+let watcher;
+
+async function publish(request, response) {
+  const body = await buffer(request);
+  await journal.write(body);
+  const signed = Buffer.concat([sign(null, body, secret), body]);
+  for (const peer of peers) {
+    const cipher = createCipheriv(...CIPHER);
+    const sealed = [cipher.update(signed), cipher.final()];
+    peer.write(Buffer.concat([cipher.getAuthTag(), ...sealed]));
+  }
+  response.end();
+}
+
+function receive(sealed) {
+  const decipher = createDecipheriv(...CIPHER).setAuthTag(sealed.subarray(0, 16));
+  const signed = Buffer.concat([decipher.update(sealed.subarray(16)), decipher.final()]);
+  if (verify(null, signed.subarray(64), key, signed.subarray(0, 64))) watcher.write(signed.subarray(64));
+}
+
+const http = createServer((request, response) => {
+  if (request.method === 'POST') void publish(request, response);
+  else if (request.url === '/watch') (watcher = response).flushHeaders();
+  else setImmediate(() => response.end(ANSWER));
+});
+const tcp = createTcpServer((socket) => socket.on('data', receive));
+await Promise.all([http, tcp].map((server) => once(server.listen(0, '127.0.0.1'), 'listening')));
+console.log(JSON.stringify({ http: http.address().port, tcp: tcp.address().port }));
