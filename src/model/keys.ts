@@ -1,13 +1,13 @@
 import { createHash, createPrivateKey, createPublicKey, sign, verify, type KeyObject } from 'node:crypto';
 import * as ed from '@noble/ed25519';
 import { invalid } from './errors.js';
+import { LIMITS } from './limits.js';
 import { keyOfPeerId, peerIdOf } from './peer-id.js';
 import type { PublicIdentity } from './types.js';
 
-/** DER headers for a raw Ed25519 key: RFC 8410, sections 4 and 7. */
-const PUBLIC_DER = '302a300506032b6570032100';
+/** The DER header of a raw Ed25519 private key: RFC 8410, section 7. */
 const PRIVATE_DER = '302e020100300506032b657004220420';
-const CACHED_KEYS = 4096;
+const CACHED_VERIFIERS = 4096;
 
 export const HEX_KEY = /^[0-9a-f]{64}$/i;
 
@@ -50,32 +50,32 @@ export function publicIdentity(publicKey: string): PublicIdentity {
   return { publicKey, peerId: peerIdOf(publicKey), fingerprint };
 }
 
-function isStrongPoint(publicKey: string): boolean {
+/** Keeps the answers for the latest `most` keys. */
+function remembering<T>(most: number, compute: (publicKey: string) => T): (publicKey: string) => T {
+  const answers = new Map<string, T>();
+  return (publicKey) => {
+    if (!answers.has(publicKey)) {
+      if (answers.size >= most) answers.delete(answers.keys().next().value!);
+      answers.set(publicKey, compute(publicKey));
+    }
+    return answers.get(publicKey)!;
+  };
+}
+
+/** False for a key that is off the curve, or of small order: those verify any message. */
+export const isStrongKey = remembering(LIMITS.offers + CACHED_VERIFIERS, (publicKey) => {
   try {
     return !ed.Point.fromHex(publicKey, false).isSmallOrder();
   } catch {
     return false;
   }
-}
+});
 
-const verifiers = new Map<string, KeyObject | undefined>();
-
-/** Undefined for a key that is off the curve, or of small order: those verify any message. */
-function verifierFor(publicKey: string): KeyObject | undefined {
-  if (!verifiers.has(publicKey)) {
-    if (verifiers.size >= CACHED_KEYS) verifiers.delete(verifiers.keys().next().value!);
-    const key = Buffer.from(PUBLIC_DER + publicKey, 'hex');
-    verifiers.set(
-      publicKey,
-      isStrongPoint(publicKey) ? createPublicKey({ key, format: 'der', type: 'spki' }) : undefined,
-    );
-  }
-  return verifiers.get(publicKey);
-}
-
-export function isStrongKey(publicKey: string): boolean {
-  return verifierFor(publicKey) !== undefined;
-}
+/** From JWK, which Node reads ten times as fast as DER. */
+const verifierFor = remembering(CACHED_VERIFIERS, (publicKey): KeyObject | undefined => {
+  const key = { kty: 'OKP', crv: 'Ed25519', x: Buffer.from(publicKey, 'hex').toString('base64url') };
+  return isStrongKey(publicKey) ? createPublicKey({ key, format: 'jwk' }) : undefined;
+});
 
 /** The key that `text` spells, in hex of either case or as a peer ID; undefined if it is neither. */
 export function spelledKey(text: string): string | undefined {

@@ -13,6 +13,7 @@ import type { Held } from '../registry/holding.js';
 import type { Replica } from '../sync/replica.js';
 import { jsonFrame, keyOf, readMessages, request, writeFrames } from './framing.js';
 import type { Gate } from './gate.js';
+import { gatherWindowUpdates } from './gathering.js';
 import { DISCOVERY_PROTOCOL } from './protocols.js';
 
 const SERVICES_PER_RESULT = 100;
@@ -52,6 +53,7 @@ export class Discovery {
 
   /** Answers queries and takes advertisements until the opener ends its side. */
   serve(stream: Stream, connection: Connection): Promise<void> {
+    gatherWindowUpdates(stream);
     return this.gate.serve(stream, connection, async () => {
       let frames = 0;
       // Advertisements that arrive together are admitted together, so that their signatures are checked on every core.
