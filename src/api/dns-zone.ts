@@ -16,7 +16,7 @@ const RCODE = { ok: 0, formatError: 1, noSuchName: 3, notImplemented: 4, refused
 const HOST_NAME = /^([\w-]{1,63}\.)*[\w-]{1,63}\.?$/;
 
 /** Gives the services whose name has this DNS label. */
-export type Finder = (label: string) => Searchable[];
+export type FindByLabel = (label: string) => Searchable[];
 
 interface Resolution {
   rcode: number;
@@ -52,7 +52,7 @@ function endpointsOf(services: Searchable[]): HostPort[] {
   return [...endpoints.values()];
 }
 
-function resolveService({ name, type }: Question, wanted: string, find: Finder): Resolution {
+function resolveService({ name, type }: Question, wanted: string, find: FindByLabel): Resolution {
   const alike = find(dnsLabel(wanted));
   const exact = alike.filter((service) => fold(service.name) === wanted);
   // Only a true label stands for a name with other characters, or `a.b.service` would also answer for `a-b`.
@@ -80,7 +80,7 @@ function resolveService({ name, type }: Question, wanted: string, find: Finder):
   };
 }
 
-function resolve(question: Question, find: Finder): Resolution {
+function resolve(question: Question, find: FindByLabel): Resolution {
   const name = fold(question.name);
   if (question.class !== 'IN' || (name !== ZONE && !name.endsWith(`.${ZONE}`))) return { rcode: RCODE.refused };
   if (name === ZONE) return { rcode: RCODE.ok, answers: question.type === 'SOA' ? [SOA] : [] };
@@ -112,7 +112,7 @@ function decode(bytes: Buffer): Packet | undefined {
 }
 
 /** Undefined for bytes that deserve no answer, such as another server's reply. */
-export function answerQuery(bytes: Buffer, transport: 'udp' | 'tcp', find: Finder): Buffer | undefined {
+export function answerQuery(bytes: Buffer, transport: 'udp' | 'tcp', find: FindByLabel): Buffer | undefined {
   if (bytes.length < HEADER_BYTES || bytes[2]! & 0x80) return undefined;
   const opcode = bytes.readUInt16BE(2) & 0x7800;
   const query = decode(bytes);

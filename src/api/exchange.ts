@@ -30,7 +30,7 @@ export interface Exchange {
   accept?: (held: Held) => boolean;
 }
 
-export type Routes = Record<string, (exchange: Exchange) => Promise<void> | void>;
+export type RouteTable = Record<string, (exchange: Exchange) => Promise<void> | void>;
 
 /** Fires when the client hangs up or, if given, when `also` does. */
 export function untilGone(response: ServerResponse, also?: AbortSignal): AbortSignal {

@@ -9,8 +9,8 @@ import { fitsSocket, socketTarget, type HomePaths } from '../home/paths.js';
 import { formatHostPort, parseHostPort } from '../model/address.js';
 import { LeylineError } from '../model/errors.js';
 import { quote } from '../model/text.js';
-import type { Backend, Exchange, Routes } from './exchange.js';
-import { sendError, sendJson } from './http-io.js';
+import type { Backend, Exchange, RouteTable } from './exchange.js';
+import { sendError, sendJson } from './http-answers.js';
 import { cannotListen, filterFor, type Listener } from './listener.js';
 import { readRoutes } from './read-routes.js';
 import { socketRoutes } from './socket-routes.js';
@@ -20,7 +20,7 @@ const MOST_TCP_CLIENTS = 512;
 const SHORT_SOCKET_PREFIX = '/tmp/leyline-';
 
 async function dispatch(
-  routes: Routes,
+  routes: RouteTable,
   backend: Backend,
   request: IncomingMessage,
   response: ServerResponse,

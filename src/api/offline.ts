@@ -14,7 +14,7 @@ import { noNode, type Target } from './caller.js';
 import { identityFromEnvironment } from './identity.js';
 import { flagOf, type Need, type Operation } from './operation.js';
 import { operations, type OperationName, type Reply } from './operations.js';
-import { DiscoverSchema, discover } from './service-operations.js';
+import { DiscoverSchema, discover } from './lookup-operations.js';
 
 /** What `discover` and `watch` take for a short-lived node. */
 export interface ShortLivedOptions {

@@ -3,6 +3,7 @@ import { fields, words } from '../model/schema.js';
 import { LeylineError } from '../model/errors.js';
 import { diagnose } from '../node/doctor.js';
 import { peerCount, peerReports, warnings, type Warning } from '../node/status.js';
+import { lookupOperations } from './lookup-operations.js';
 import { Nothing, operation, type Context, type Operation } from './operation.js';
 import { serviceOperations } from './service-operations.js';
 import { trustOperations } from './trust-operations.js';
@@ -43,6 +44,7 @@ const ROUND_TRIP_WAIT = 200;
 
 export const operations = {
   ...serviceOperations,
+  ...lookupOperations,
   ...trustOperations,
 
   status: operation('node', Nothing, statusOf),

@@ -8,11 +8,11 @@ import type { Node } from '../node/node.js';
 import { changeLine } from '../node/watchers.js';
 import type { Held } from '../registry/holding.js';
 import { AnswerCache } from './answer-cache.js';
-import { untilGone, type Exchange, type Routes } from './exchange.js';
-import { JSON_TYPE, LINES_TYPE, sendArray, sendBytes, write } from './http-io.js';
+import { untilGone, type Exchange, type RouteTable } from './exchange.js';
+import { JSON_TYPE, LINES_TYPE, sendArray, sendBytes, write } from './http-answers.js';
 import { flagOf } from './operation.js';
 import { filtersFromUrl, queryFrom } from './query-params.js';
-import { prometheusTargets } from './service-operations.js';
+import { prometheusTargets } from './lookup-operations.js';
 
 function queryIn(search: string): ServiceQuery {
   return read(QuerySchema, queryFrom(filtersFromUrl(search)), (path) => `parameter ${flagOf(path).slice(2)}`);
@@ -49,7 +49,7 @@ function listServices(exchange: Exchange): Promise<void> | void {
 }
 
 /** These change nothing, and are also served on the `--http` port. */
-export const readRoutes: Routes = {
+export const readRoutes: RouteTable = {
   'GET /v1/services': listServices,
 
   'GET /v1/prometheus': async (exchange) =>

@@ -3,17 +3,9 @@ import { LeylineError, codeOf, reportOf } from '../model/errors.js';
 import { quote } from '../model/text.js';
 import type { Node } from '../node/node.js';
 import { peerReports } from '../node/status.js';
-import { untilGone, type Routes } from './exchange.js';
-import {
-  JSON_TYPE,
-  LINES_TYPE,
-  endWithLines,
-  readJson,
-  readJsonLines,
-  sendArray,
-  sendBytes,
-  sendJson,
-} from './http-io.js';
+import { untilGone, type RouteTable } from './exchange.js';
+import { JSON_TYPE, LINES_TYPE, endWithLines, sendArray, sendBytes, sendJson } from './http-answers.js';
+import { readJson, readJsonLines } from './http-requests.js';
 import type { Operation } from './operation.js';
 import { operations, statusOf, type OperationName } from './operations.js';
 import { readRoutes } from './read-routes.js';
@@ -29,7 +21,7 @@ function showBusy(response: ServerResponse): () => void {
   return end;
 }
 
-export const socketRoutes: Routes = {
+export const socketRoutes: RouteTable = {
   ...readRoutes,
 
   'GET /v1/status': async ({ backend, response }) =>

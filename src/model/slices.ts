@@ -36,6 +36,28 @@ export function* batches<T>(items: Iterable<T>, size: number, weigh: (item: T) =
   if (batch.length > 0) yield batch;
 }
 
+/** Hands on the items that arrive in one turn of the event loop together, one batch at a time. */
+export class Batcher<T> {
+  /** Settles once all that has been added is handled. */
+  done = Promise.resolve();
+  readonly #waiting: T[] = [];
+
+  constructor(
+    private readonly most: number,
+    private readonly handle: (batch: T[]) => Promise<void>,
+  ) {}
+
+  /** Resolves when there is room for more. */
+  async add(items: T[]): Promise<void> {
+    if (this.#waiting.length === 0 && items.length > 0) {
+      this.done = this.done.then(() => nextTurn()).then(() => this.handle(this.#waiting.splice(0)));
+      // A failure is for whoever next waits on it.
+      this.done.catch(() => undefined);
+    }
+    if (this.#waiting.push(...items) >= this.most) await this.done;
+  }
+}
+
 const COMMA = 0x2c;
 
 /** Joins already serialised JSON values with commas, between an opening and a closing text. */

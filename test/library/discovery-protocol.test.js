@@ -179,3 +179,18 @@ test.each([
     expect(namesIn(await peer.query(hub.multiaddrs[0]))).toEqual(['hidden', 'hub', 'member']),
   );
 });
+
+test('a query is answered after all the advertisements that came before it on its stream', async () => {
+  const [peer, node] = await Promise.all([startOldPeer(), startNode()]);
+  await node.allowAgent(peer.key);
+  // More than a stream's first window holds.
+  const advertisements = Array.from({ length: 700 }, () => ({
+    kind: 'advertisement',
+    descriptor: peer.signer.descriptor('many'),
+  }));
+  const replies = await peer.ask('exchange', node.multiaddrs[0], [
+    ...advertisements,
+    { kind: 'query', query: {}, requestId: 'a' },
+  ]);
+  expect(replies.flatMap(({ result }) => result.services)).toHaveLength(700);
+});

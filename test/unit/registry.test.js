@@ -18,7 +18,8 @@ function newRegistry() {
 }
 
 test('the indexes give what a plain scan would, in order, through updates', async () => {
-  const text = (maxLength) => fc.string({ unit: fc.constantFrom(...'abcdEF'), minLength: 1, maxLength });
+  // U+0461 and U+4000 fall on the same grams as "a" and as no character at all.
+  const text = (maxLength) => fc.string({ unit: fc.constantFrom(...'abcdEF\u0461\u4000'), minLength: 1, maxLength });
   const service = fc.record({
     id: fc.nat(150).map(idOf),
     name: text(7),
@@ -90,6 +91,29 @@ test('a selective lookup reads few services, and a provider is held to its quota
   for (const query of [{ name: 'ICE-1234' }, { tags: ['tag-1234'] }, { metadata: { n: '1234' } }, { id: idOf(1234) }])
     expect(registry.find(query)).toHaveLength(1);
   expect(touched.size).toBeLessThan(30);
+});
+
+test('blocking many providers hides them at once, and purges them a slice at a time', async () => {
+  const registry = newRegistry();
+  const signers = Array.from({ length: 50 }, () => new Signer());
+  const listing = (action) => signers.map(({ key }) => ({ publicKey: key, action }));
+  registry.trust.setEntries(listing('allow'));
+  for (const signer of signers) {
+    const one = signer.descriptor('service');
+    await admit(
+      registry,
+      acceptAll,
+      Array.from({ length: 40 }, (_, index) => ({ ...one, id: idOf(index) })),
+    );
+  }
+  let backlog = false;
+  registry.on('backlog', () => (backlog = true));
+
+  registry.trust.setEntries(listing('block'));
+  expect(registry.find({})).toEqual([]);
+  expect([backlog, registry.index.size > 1500]).toEqual([true, true]);
+  while (registry.work());
+  expect([registry.index.size, registry.shown.remote]).toEqual([0, 0]);
 });
 
 test('records in any order leave the same service, or none if a withdrawal is the newest', async () => {

@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from 'node:util';
 import stringWidth from 'string-width';
 import { plainTable } from '../../src/cli/table.ts';
 import { terminalTable, widthOf } from '../../src/cli/terminal-table.ts';
@@ -40,7 +41,7 @@ test("a provider's text cannot add a row or move the cursor, in any output", asy
 test('wide characters keep tables aligned, and a terminal table fits its width', () => {
   const table = {
     columns: [{ title: 'NAME', fit: 'cut' }, { title: 'END' }],
-    rows: ['plain', '翻訳サービス', '🚀 go', 'e\u0301e', '長'.repeat(40)].map((name) => [name, 'end']),
+    rows: ['plain', 'x'.repeat(60), '翻訳サービス', '🚀 go', 'e\u0301e', '長'.repeat(40)].map((name) => [name, 'end']),
   };
   const widths = (text) => [
     ...new Set(
@@ -52,6 +53,25 @@ test('wide characters keep tables aligned, and a terminal table fits its width',
   ];
   expect(widths(plainTable(table, widthOf))).toEqual([85]);
   expect(widths(terminalTable(table, 40))).toEqual([40]);
+});
+
+test('on a terminal, a cell that is too long is cut or wrapped, as its column says', () => {
+  const columns = [
+    { title: 'A', fit: 'cut' },
+    { title: 'B', fit: 'wrap' },
+  ];
+  const rows = [
+    ['a-name-that-is-long', 'short'],
+    ['a-name-that-is-long', 'several words that wrap'],
+  ];
+  expect(stripVTControlCharacters(terminalTable({ columns, rows }, 26)).split('\n')).toEqual([
+    'A             B',
+    'a-name-that…  short',
+    'a-name-that…  several',
+    '              words that',
+    '              wrap',
+    '',
+  ]);
 });
 
 test.each([true, false])('a log (JSON: %s) keeps each event to a line, and limits their rate', (json) => {

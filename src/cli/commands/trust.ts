@@ -16,7 +16,7 @@ const COLUMNS: Column[] = [
   { title: 'EXPIRES' },
 ];
 
-function printChanged(out: Output, done: string, entries: ListedEntry[]): Promise<void> {
+function printEntries(out: Output, done: string, entries: ListedEntry[]): Promise<void> {
   const line = ({ publicKey, label, tags, expiresAt, issuer }: ListedEntry): string => {
     const terms = [
       label,
@@ -47,7 +47,7 @@ function defineListCommands(group: Command, session: Session): void {
         'Fetching',
         call(session.target, 'allow', { keys, terms: { ...terms, tags: splitList(tag) } }),
       );
-      await printChanged(out, 'allowed', entries);
+      await printEntries(out, 'allowed', entries);
     });
 
   subcommand(group, 'block <key...>', {
@@ -55,7 +55,7 @@ function defineListCommands(group: Command, session: Session): void {
     details: 'A block beats any allow or membership.',
     examples: ['leyline trust block web-1'],
   }).action(async (keys: string[]) =>
-    printChanged(out, 'blocked', (await out.during('Blocking', call(session.target, 'block', { keys }))).entries),
+    printEntries(out, 'blocked', (await out.during('Blocking', call(session.target, 'block', { keys }))).entries),
   );
 
   subcommand(group, 'remove <key...>', {
@@ -63,7 +63,7 @@ function defineListCommands(group: Command, session: Session): void {
     examples: ['leyline trust remove web-1'],
   }).action(async (keys: string[]) => {
     const { entries, stillTrusted } = await out.during('Fetching', call(session.target, 'remove', { keys }));
-    await printChanged(out, 'removed', entries);
+    await printEntries(out, 'removed', entries);
     out.note(
       ...stillTrusted.map((key) => `${key} is trusted as a member of a fleet. To refuse it: leyline trust block KEY`),
     );
