@@ -53,7 +53,7 @@ complete -c leyline -n '__leyline_at "register"' -l prune -d 'also remove this n
 complete -c leyline -n '__leyline_at "register"' -l dry-run -d 'show what would change, and change nothing'
 complete -c leyline -n '__leyline_at "register"' -l check-http -r -d 'a GET must answer 2xx or 3xx'
 complete -c leyline -n '__leyline_at "register"' -l check-tcp -r -d 'a connection must be accepted'
-complete -c leyline -n '__leyline_at "register"' -l check-cmd -r -d 'a shell command must exit 0'
+complete -c leyline -n '__leyline_at "register"' -l check-cmd -r -d 'a shell command must exit 0; it runs in the node\'s working directory, not this one'
 complete -c leyline -n '__leyline_at "register"' -l check-interval -r -d 'time between checks (default: 5s)'
 complete -c leyline -n '__leyline_at "register"' -l check-timeout -r -d 'time allowed for each (default: 3s)'
 complete -c leyline -n '__leyline_at "register"' -l help -d 'show this help'

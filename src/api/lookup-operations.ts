@@ -6,7 +6,8 @@ import { Count, Flag, duration, fields, list, text, words } from '../model/schem
 import type { Service } from '../model/service.js';
 import { mapInSlices } from '../model/slices.js';
 import { printable } from '../model/text.js';
-import { explain, whyNothing, type Hidden } from '../node/explain.js';
+import { whyNothing } from '../node/empty-answer.js';
+import { explain, type Hidden } from '../node/explain.js';
 import { lookUp } from '../node/lookup.js';
 import type { Node } from '../node/node.js';
 import type { Held } from '../registry/holding.js';
@@ -64,6 +65,10 @@ export async function discover(
   const items = args.prometheus ? await prometheusTargets(found) : descriptors;
   const hidden = args.explain ? await explain(node, query, true) : undefined;
   const notes = matches.length === 0 ? await whyNothing(node, query, !hidden) : [];
+  if (hidden && !node.isServing && node.peering)
+    notes.push(
+      "With no node running, services that are drained, failing or lost are not known. A fleet's running node can list those.",
+    );
   if (items.length < found.length)
     notes.push(`Left out for want of a host and port in metadata.url: ${found.length - items.length}.`);
   if (!wait && node.peering?.isBehind)

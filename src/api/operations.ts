@@ -16,6 +16,8 @@ export interface Status {
   socket?: string;
   peers: number;
   services: { local: number; remote: number };
+  /** Own services that are drained, or whose checks have not passed. */
+  unadvertised: number;
   share: string;
   mdns: boolean;
   http?: string;
@@ -33,6 +35,7 @@ export function statusOf({ node, daemon }: Context): Status {
     socket: daemon?.socket,
     peers: peerCount(node),
     services: { ...node.registry.shown },
+    unadvertised: Math.max(0, node.registrar.byId.size - node.registry.shown.local),
     share: node.settings.share,
     mdns: node.settings.mdns,
     ...daemon?.endpoints(),
@@ -64,7 +67,7 @@ export const operations = {
     const key = node.trust.resolve(args.key, '--forget');
     const known = node.peering?.network.mesh.forget(key);
     if (!known && !node.store.table('peers').has(key))
-      throw new LeylineError('not-found', `${key} is not a remembered peer`, 'See those that are with: leyline peers');
+      throw new LeylineError('not-found', `${key} is not a remembered peer`, 'List them with: leyline peers');
     await node.store.commit([['peers', key]]);
     return { publicKey: key };
   }),

@@ -34,7 +34,7 @@ export const trustOperations = {
   allow: operation('write', fields({ keys, terms: AllowOptionsSchema }), async ({ node }, args) => {
     const entries = await node.trustList.allow(args.keys, args.terms);
     await node.peering?.settle();
-    return { entries };
+    return { entries, revoked: entries.map(({ publicKey }) => publicKey).filter((key) => node.trust.wasRevoked(key)) };
   }),
 
   block: operation('write', fields({ keys }), async ({ node }, args) => ({
@@ -51,6 +51,7 @@ export const trustOperations = {
   trust: operation('read', Nothing, ({ node }) => ({
     entries: node.trustList.list(),
     problem: node.trustList.problem,
+    members: node.issuer.members().filter(({ state }) => state === 'active').length,
   })),
 
   pending: operation('node', Nothing, ({ node }) => ({ keys: pendingKeys(node) })),
@@ -73,7 +74,10 @@ export const trustOperations = {
     invite: await node.issuer.cancel(id),
   })),
 
-  members: operation('read', Nothing, ({ node }) => ({ members: node.issuer.members() })),
+  members: operation('read', Nothing, ({ node: { issuer, trust } }) => ({
+    members: issuer.members(),
+    joined: [...new Set(trust.certificatesOf(trust.self).map((each) => trust.labelOf(each.issuer) ?? each.issuer))],
+  })),
 
   join: operation('sign', JoinSchema, async ({ node }, { token, name }) => {
     const membership = await join(node, token, name);

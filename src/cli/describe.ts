@@ -43,7 +43,7 @@ export function serviceTable(
     columns: [
       { title: 'NAME', fit: 'cut', colour: () => 'cyan' },
       { title: 'TAGS', fit: 'cut' },
-      { title: 'URL', fit: 'cut' },
+      { title: 'URL', fit: 'cut', last: true },
       { title: 'PROVIDER', fit: 'cut' },
       { title: 'EXPIRES', colour: () => 'dim' },
       { title: 'ID', colour: () => 'dim' },

@@ -40,6 +40,15 @@ export function manPages(command: Command, examplesOf: (command: Command) => str
   const name = wordsOf(command).join('-');
   const children = help.visibleCommands(command).filter((each) => each.name() !== 'help');
   const reference = (each: Command): string => `${wordsOf(each).join('-')}(1)`;
+  const groups = help.groupItems(
+    [...command.options],
+    help.visibleOptions(command),
+    (option) => option.helpGroupHeading ?? 'Options:',
+  );
+  const options = [...groups].flatMap(([heading, members]) => [
+    ...(groups.size > 1 ? [`.SS ${roff(heading.replace('Options', 'General').replace(/:$/, ''))}`] : []),
+    ...terms(members.map((option) => [option.flags, help.optionDescription(option)])),
+  ]);
   const lines = [
     `.TH ${name.toUpperCase()} 1 "" "leyline ${LEYLINE_VERSION}" "leyline manual"`,
     '.ad l',
@@ -48,10 +57,7 @@ export function manPages(command: Command, examplesOf: (command: Command) => str
     ...section('SYNOPSIS', [roff(help.commandUsage(command))]),
     ...section('DESCRIPTION', [roff(command.description())]),
     ...section('COMMANDS', terms(children.map((each) => [reference(each), each.summary()]))),
-    ...section(
-      'OPTIONS',
-      terms(help.visibleOptions(command).map((option) => [option.flags, help.optionDescription(option)])),
-    ),
+    ...section('OPTIONS', options),
     ...section('EXAMPLES', ['.nf', ...examplesOf(command).map(roff), '.fi']),
     ...(command.parent
       ? section('SEE ALSO', [roff(`leyline(1), for the options that every command takes and for exit codes.`)])

@@ -6,6 +6,8 @@ export interface Column {
   title: string;
   /** What gives way on a narrow terminal: the text is cut short, or runs on to more lines. By default neither. */
   fit?: 'cut' | 'wrap';
+  /** It gives way only once the others are narrow. */
+  last?: boolean;
   colour?: (cell: string) => Colour | undefined;
 }
 

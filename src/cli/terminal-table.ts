@@ -5,6 +5,8 @@ import wrapAnsi from 'wrap-ansi';
 import { GAP, aligned, cellsOf, widest, type Table } from './table.js';
 
 const NARROWEST = 10;
+/** A column that gives way last counts as this wide, so the others are cut down to it first. */
+const LAST_AS = 14;
 const BORDERS = [
   'top',
   'top-mid',
@@ -36,7 +38,9 @@ export function widthOf(text: string): number {
 function fitted({ columns }: Table, natural: number[], room: number): number[] {
   const widths = [...natural];
   for (let excess = widths.reduce((sum, width) => sum + width + GAP, -GAP) - room; excess > 0; excess--) {
-    const spare = widths.map((width, index) => (columns[index]!.fit && width > NARROWEST ? width : 0));
+    const spare = columns.map(({ fit, last }, index) =>
+      fit && widths[index]! > NARROWEST ? (last ? LAST_AS : widths[index]!) : 0,
+    );
     const index = spare.lastIndexOf(Math.max(...spare));
     if (spare[index] === 0) break;
     widths[index]!--;

@@ -43,6 +43,7 @@ export async function advertiseWhile(
         if (response) {
           const held: typeof lease = (lease = { response });
           response.once('data', (chunk: string) => (held.id = /"id":"([0-9a-f]{32})"/.exec(chunk)?.[1]));
+          if (said && running) out.note('The node has taken the service again.');
           if (!running) response.destroy();
           await textOf(response);
           said = '';

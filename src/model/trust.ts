@@ -73,6 +73,17 @@ export class Trust extends EventEmitter<{ change: []; learn: [credentials: Crede
     return key !== undefined && this.standing(key).trusted;
   }
 
+  /** Why a key is not trusted; undefined if it is. */
+  distrustOf(key: string): Distrust | undefined {
+    const standing = this.standing(key);
+    return standing.trusted ? undefined : standing.reason;
+  }
+
+  /** Whether a key was shut out, as opposed to never let in. Such a peer is not dialled or remembered. */
+  isRetired(key: string): boolean {
+    return (this.distrustOf(key) ?? 'untrusted') !== 'untrusted';
+  }
+
   standing(key: string): Standing {
     if (key === this.self) return UNLIMITED;
     let standing = this.#standings.get(key);
@@ -100,6 +111,11 @@ export class Trust extends EventEmitter<{ change: []; learn: [credentials: Crede
     return this.lineage
       .ancestors(issuer)
       .some((by) => members.some((member) => this.credentials.has(`revocation/${by}/${member}`)));
+  }
+
+  /** Whether any fleet that the key belonged to has revoked it. */
+  wasRevoked(key: string): boolean {
+    return this.certificatesOf(key).some(({ issuer }) => this.isRevoked(issuer, key));
   }
 
   /** A local label, or else the name under which a key that is trusted joined. */

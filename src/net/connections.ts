@@ -15,6 +15,8 @@ export interface Acquaintance {
   link?: Link;
   /** Set if the mesh chose to dial it. */
   dialled?: boolean;
+  /** Set if it has said that it does not trust this node. */
+  isWary?: boolean;
 }
 
 const isInUse = ({ link, dialled, isLeyline }: Acquaintance): boolean =>

@@ -95,6 +95,11 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
     return this.options.role === 'ask' ? this.connections.dialled : [];
   }
 
+  /** The keys of those among them that do not trust this node. */
+  get waryPeers(): string[] {
+    return this.asked.filter((connection) => this.connections.about(connection).isWary).map(keyOf);
+  }
+
   /** Listens and takes streams, but dials nobody until `beginDialling`. */
   async start(): Promise<void> {
     const { identity, settings, role, replica, redeem } = this.options;
@@ -276,7 +281,7 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
       const reached = await this.#reach(contact.addresses, expected, (each) => this.#isOrSucceeds(each, expected));
       connection = reached.connection;
       try {
-        if (role === 'ask') await introduce(replica, connection);
+        if (role === 'ask') this.connections.about(connection).isWary = !(await introduce(replica, connection)).trusted;
         else
           this.#link(
             await connection.newStream(SYNC_PROTOCOL, { signal: AbortSignal.timeout(DIAL_DEADLINE_MS) }),

@@ -83,6 +83,9 @@ async function checkPeer(
     const { key, trusted, clockOffset } = await (connected
       ? network.introduce(publicKey!)
       : network.visit(multiaddrs, expected));
+    const distrust = trust.distrustOf(key);
+    if (distrust === 'revoked' || distrust === 'blocked')
+      return [{ check: 'peer', ok: true, detail: `${name} answers, and is refused: it is ${distrust}` }];
     const skew = `${name}'s clock is ${formatDuration(Math.abs(clockOffset))} ${clockOffset > 0 ? 'ahead' : 'behind'}`;
     return [
       { check: 'peer', ok: true, detail: `${name} answers` },
@@ -102,16 +105,19 @@ async function checkPeer(
         'peer trusts us',
         trusted,
         `${name} ${trusted ? 'trusts' : 'does not trust'} this node`,
-        `There, run: leyline trust allow ${trust.self}`,
+        trust.wasRevoked(trust.self)
+          ? 'This node was revoked. Join again under a new key.'
+          : `There, run: leyline trust allow ${trust.self}`,
       ),
     ];
   } catch (error) {
     if ((error as Error).name === 'UnsupportedProtocolError')
       return [{ check: 'peer', ok: true, detail: `${name} answers, but speaks only the discovery protocol` }];
     const reason = messageOf(error);
-    const hint = reason.startsWith('wrong key')
-      ? 'If that node is the right one, correct the peer ID in its address.'
-      : `Check that its node is running and that no firewall is between you. If it is gone for good: leyline peers --forget ${publicKey ?? 'KEY'}`;
+    const hint =
+      reason.startsWith('wrong key') && given
+        ? 'If that node is the right one, correct the peer ID in its address.'
+        : `Check that its node is running and that no firewall is between you. If it is gone for good: leyline peers --forget ${publicKey ?? 'KEY'}`;
     return [finding('peer', false, `${name}: ${reason}`, hint)];
   }
 }

@@ -2,11 +2,9 @@ import { formatDuration } from '../model/duration.js';
 import { LIMITS, SECOND } from '../model/limits.js';
 import { peerIdOf } from '../model/peer-id.js';
 import { matcher } from '../model/query.js';
-import { plural } from '../model/text.js';
 import type { ServiceQuery } from '../model/types.js';
 import type { Absence } from '../registry/absences.js';
 import type { Node } from './node.js';
-import { peerCount } from './status.js';
 
 const MOST_HIDDEN = 1000;
 const STRANGERS_ASKED = 16;
@@ -27,7 +25,7 @@ export interface PendingKey {
   command: string;
 }
 
-const HINTS: Record<Absence, (key: string, id?: string) => string> = {
+export const HINTS: Record<Absence, (key: string, id?: string) => string> = {
   untrusted: (key) => `leyline trust allow ${key}`,
   blocked: (key) => `leyline trust remove ${key}`,
   'trust-expired': (key) => `Its allow or membership ran out. Invite it again, or: leyline trust allow ${key}`,
@@ -56,9 +54,8 @@ export function pendingKeys({ registry, trust, replica, clock }: Node): PendingK
   for (const { key, trusted, isNode } of replica.openLinks)
     if (!trusted && isNode) registry.absences.sawKey(key, clock.now());
   return [...registry.absences.keys.values()].reverse().flatMap(({ publicKey, multiaddrs, lastSeen }) => {
-    const standing = trust.standing(publicKey);
-    const isPending = !standing.trusted && (standing.reason === 'untrusted' || standing.reason === 'trust-expired');
-    return isPending
+    const distrust = trust.distrustOf(publicKey);
+    return distrust === 'untrusted' || distrust === 'trust-expired'
       ? [{ publicKey, peerId: peerIdOf(publicKey), multiaddrs, lastSeen, command: HINTS.untrusted(publicKey) }]
       : [];
   });
@@ -76,14 +73,27 @@ async function askStrangers({ replica, peering }: Node, query: ServiceQuery): Pr
   );
 }
 
+/** Revoked keys whose names have passed to trusted members: the same hosts, joined again, and no longer missing. */
+function replacedMembers({ trust }: Node): Set<string> {
+  const certificates = [...trust.credentials.values()].filter((each) => each.kind === 'certificate');
+  const names = new Set(
+    certificates.filter(({ member }) => trust.trusts(member)).map(({ issuer, name }) => issuer + name),
+  );
+  const replaced = certificates.filter(
+    ({ issuer, name, member }) => names.has(issuer + name) && trust.distrustOf(member) === 'revoked',
+  );
+  return new Set(replaced.map(({ member }) => member));
+}
+
 /** Every cause that this node knows of for which something is missing from the answer to a query. */
 export async function explain(node: Node, given: ServiceQuery, askPeers: boolean): Promise<Hidden[]> {
   const { registry, registrar, trust, replica } = node;
   const query = { ...node.resolve(given), limit: MOST_HIDDEN };
   if (askPeers) await askStrangers(node, query);
   const hidden: Hidden[] = [];
+  const replaced = replacedMembers(node);
   const add = (reason: Absence, providerPubkey: string, name?: string, hint = HINTS[reason](providerPubkey)): unknown =>
-    hidden.push({ reason, providerPubkey, name, hint });
+    (replaced.has(providerPubkey) && !query.provider) || hidden.push({ reason, providerPubkey, name, hint });
 
   for (const { id, service, drained, monitor } of await registrar.matching(
     query,
@@ -144,25 +154,4 @@ export async function explain(node: Node, given: ServiceQuery, askPeers: boolean
       add(holding?.presence?.running === false ? 'stopped' : 'unreachable', key);
   }
   return hidden;
-}
-
-/** A line or two for someone whose lookup found nothing. */
-export async function whyNothing(node: Node, query: ServiceQuery, withCauses: boolean): Promise<string[]> {
-  const hidden = withCauses ? await explain(node, query, false) : [];
-  const untrusted = [
-    ...new Set(hidden.filter(({ reason }) => reason === 'untrusted').map(({ providerPubkey }) => providerPubkey)),
-  ];
-  const others = [...new Set(hidden.map(({ reason }) => reason).filter((reason) => reason !== 'untrusted'))];
-  const notes: string[] = [];
-  if (node.isServing && peerCount(node) === 0 && node.resolve(query).provider !== node.trust.self)
-    notes.push('This node has no peers. Give it one with "leyline serve --peer ADDR" or "leyline join TOKEN".');
-  if (untrusted.length > 0) {
-    const how =
-      untrusted.length === 1
-        ? `Allow it with: ${HINTS.untrusted(untrusted[0]!)}`
-        : `See them with: leyline ${node.isServing ? 'trust pending' : 'discover --explain'}`;
-    notes.push(`Seen but not allowed: ${plural(untrusted.length, 'provider')}. ${how}`);
-  }
-  if (others.length > 0) notes.push(`Some services may be hidden (${others.join(', ')}). Add --explain to see which.`);
-  return notes;
 }

@@ -9,6 +9,7 @@ import { codeOf, messageOf } from '../model/errors.js';
 import type { Check } from '../model/service.js';
 
 const OUTPUT_KEPT = 200;
+const FIRST_RETRY_MS = 250;
 /** Checks running at once, so that thousands of services cannot use up the node's descriptors. */
 const inTurn = pLimit(128);
 
@@ -103,13 +104,15 @@ export class Monitor {
     this.#timers.forEach((timer) => clearTimeout(timer));
   }
 
-  async #run(check: Check, index: number): Promise<void> {
+  /** @param retry until a check has first passed, its service is probably starting, so it is tried again sooner. */
+  async #run(check: Check, index: number, retry = FIRST_RETRY_MS): Promise<void> {
     const failure = await runCheck(check, this.#stopped.signal);
     if (this.#stopped.signal.aborted) return;
     const before = this.state;
     this.#results[index] = failure === undefined;
     if (failure !== undefined) this.lastFailure = { at: Date.now(), detail: failure };
-    this.#timers[index] = setTimeout(() => void this.#run(check, index), check.interval);
+    const pause = failure === undefined ? check.interval : Math.min(retry, check.interval);
+    this.#timers[index] = setTimeout(() => void this.#run(check, index, 2 * pause), pause);
     if (this.state !== before) this.onChange();
   }
 }

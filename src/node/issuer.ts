@@ -156,12 +156,9 @@ export class Issuer {
       this.certificates().map((certificate) => [trust.lineage.current(certificate.member), certificate]),
     );
     return [...byKey].map(([publicKey, { name, issuedAt, expiresAt, tags }]) => {
-      const standing = trust.standing(publicKey);
       const state = trust.isRevoked(trust.self, publicKey)
         ? 'revoked'
-        : standing.trusted
-          ? 'active'
-          : standing.reason.replace('trust-', '');
+        : (trust.distrustOf(publicKey)?.replace('trust-', '') ?? 'active');
       return { publicKey, name, state, joinedAt: issuedAt, expiresAt, tags };
     });
   }
@@ -179,7 +176,7 @@ export class Issuer {
       if (!find())
         throw new LeylineError(
           'not-found',
-          `${key} is not a member of this node's fleet`,
+          `${trust.labelOf(key) ?? key} is not a member of this node's fleet`,
           `Only its issuer can revoke it. To refuse it here: leyline trust block ${key}`,
         );
       await this.#publish(line.map((member) => revoke(this.identity, member)));
@@ -189,11 +186,10 @@ export class Issuer {
 
   #refusal(invite: StoredInvite | undefined, member: string): string | undefined {
     const { trust } = this.registry;
-    const standing = trust.standing(member);
     if (!invite) return 'the token is unknown or was cancelled';
     if (invite.expiresAt <= this.#now) return 'the token has expired';
     if (trust.isRevoked(trust.self, member)) return 'this key was revoked, so a new key is needed';
-    if (!standing.trusted && ['blocked', 'rotated', 'key-conflict'].includes(standing.reason))
+    if (['blocked', 'rotated', 'key-conflict'].includes(trust.distrustOf(member) ?? ''))
       return 'this key is not accepted';
     return invite.usedBy.length >= invite.uses && !invite.usedBy.includes(member)
       ? 'the token has been used up'

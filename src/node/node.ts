@@ -77,6 +77,10 @@ export class Node {
     this.registrar = new Registrar(store, this.replica, log);
     this.issuer = new Issuer(identity, store, this.registry, log);
     this.watchers = new Watchers(this.registry);
+    this.trust.on('learn', (learned) => {
+      for (const each of learned)
+        if (each.kind === 'revocation') log('warn', 'member revoked', { key: each.member, issuer: each.issuer });
+    });
   }
 
   static async open(options: NodeOptions): Promise<Node> {

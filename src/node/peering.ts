@@ -178,9 +178,6 @@ export class Peering extends EventEmitter<{ step: [] }> {
     const { mesh } = this.network;
     const linked = new Set(this.replica.openLinks.filter(({ trusted }) => trusted).map(({ key }) => key));
     for (const contact of mesh.contacts) if (linked.has(contact.key!)) contact.lastSeen = clock.source.wall();
-    rememberPeers(this.store, mesh, (key) => {
-      const standing = trust.standing(key);
-      return !standing.trusted && standing.reason !== 'untrusted';
-    });
+    rememberPeers(this.store, mesh, (key) => trust.isRetired(key));
   }
 }

@@ -43,7 +43,7 @@ export interface PlanOptions {
   copiedIds?: (string | null)[];
 }
 
-export function describeService({ name, instance }: Service): string {
+function describeService({ name, instance }: Service): string {
   return instance ? `${quote(name)} (instance ${quote(instance)})` : quote(name);
 }
 

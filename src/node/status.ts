@@ -2,6 +2,7 @@ import { withoutPeerId } from '../model/address.js';
 import { formatDuration } from '../model/duration.js';
 import { DAY } from '../model/limits.js';
 import { peerIdOf } from '../model/peer-id.js';
+import type { Distrust } from '../model/trust.js';
 import { Mesh } from '../sync/mesh.js';
 import { recallPeers } from './memory.js';
 import type { Node } from './node.js';
@@ -21,6 +22,8 @@ export interface PeerReport {
   label?: string;
   connected: boolean;
   trusted: boolean;
+  /** Why not, for a key that was shut out. */
+  distrust?: Distrust;
   configured: boolean;
   multiaddrs: string[];
   protocol?: 'sync' | 'discovery';
@@ -61,6 +64,7 @@ export function peerReports(node: Node): PeerReport[] {
       label: key && trust.labelOf(key),
       connected: isConnected,
       trusted: trust.trusts(key),
+      distrust: key && trust.isRetired(key) ? trust.distrustOf(key) : undefined,
       configured: false,
       multiaddrs: [],
       protocol: isConnected ? (link ? 'sync' : 'discovery') : undefined,
@@ -74,7 +78,8 @@ export function peerReports(node: Node): PeerReport[] {
 
   for (const key of connected) reportOn(key).multiaddrs = node.registry.absences.keys.get(key)?.multiaddrs ?? [];
   for (const { key, addresses, configured, lastSeen, lastError } of contacts) {
-    if (!configured && !lastSeen && !connected.includes(key!) && !(lastError && trust.trusts(key))) continue;
+    const isRemembered = lastSeen ? !trust.isRetired(key!) : lastError && trust.trusts(key);
+    if (!configured && !isRemembered && !connected.includes(key!)) continue;
     const report = reportOn(key, addresses[0]);
     report.multiaddrs = [...new Set([...report.multiaddrs, ...addresses.map(withoutPeerId)])];
     report.configured ||= configured;

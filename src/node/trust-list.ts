@@ -120,8 +120,7 @@ export class TrustList {
   }
 
   refuseIfBlocked(key: string): void {
-    const standing = this.trust.standing(key);
-    if (standing.trusted || standing.reason !== 'blocked') return;
+    if (this.trust.distrustOf(key) !== 'blocked') return;
     throw new LeylineError(
       'conflict',
       `${key} is blocked, and a block beats an allow`,

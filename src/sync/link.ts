@@ -24,6 +24,8 @@ export class Link {
   readonly outbound: boolean;
   state: LinkState = 'live';
   trusted = false;
+  /** Whether the peer's latest ack said that it does not trust this node. */
+  isWary = false;
   hello?: FrameOf<'hello'>;
   heardAt: number;
   /** When it last brought a record that was new. */
@@ -96,6 +98,7 @@ export class Link {
     const roundTrip = this.elapsed() - barrier.sentAt;
     this.fastestRoundTrip = this.introduced ? Math.min(this.fastestRoundTrip, roundTrip) : roundTrip;
     this.roundTrip = roundTrip;
+    this.isWary = ack.refusal === 'untrusted';
     barrier.resolve(ack);
   }
 

@@ -4,7 +4,7 @@ import { HOUR, LIMITS, SECOND } from '../model/limits.js';
 import type { Link } from './link.js';
 import type { Replica } from './replica.js';
 
-export const MESH = {
+const MESH = {
   /** With at most this many peers known, a node links to all of them. */
   full: 16,
   /** In a larger fleet each node opens this many links at random, and so has about twice as many. */

@@ -185,3 +185,40 @@ test('members and issuers can rotate, and a revoked member cannot rotate its way
   await planted.join(oldIssuer).catch(() => undefined);
   expect(await a.hidden('--name', 'planted')).toContain('untrusted planted');
 });
+
+test('a revoked host is not advised back in, and once it has joined again its old key is blamed for nothing', async () => {
+  const [issuer, db] = await fleet('db');
+  await issuer.json(['trust', 'revoke', 'db']);
+  expect(await issuer.json(['peers'])).toMatchObject([{ label: 'db', trusted: false, distrust: 'revoked' }]);
+  await issuer.node.until(({ stderr }) => stderr.includes('member revoked'));
+  for (const home of [issuer, db]) expect((await home.run(['doctor'])).stdout).not.toContain('trust allow');
+  expect((await issuer.run(['trust', 'allow', db.key])).stderr).toContain('its issuer revoked this key');
+  await issuer.json(['trust', 'remove', db.key]);
+
+  await db.stop();
+  await db.json(['keys', 'gen', '--force']);
+  await db.json(['join', (await issuer.json(['invite'])).token, '--name', 'db']);
+  await db.serve();
+  await sees(issuer, ['db', 'issuer']);
+  expect((await issuer.json(['peers'])).map(({ publicKey }) => publicKey)).toEqual([db.key]);
+  expect(await issuer.hidden()).toEqual([]);
+  expect((await issuer.run(['doctor'])).code).toBe(0);
+});
+
+test('an empty answer names a near miss, or a peer that keeps its fleet from this node', async () => {
+  const [issuer, web] = await fleet('web');
+  await web.register('summariser', '--tag', 'skill:summarise');
+  const said = async (home, ...args) => (await home.run(args)).stderr;
+  expect(await said(issuer, 'discover', '--tag', 'skill:sumarise')).toContain('Did you mean "skill:summarise"?');
+  expect(await said(issuer, 'discover', '--name', 'sumariser')).toContain('Did you mean "summariser"?');
+  expect(await said(issuer, 'discover', '--tag', 'skill:translate')).not.toContain('Did you mean');
+  expect(await said(issuer, 'drain', 'summariser')).toContain('It belongs to web');
+
+  const outsider = new Home();
+  await outsider.allow(issuer, '--issuer', '--label', 'hub');
+  const asking = ['discover', '--peer', issuer.address, '--name', 'summariser'];
+  for (const args of [asking, [...asking, '--wait', '1s']])
+    expect(await said(outsider, ...args)).toContain('Not trusted by hub');
+  await outsider.join(issuer);
+  expect(await outsider.names('--name', 'summariser')).toEqual(['summariser']);
+});

@@ -355,3 +355,11 @@ test('a node starts from the code cache', async () => {
   await home.node.until(({ stderr }) => stderr.includes('"serving"'));
   expect(home.node.stderr).toMatch(/api-daemon.cjs cached\nnet-network.cjs cached\n/);
 });
+
+test('a service that is slow to start does not wait a whole interval for its second check', async () => {
+  const [home, port] = [await serve(), await freePort()];
+  await home.register('slow', '--check-tcp', `127.0.0.1:${port}`, '--check-interval', '1h');
+  expect(await home.json(['status'])).toMatchObject({ services: { local: 0 }, unadvertised: 1 });
+  await listening(createServer(), port);
+  expect(await home.names('--wait', '40s')).toEqual(['slow']);
+});

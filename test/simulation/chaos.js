@@ -6,7 +6,7 @@ const STEPS = 40;
 const WITHDRAWN = ['unregistered', 'stopped', 'restarted'];
 
 /** A relay that leaves records out, replays old ones, and claims versions and routes that it does not have. */
-export function lie(dice, seen = []) {
+function lie(dice, seen = []) {
   const encode = (frame) => Buffer.from(JSON.stringify(frame));
   return (bytes) => {
     const frame = JSON.parse(bytes);

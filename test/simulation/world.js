@@ -32,7 +32,7 @@ class Disk {
   }
 }
 
-export class SimulatedNode {
+class SimulatedNode {
   disk = new Disk();
   clockError = 0;
   paused = false;

@@ -30,7 +30,7 @@ const ODD_TEXTS = [
 const ODD_KEYS = ['__proto__', 'constructor', 'toString', 'toJSON', 'kind', 'signature', 'providerPubkey', '', '0'];
 
 /** The value as JSON, with one part replaced, removed, repeated or added. */
-export function mutateJson(dice, value) {
+function mutateJson(dice, value) {
   const odd = () => (dice.chance(0.1) ? dice.pick(ODD_TEXTS) : JSON.stringify(dice.pick(ODD_VALUES)));
   if (typeof value !== 'object' || value === null || dice.chance(0.05)) {
     if (typeof value === 'number' && dice.chance(0.5)) return String(value + dice.pick([-1, 1, 1e6]));

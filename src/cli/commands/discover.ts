@@ -4,7 +4,7 @@ import { discover as lookUp } from '../../api/lookups.js';
 import { queryFrom, wholeNumber } from '../../api/query-params.js';
 import { formatDuration } from '../../model/duration.js';
 import { LeylineError, invalid } from '../../model/errors.js';
-import { THIS_NODE, plural, printableJson } from '../../model/text.js';
+import { THIS_NODE, plural, printableJson, quote } from '../../model/text.js';
 import type { ServiceDescriptor } from '../../model/types.js';
 import type { Hidden } from '../../node/explain.js';
 import { milliseconds, subcommand, type Define, type Session } from '../command.js';
@@ -66,7 +66,7 @@ async function discoverLocal({ out, target }: Session, options: Options, format:
     { title: 'INSTANCE', fit: 'cut' },
     { title: 'STATE', colour: (state: string) => STATE_COLOURS[state] ?? 'yellow' },
     { title: 'TAGS', fit: 'cut' },
-    { title: 'LAST FAILURE', fit: 'wrap' },
+    { title: 'DETAIL', fit: 'wrap' },
   ] satisfies Column[];
   const rows = services.map(({ name, tags }, index) => [
     name,
@@ -104,17 +104,21 @@ async function run(session: Session, options: Options): Promise<void> {
   if (hidden && format === 'table') await printHidden(out, hidden, labels);
   if (matched >= Number(min ?? 0)) return out.note(...notes);
   const found = `found ${matched} of the ${plural(Number(min), 'service')} needed${wait ? ` after ${formatDuration(wait)}` : ''}`;
-  throw new LeylineError('not-met', found, notes.join(' ') || 'Add --explain to see what is hidden.');
+  throw new LeylineError(
+    'not-met',
+    found,
+    notes.join(' ') || (explain ? undefined : 'Add --explain to see what is hidden.'),
+  );
 }
 
 export const discover: Define = (program, session) => {
   const command = subcommand(program, 'discover', {
     summary: 'Find services',
     details:
-      'Lists the services of trusted providers that match every filter, by name, provider and ID. With no node running, it starts a short-lived one.',
+      'Lists the services of trusted providers that match every filter, by name, provider and ID. With no node running, it starts a short-lived one; after "leyline join", that sees the whole fleet.',
     examples: [
       'leyline discover --tag skill:code-review',
-      "leyline discover --name api --wait 30s --json | jq -r '.[0].metadata.url'",
+      "leyline discover --tag db --wait 30s --json | jq -r '.[0].metadata.url'",
       'leyline discover --peer 10.0.0.5:9876 --trust KEY',
       'leyline discover --name api --explain',
     ],
@@ -131,5 +135,11 @@ export const discover: Define = (program, session) => {
     .option('--wait <duration>', 'wait up to this long for --min matches, or for one', milliseconds)
     .option('--explain', 'also list what is hidden, and why')
     .addOption(new Option('--format <format>', 'how to print').choices(['table', 'json', 'ndjson', 'prometheus']))
-    .action((options: Options) => run(session, options));
+    .allowExcessArguments()
+    .action((options: Options) => {
+      const [word] = command.args;
+      if (word !== undefined)
+        throw invalid(`unexpected argument ${quote(word)}`, 'To search for it, put --name or --tag before it.');
+      return run(session, options);
+    });
 };

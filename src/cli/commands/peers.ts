@@ -26,10 +26,24 @@ export const peers: Define = (program, session) => {
       }
       const { peers: all } = await call(target, 'peers', {});
       const rows = all.map(
-        ({ publicKey, label, connected, trusted, roundTripMs, multiaddrs: [address = ''], lastSeen, lastError }) => [
+        ({
+          publicKey,
+          label,
+          connected,
+          trusted,
+          distrust,
+          roundTripMs,
+          multiaddrs: [address = ''],
+          lastSeen,
+          lastError,
+        }) => [
           publicKey ? who(out, publicKey, label) : '',
-          connected ? 'connected' : lastSeen ? `seen ${when(out, lastSeen)}` : 'never seen',
-          trusted ? 'yes' : 'no',
+          connected
+            ? 'connected'
+            : lastSeen
+              ? `seen ${when(out, lastSeen)}`.replace('seen now', 'just lost')
+              : 'never seen',
+          trusted ? 'yes' : out.isTerminal && distrust ? distrust : 'no',
           connected && roundTripMs !== undefined ? `${roundTripMs}ms` : '',
           out.isTerminal ? address.replace(/^\/(?:ip4|dns)\/([^/]+)\/tcp\/(\d+)$/, '$1:$2') : address,
           lastError ?? '',

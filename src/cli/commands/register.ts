@@ -144,6 +144,7 @@ export const register: Define = (program, session) => {
       'leyline register --name api --tag http --url http://10.0.0.5:8080',
       'leyline register --name db --check-tcp localhost:5432',
       'leyline register --file services.yaml --prune',
+      "echo '- {name: db, tags: [sql], check: {tcp: localhost:5432}}' | leyline register --file -",
       'leyline register --name worker --tag queue:mail -- node worker.js',
     ],
   })
@@ -167,7 +168,10 @@ export const register: Define = (program, session) => {
     .optionsGroup('Advertise only while healthy:')
     .option('--check-http <url>', 'a GET must answer 2xx or 3xx')
     .option('--check-tcp <host:port>', 'a connection must be accepted')
-    .option('--check-cmd <command>', 'a shell command must exit 0')
+    .option(
+      '--check-cmd <command>',
+      "a shell command must exit 0; it runs in the node's working directory, not this one",
+    )
     .option('--check-interval <duration>', 'time between checks (default: 5s)')
     .option('--check-timeout <duration>', 'time allowed for each (default: 3s)')
     .action((command: string[], options: Options) => run(session, command, options));

@@ -5,7 +5,7 @@ import { subcommand, type Define } from '../command.js';
 import type { Output } from '../output.js';
 
 export function printStatus(out: Output, status: Status): Promise<void> {
-  const { pid, publicKey, multiaddrs, socket, peers, services, http, dns, warnings } = status;
+  const { pid, publicKey, multiaddrs, socket, peers, services, unadvertised, http, dns, warnings } = status;
   return out.result(status, async () => {
     await out.facts([
       ['Running', `pid ${pid}`],
@@ -16,6 +16,7 @@ export function printStatus(out: Output, status: Status): Promise<void> {
       ]),
       ['Peers', String(peers)],
       ['Services', `${services.local} local, ${services.remote} remote`],
+      ['Withheld', unadvertised > 0 ? `${unadvertised} drained or failing: leyline discover --local` : undefined],
       ['Socket', socket],
       ['HTTP', http],
       ['DNS', dns],

@@ -28,7 +28,10 @@ export function defineIssuerCommands(group: Command, session: Session): void {
     summary: "List the members of this node's fleet",
     examples: ['leyline trust members'],
   }).action(async () => {
-    const { members } = await call(session.target, 'members', {});
+    const { members, joined } = await call(session.target, 'members', {});
+    const none = joined?.length
+      ? `This node is a member, not an issuer. Run this on ${joined.join(' or ')}.`
+      : 'This node has no members. Make a token with: leyline invite';
     const rows = members.map(({ name, publicKey, state, tags, expiresAt }) => [
       name,
       publicKey,
@@ -36,15 +39,13 @@ export function defineIssuerCommands(group: Command, session: Session): void {
       tags?.join() ?? '',
       when(out, expiresAt),
     ]);
-    await out.result(members, () =>
-      out.table({ columns: MEMBER_COLUMNS, rows }, 'This node has no members. Make a token with: leyline invite'),
-    );
+    await out.result(members, () => out.table({ columns: MEMBER_COLUMNS, rows }, none));
   });
 
   subcommand(group, 'revoke <key>', {
     summary: 'Remove a member from every node',
     details:
-      'The revocation is signed, reaches nodes that are away when they return, and covers the successors of the key. It cannot be undone.',
+      'The revocation is signed, reaches nodes that are away when they return, and covers the successors of the key. The key can never join again, though a node that allows it by key still accepts it.',
     examples: ['leyline trust revoke web-3'],
   }).action(async (key: string) => {
     const { member, stillTrusted, delivery } = await call(session.target, 'revoke', { key });

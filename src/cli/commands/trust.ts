@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { call } from '../../api/caller.js';
 import { splitList } from '../../api/query-params.js';
+import { plural } from '../../model/text.js';
 import type { ListedEntry } from '../../node/trust-list.js';
 import { repeatable, subcommand, type Define, type Session } from '../command.js';
 import { when } from '../describe.js';
@@ -43,11 +44,15 @@ function defineListCommands(group: Command, session: Session): void {
     .option('--expires <duration>', 'stop accepting it after this long')
     .option('--issuer', 'also accept every member that it certifies')
     .action(async (keys: string[], { tag, ...terms }: { tag?: string[] }) => {
-      const { entries } = await out.during(
+      const { entries, revoked = [] } = await out.during(
         'Fetching',
         call(session.target, 'allow', { keys, terms: { ...terms, tags: splitList(tag) } }),
       );
       await printEntries(out, 'allowed', entries);
+      for (const key of revoked)
+        out.note(
+          `warning: its issuer revoked this key, and this node now accepts it again. To undo that: leyline trust remove ${key}`,
+        );
     });
 
   subcommand(group, 'block <key...>', {
@@ -70,7 +75,7 @@ function defineListCommands(group: Command, session: Session): void {
   });
 
   subcommand(group, 'list', { summary: 'Show the trust list', examples: ['leyline trust list'] }).action(async () => {
-    const { entries, problem } = await call(session.target, 'trust', {});
+    const { entries, problem, members } = await call(session.target, 'trust', {});
     if (problem) out.note(`warning: this is the last good list, since ${problem}`);
     const rows = entries.map(({ publicKey, action, issuer, label, tags, expiresAt }) => [
       publicKey,
@@ -82,9 +87,13 @@ function defineListCommands(group: Command, session: Session): void {
     await out.result(entries, () =>
       out.table(
         { columns: COLUMNS, rows },
-        'The trust list is empty. Add to it with "leyline trust allow KEY" or "leyline join TOKEN".',
+        members > 0
+          ? 'The trust list is empty.'
+          : 'The trust list is empty. Add to it with "leyline trust allow KEY" or "leyline join TOKEN".',
       ),
     );
+    if (members > 0 && !out.json)
+      out.note(`This node also trusts its fleet of ${plural(members, 'member')}: leyline trust members`);
   });
 
   subcommand(group, 'pending', {

@@ -1,0 +1,70 @@
+/** What to tell someone whose lookup found nothing. */
+import { nearest } from '../model/schema.js';
+import { plural, quote } from '../model/text.js';
+import type { ServiceQuery } from '../model/types.js';
+import { HINTS, explain } from './explain.js';
+import type { Node } from './node.js';
+import { peerCount } from './status.js';
+
+/** Bounds the time spent looking for a near miss. */
+const MOST_WORDS = 2000;
+const LONGEST_WORD = 64;
+
+function nearestAmong(word: string, known: string[]): string | undefined {
+  return nearest(
+    word,
+    known.slice(0, MOST_WORDS).filter(({ length }) => length <= LONGEST_WORD),
+    0.2,
+  );
+}
+
+/** A tag or name that no service has, beside one that a service does. */
+function nearMisses({ registry }: Node, { tags = [], name }: ServiceQuery): string[] {
+  const exists = (query: ServiceQuery): boolean => registry.find({ ...query, limit: 1 }).length > 0;
+  const notes: string[] = [];
+  const tag = tags.find((each) => !each.includes('*') && !exists({ tags: [each] }));
+  const meantTag = tag && nearestAmong(tag, registry.index.tags());
+  if (meantTag && exists({ tags: [meantTag] }))
+    notes.push(`No service has the tag ${quote(tag)}. Did you mean ${quote(meantTag)}?`);
+  if (!name || exists({ name })) return notes;
+  const meantName = nearestAmong(
+    name,
+    registry.find({ limit: MOST_WORDS }).map((held) => held.name),
+  );
+  return meantName ? [...notes, `No service has ${quote(name)} in its name. Did you mean ${quote(meantName)}?`] : notes;
+}
+
+/** A short-lived node has just been told by each peer whether that trusts it. */
+function waryPeers({ replica, peering, trust, isServing }: Node): string[] {
+  if (isServing || !peering) return [];
+  const { network } = peering;
+  const keys = [...replica.openLinks.filter((link) => link.isWary).map(({ key }) => key), ...network.waryPeers];
+  return keys
+    .filter((key) => trust.trusts(key) || network.mesh.isConfigured(key))
+    .map((key) => trust.labelOf(key) ?? `${key.slice(0, 12)}…`);
+}
+
+export async function whyNothing(node: Node, query: ServiceQuery, withCauses: boolean): Promise<string[]> {
+  const hidden = withCauses ? await explain(node, query, false) : [];
+  const untrusted = [
+    ...new Set(hidden.filter(({ reason }) => reason === 'untrusted').map(({ providerPubkey }) => providerPubkey)),
+  ];
+  const others = [...new Set(hidden.map(({ reason }) => reason).filter((reason) => reason !== 'untrusted'))];
+  const notes = nearMisses(node, query);
+  const wary = waryPeers(node);
+  if (wary.length > 0)
+    notes.push(
+      `Not trusted by ${wary.slice(0, 3).join(', ')}, so the rest of a fleet may not be shown. To become a member: leyline join TOKEN`,
+    );
+  if (node.isServing && peerCount(node) === 0 && node.resolve(query).provider !== node.trust.self)
+    notes.push('This node has no peers. Give it one with "leyline serve --peer ADDR" or "leyline join TOKEN".');
+  if (untrusted.length > 0) {
+    const how =
+      untrusted.length === 1
+        ? `Allow it with: ${HINTS.untrusted(untrusted[0]!)}`
+        : `See them with: leyline ${node.isServing ? 'trust pending' : 'discover --explain'}`;
+    notes.push(`Seen but not allowed: ${plural(untrusted.length, 'provider')}. ${how}`);
+  }
+  if (others.length > 0) notes.push(`Some services may be hidden (${others.join(', ')}). Add --explain to see which.`);
+  return notes;
+}
