@@ -27,11 +27,11 @@ async function mdnsNotes({ paths }: Target, { mdns }: ShortLivedOptions): Promis
   return status?.mdns ? ['--no-mdns does not apply to the running node, which gave this answer.'] : [];
 }
 
-/** These are often set for every command, so they are mentioned only when they might explain an empty answer. */
-function settingsNotes({ config, env }: Target): string[] {
-  const given = env.LEYLINE_PEER ? 'LEYLINE_PEER' : (config ?? env.LEYLINE_CONFIG) ? 'a config file' : undefined;
-  return given
-    ? [`The running node answered, and took its peers as it started. To ask one in ${given} now, give --peer.`]
+/** The variable is often set for every command, so it is mentioned only when it might explain an empty answer. */
+async function peerNotes({ paths, env }: Target): Promise<string[]> {
+  const status = env.LEYLINE_PEER ? ((await callNode(paths, 'status', {})) as Status | undefined) : undefined;
+  return status?.peers === 0
+    ? ['LEYLINE_PEER is read as a node starts, and this one is running. To ask that peer now, give --peer.']
     : [];
 }
 
@@ -48,7 +48,7 @@ export async function discover(
     const asked = ownNode ? { query: { ...(args.query as object), limit: undefined } } : { ...args, wait };
     const running = (await callNode(target.paths, 'discover', asked)) as Reply<'discover'> | undefined;
     if (running && !ownNode) {
-      const unused = [...(await mdnsNotes(target, options)), ...(running.matched === 0 ? settingsNotes(target) : [])];
+      const unused = [...(await mdnsNotes(target, options)), ...(running.matched === 0 ? await peerNotes(target) : [])];
       return { ...running, notes: [...unused, ...running.notes] };
     }
 

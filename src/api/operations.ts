@@ -16,7 +16,7 @@ export interface Status {
   socket?: string;
   peers: number;
   services: { local: number; remote: number };
-  /** Own services that are drained, or whose checks have not passed. */
+  /** Own services that are registered but not advertised now. */
   unadvertised: number;
   share: string;
   mdns: boolean;

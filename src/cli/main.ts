@@ -37,13 +37,8 @@ async function main(argv: string[]): Promise<number> {
   }
 }
 
-/** commander's own `help` goes only one command deep. */
-function withHelpAsFlag(argv: string[]): string[] {
-  return argv[0] === 'help' && argv.length > 2 ? [...argv.slice(1), '--help'] : argv;
-}
-
 // Exits once the output is written, and does not wait for libp2p's last timers.
-void main(withHelpAsFlag(process.argv.slice(2))).then((code) => {
+void main(process.argv.slice(2)).then((code) => {
   process.exitCode = code;
   void out.flushed().then(() => process.exit());
 });

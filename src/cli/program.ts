@@ -64,5 +64,16 @@ export function createProgram(session: Session): Command {
     program.commandsGroup(group);
     for (const define of Object.values(commands)) if (define === (only ?? define)) define(program, session);
   }
-  return program.helpCommand('help [command]', "Show a command's help");
+  // commander's own goes only one command deep.
+  program
+    .helpCommand(false)
+    .command('help [command...]')
+    .summary("Show a command's help")
+    .allowUnknownOption()
+    .action((names: string[]) => {
+      let command = program;
+      for (const name of names) command = command.commands.find((each) => each.name() === name) ?? command;
+      command.help({ error: command === program && names.length > 0 });
+    });
+  return program;
 }

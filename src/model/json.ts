@@ -28,7 +28,7 @@ export function parseJson(text: string, source: string): unknown {
 const PIECE_LENGTH = 256 * 1024;
 const STRING_OR_MARK = /"[^"\\]*(?:\\.[^"\\]*)*"?|[[\]{},]/gs;
 
-/** The same, but an array is cut at its own commas and parsed a piece at a time, so that no size of one stalls a node. */
+/** The same, but an array is cut at its own commas and parsed a piece at a time, so that a large one does not stall a node. */
 export async function parseJsonInSlices(text: string, source: string, pieceLength = PIECE_LENGTH): Promise<unknown> {
   if (text.length <= pieceLength || !/^\s*\[/.test(text)) return parseJson(text, source);
   const pieces: unknown[][] = [];

@@ -106,16 +106,12 @@ export const duration = (least: number, most = Infinity): v.GenericSchema<string
     v.maxValue(most, () => `must be at most ${formatDuration(most)}`),
   );
 
-/** The known word that was probably meant, if any is close. */
-export function nearest(word: string, known: string[], slack = 0.5): string | undefined {
-  const typed = word.slice(0, 64).toLowerCase();
-  const best = known.length > 0 ? closest(typed, known) : undefined;
-  return best !== undefined && distance(typed, best) <= Math.max(2, best.length * slack) ? best : undefined;
-}
-
 export function suggest(word: string, known: string[]): string {
-  const meant = nearest(word, known);
-  return meant ? `did you mean "${meant}"?` : `expected one of ${known.join(', ')}`;
+  const typed = word.slice(0, 64).toLowerCase();
+  const nearest = closest(typed, known);
+  return distance(typed, nearest) <= Math.max(2, nearest.length / 2)
+    ? `did you mean "${nearest}"?`
+    : `expected one of ${known.join(', ')}`;
 }
 
 type Fields<T extends v.ObjectEntries> = v.GenericSchema<unknown, v.InferOutput<v.ObjectSchema<T, undefined>>>;

@@ -79,7 +79,7 @@ export class Trust extends EventEmitter<{ change: []; learn: [credentials: Crede
     return standing.trusted ? undefined : standing.reason;
   }
 
-  /** Whether a key was shut out, as opposed to never let in. Such a peer is not dialled or remembered. */
+  /** Whether a key was shut out, as opposed to never let in. Such a peer is not remembered. */
   isRetired(key: string): boolean {
     return (this.distrustOf(key) ?? 'untrusted') !== 'untrusted';
   }

@@ -9,6 +9,7 @@ import { keyOfAddress } from '../model/multiaddr.js';
 import { formatDuration } from '../model/duration.js';
 import { codeOf, messageOf } from '../model/errors.js';
 import { LIMITS } from '../model/limits.js';
+import type { Trust } from '../model/trust.js';
 import type { Network } from '../net/network.js';
 import type { Node } from './node.js';
 import { peerReports, warnings, type PeerReport } from './status.js';
@@ -71,6 +72,13 @@ async function checkMulticast(): Promise<Finding> {
   );
 }
 
+/** Whether this node was revoked from a fleet of which the peer is the issuer or a member. */
+function isOustedFrom(trust: Trust, peer: string): boolean {
+  return [peer, ...trust.certificatesOf(peer).map(({ issuer }) => issuer)].some((issuer) =>
+    trust.isRevoked(issuer, trust.self),
+  );
+}
+
 async function checkPeer(
   { trust, settings }: Node,
   network: Network,
@@ -105,7 +113,7 @@ async function checkPeer(
         'peer trusts us',
         trusted,
         `${name} ${trusted ? 'trusts' : 'does not trust'} this node`,
-        trust.wasRevoked(trust.self)
+        isOustedFrom(trust, key)
           ? 'This node was revoked. Join again under a new key.'
           : `There, run: leyline trust allow ${trust.self}`,
       ),

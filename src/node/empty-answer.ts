@@ -1,6 +1,6 @@
 /** What to tell someone whose lookup found nothing. */
-import { nearest } from '../model/schema.js';
-import { plural, quote } from '../model/text.js';
+import { distance } from 'fastest-levenshtein';
+import { fold, plural, quote } from '../model/text.js';
 import type { ServiceQuery } from '../model/types.js';
 import { HINTS, explain } from './explain.js';
 import type { Node } from './node.js';
@@ -10,12 +10,15 @@ import { peerCount } from './status.js';
 const MOST_WORDS = 2000;
 const LONGEST_WORD = 64;
 
+/** Letter case aside, one edit in six characters: `db` is no misspelling of `ci`. */
 function nearestAmong(word: string, known: string[]): string | undefined {
-  return nearest(
-    word,
-    known.slice(0, MOST_WORDS).filter(({ length }) => length <= LONGEST_WORD),
-    0.2,
-  );
+  const typed = fold(word);
+  const near = known
+    .slice(0, MOST_WORDS)
+    .filter(({ length }) => length <= LONGEST_WORD)
+    .map((each) => ({ each, edits: distance(typed, fold(each)) }))
+    .filter(({ edits }) => edits <= typed.length / 6);
+  return near.sort((a, b) => a.edits - b.edits)[0]?.each;
 }
 
 /** A tag or name that no service has, beside one that a service does. */
@@ -34,13 +37,13 @@ function nearMisses({ registry }: Node, { tags = [], name }: ServiceQuery): stri
   return meantName ? [...notes, `No service has ${quote(name)} in its name. Did you mean ${quote(meantName)}?`] : notes;
 }
 
-/** A short-lived node has just been told by each peer whether that trusts it. */
+/** Issuers, and their members, that have just told this short-lived node that they do not trust it. */
 function waryPeers({ replica, peering, trust, isServing }: Node): string[] {
   if (isServing || !peering) return [];
   const { network } = peering;
   const keys = [...replica.openLinks.filter((link) => link.isWary).map(({ key }) => key), ...network.waryPeers];
   return keys
-    .filter((key) => trust.trusts(key) || network.mesh.isConfigured(key))
+    .filter((key) => trust.trusts(key) && (trust.entryFor(key)?.issuer ?? trust.certificatesOf(key).length > 0))
     .map((key) => trust.labelOf(key) ?? `${key.slice(0, 12)}…`);
 }
 
@@ -54,7 +57,7 @@ export async function whyNothing(node: Node, query: ServiceQuery, withCauses: bo
   const wary = waryPeers(node);
   if (wary.length > 0)
     notes.push(
-      `Not trusted by ${wary.slice(0, 3).join(', ')}, so the rest of a fleet may not be shown. To become a member: leyline join TOKEN`,
+      `Not trusted by ${wary.slice(0, 3).join(', ')}, so the rest of its fleet may not be shown. ${node.trust.wasRevoked(node.trust.self) ? 'This key was revoked.' : 'To become a member: leyline join TOKEN'}`,
     );
   if (node.isServing && peerCount(node) === 0 && node.resolve(query).provider !== node.trust.self)
     notes.push('This node has no peers. Give it one with "leyline serve --peer ADDR" or "leyline join TOKEN".');

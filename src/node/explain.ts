@@ -73,16 +73,18 @@ async function askStrangers({ replica, peering }: Node, query: ServiceQuery): Pr
   );
 }
 
-/** Revoked keys whose names have passed to trusted members: the same hosts, joined again, and no longer missing. */
-function replacedMembers({ trust }: Node): Set<string> {
+/** For each revoked key whose name has passed to a trusted member (the same host, joined again), that member. */
+function replacements({ trust }: Node): Map<string, string> {
   const certificates = [...trust.credentials.values()].filter((each) => each.kind === 'certificate');
-  const names = new Set(
-    certificates.filter(({ member }) => trust.trusts(member)).map(({ issuer, name }) => issuer + name),
+  const holders = new Map(
+    certificates
+      .filter(({ member }) => trust.trusts(member))
+      .map(({ issuer, name, member }) => [issuer + name, member]),
   );
   const replaced = certificates.filter(
-    ({ issuer, name, member }) => names.has(issuer + name) && trust.distrustOf(member) === 'revoked',
+    ({ issuer, name, member }) => holders.has(issuer + name) && trust.distrustOf(member) === 'revoked',
   );
-  return new Set(replaced.map(({ member }) => member));
+  return new Map(replaced.map(({ issuer, name, member }) => [member, holders.get(issuer + name)!]));
 }
 
 /** Every cause that this node knows of for which something is missing from the answer to a query. */
@@ -91,9 +93,13 @@ export async function explain(node: Node, given: ServiceQuery, askPeers: boolean
   const query = { ...node.resolve(given), limit: MOST_HIDDEN };
   if (askPeers) await askStrangers(node, query);
   const hidden: Hidden[] = [];
-  const replaced = replacedMembers(node);
-  const add = (reason: Absence, providerPubkey: string, name?: string, hint = HINTS[reason](providerPubkey)): unknown =>
-    (replaced.has(providerPubkey) && !query.provider) || hidden.push({ reason, providerPubkey, name, hint });
+  const replaced = replacements(node);
+  const add = (reason: Absence, providerPubkey: string, name?: string, hint = HINTS[reason](providerPubkey)): void => {
+    const provider = query.provider ? undefined : replaced.get(providerPubkey);
+    const isBack =
+      provider && (!name || registry.find({ provider, name, limit: 1 }, (held) => held.name === name).length > 0);
+    if (!isBack) hidden.push({ reason, providerPubkey, name, hint });
+  };
 
   for (const { id, service, drained, monitor } of await registrar.matching(
     query,

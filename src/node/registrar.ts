@@ -186,20 +186,8 @@ export class Registrar {
     throw new LeylineError(
       'not-found',
       `no service named ${quote(service)}${which} is registered here`,
-      this.#whereElse(service),
+      "A service is changed on its own node. List this one's with: leyline discover --local",
     );
-  }
-
-  #whereElse(name: string): string {
-    const { registry } = this.replica;
-    const { trust, absences } = registry;
-    const known = [...registry.search({ name, limit: 1 }, (held) => held.name === name), ...absences.services.values()];
-    const key = known.find(
-      (each) => each.name === name && each.providerPubkey !== trust.self && trust.trusts(each.providerPubkey),
-    )?.providerPubkey;
-    return key
-      ? `It belongs to ${trust.labelOf(key) ?? key}: run this there.`
-      : "List this node's own with: leyline discover --local";
   }
 
   #add(registration: Registration): Registration {

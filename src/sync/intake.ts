@@ -59,7 +59,6 @@ export class Intake {
   }
 
   takeDone(link: Link, { done, refine }: FrameOf<'done'>): void {
-    link.backlog = 0;
     [...done, ...refine].forEach((key, index) => {
       const holding = this.context.registry.holdings.get(key);
       if (holding) this.catchUp.answered(holding, link, index >= done.length);

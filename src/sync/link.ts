@@ -33,7 +33,7 @@ export class Link {
   closedAt = 0;
   /** Set while one of its frames is being handled, during which nothing more is read from it. */
   busy = false;
-  /** How many more records the peer said it had waiting, when it last sent some. */
+  /** How many more records the peer's latest frame said it had waiting. */
   backlog = 0;
   /** How many links the peer says it has. */
   degree = 0;

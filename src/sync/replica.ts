@@ -129,8 +129,8 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     if (!frame) return;
     if (Boolean(link.hello) === (frame.kind === 'hello') && frame.kind !== 'credentials')
       throw new Error(`sent ${frame.kind} out of turn`);
+    link.backlog = frame.kind === 'records' ? (frame.more ?? 0) : 0;
     if (frame.kind === 'records') {
-      link.backlog = frame.more ?? 0;
       if (link.backlog > 0) this.emit('step');
       await this.intake.takeRecords(link, frame);
     } else {

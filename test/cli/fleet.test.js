@@ -207,12 +207,13 @@ test('a revoked host is not advised back in, and once it has joined again its ol
 
 test('an empty answer names a near miss, or a peer that keeps its fleet from this node', async () => {
   const [issuer, web] = await fleet('web');
-  await web.register('summariser', '--tag', 'skill:summarise');
+  await web.register('summariser', '--tag', 'skill:summarise,GPU');
   const said = async (home, ...args) => (await home.run(args)).stderr;
   expect(await said(issuer, 'discover', '--tag', 'skill:sumarise')).toContain('Did you mean "skill:summarise"?');
   expect(await said(issuer, 'discover', '--name', 'sumariser')).toContain('Did you mean "summariser"?');
   expect(await said(issuer, 'discover', '--tag', 'skill:translate')).not.toContain('Did you mean');
-  expect(await said(issuer, 'drain', 'summariser')).toContain('It belongs to web');
+  expect(await said(issuer, 'discover', '--name', 'db')).not.toContain('Did you mean');
+  expect(await said(issuer, 'discover', '--tag', 'gpu')).toContain('Did you mean "GPU"?');
 
   const outsider = new Home();
   await outsider.allow(issuer, '--issuer', '--label', 'hub');

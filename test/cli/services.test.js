@@ -363,3 +363,11 @@ test('a service that is slow to start does not wait a whole interval for its sec
   await listening(createServer(), port);
   expect(await home.names('--wait', '40s')).toEqual(['slow']);
 });
+
+test('help goes to any depth, and never runs the command that it is asked about', async () => {
+  const home = new Home();
+  expect((await home.run(['help', 'trust', 'revoke'])).stdout).toMatch(/^Usage: leyline trust revoke /);
+  expect((await home.run(['help', 'register', '--name'])).stdout).toMatch(/^Usage: leyline register /);
+  expect((await home.run(['help', 'nonsense'])).code).toBe(2);
+  expect(existsSync(home.path)).toBe(false);
+});

@@ -43,6 +43,20 @@ test('a service is renewed at 80% of its TTL, and many are spread out', async ()
   expect(new Set(renewals.map(([, time]) => time)).size).toBeGreaterThan(15);
 });
 
+test('a node knows from the first records that a sync is large, and forgets that once it is done', async () => {
+  const world = new World(1, 2);
+  const [provider, consumer] = world.nodes;
+  consumer.peers.push(provider);
+  await provider.start();
+  for (let count = 0; count < 1500; count++) provider.register({ name: 'service' });
+  await consumer.start();
+  let knownAtFirst;
+  consumer.registry.once('change', () => (knownAtFirst = consumer.replica.backlog));
+  await world.run(1000);
+  expect(knownAtFirst).toBeGreaterThan(1000);
+  expect([consumer.view().length, consumer.replica.backlog]).toEqual([1500, 0]);
+});
+
 test('reconnecting with nothing changed costs about the same with 1,000 services as with 10', async () => {
   const costs = [];
   for (const services of [10, 1000]) {

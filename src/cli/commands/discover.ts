@@ -104,11 +104,8 @@ async function run(session: Session, options: Options): Promise<void> {
   if (hidden && format === 'table') await printHidden(out, hidden, labels);
   if (matched >= Number(min ?? 0)) return out.note(...notes);
   const found = `found ${matched} of the ${plural(Number(min), 'service')} needed${wait ? ` after ${formatDuration(wait)}` : ''}`;
-  throw new LeylineError(
-    'not-met',
-    found,
-    notes.join(' ') || (explain ? undefined : 'Add --explain to see what is hidden.'),
-  );
+  if (!explain && !notes.join().includes('--explain')) notes.push('Add --explain to see what is hidden.');
+  throw new LeylineError('not-met', found, notes.join(' ') || undefined);
 }
 
 export const discover: Define = (program, session) => {

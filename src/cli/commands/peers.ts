@@ -1,6 +1,8 @@
 import { call } from '../../api/caller.js';
+import { SECOND } from '../../model/limits.js';
 import { subcommand, type Define } from '../command.js';
 import { when, who } from '../describe.js';
+import type { Output } from '../output.js';
 import type { Column } from '../table.js';
 
 const COLUMNS: Column[] = [
@@ -11,6 +13,11 @@ const COLUMNS: Column[] = [
   { title: 'ADDRESS', fit: 'cut' },
   { title: 'LAST ERROR', fit: 'wrap' },
 ];
+
+function absence(out: Output, lastSeen: number | undefined): string {
+  if (!lastSeen) return 'never seen';
+  return out.isTerminal && Date.now() - lastSeen < SECOND ? 'just lost' : `seen ${when(out, lastSeen)}`;
+}
 
 export const peers: Define = (program, session) => {
   subcommand(program, 'peers', {
@@ -38,11 +45,7 @@ export const peers: Define = (program, session) => {
           lastError,
         }) => [
           publicKey ? who(out, publicKey, label) : '',
-          connected
-            ? 'connected'
-            : lastSeen
-              ? `seen ${when(out, lastSeen)}`.replace('seen now', 'just lost')
-              : 'never seen',
+          connected ? 'connected' : absence(out, lastSeen),
           trusted ? 'yes' : out.isTerminal && distrust ? distrust : 'no',
           connected && roundTripMs !== undefined ? `${roundTripMs}ms` : '',
           out.isTerminal ? address.replace(/^\/(?:ip4|dns)\/([^/]+)\/tcp\/(\d+)$/, '$1:$2') : address,

@@ -16,7 +16,7 @@ export function printStatus(out: Output, status: Status): Promise<void> {
       ]),
       ['Peers', String(peers)],
       ['Services', `${services.local} local, ${services.remote} remote`],
-      ['Withheld', unadvertised > 0 ? `${unadvertised} drained or failing: leyline discover --local` : undefined],
+      ['Withheld', unadvertised > 0 ? `${unadvertised} of its own; for why: leyline discover --local` : undefined],
       ['Socket', socket],
       ['HTTP', http],
       ['DNS', dns],

@@ -30,7 +30,7 @@ export function defineIssuerCommands(group: Command, session: Session): void {
   }).action(async () => {
     const { members, joined } = await call(session.target, 'members', {});
     const none = joined?.length
-      ? `This node is a member, not an issuer. Run this on ${joined.join(' or ')}.`
+      ? `This node has no members of its own. For the fleet that it joined, run this on ${joined.join(' or ')}.`
       : 'This node has no members. Make a token with: leyline invite';
     const rows = members.map(({ name, publicKey, state, tags, expiresAt }) => [
       name,
