@@ -8,6 +8,9 @@ const shared = {
 
 export default {
   testTimeout: 60_000,
+  // libp2p leaves a one-second timer behind when it stops.
+  openHandlesTimeout: 3000,
+  workerGracefulExitTimeout: 3000,
   // Most tests wait on other processes, so more workers than cores still helps.
   maxWorkers: 3,
   projects: [

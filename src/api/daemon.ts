@@ -55,6 +55,10 @@ export class Daemon implements Backend {
     return this.#listeners.socket?.address ?? '';
   }
 
+  get isEnding(): boolean {
+    return this.#ending;
+  }
+
   get stopping(): AbortSignal {
     return this.#stopping.signal;
   }

@@ -11,6 +11,8 @@ export interface Backend extends Serving {
   readonly ready?: Node;
   /** Waits while the node is starting, and throws `no-node` once it is stopping. */
   node(): Node | Promise<Node>;
+  /** Whether it has been told to stop. Changes under way finish before `stopping` fires. */
+  readonly isEnding: boolean;
   /** Fires when the present node begins to stop. */
   readonly stopping: AbortSignal;
   /** Keeps the node from stopping until the work is done. */

@@ -71,7 +71,7 @@ export const socketRoutes: RouteTable = {
       ]);
     } catch (error) {
       endBusy();
-      const retry = codeOf(error) === 'no-node' && backend.stopping.aborted;
+      const retry = codeOf(error) === 'no-node' && (backend.isEnding || backend.stopping.aborted);
       response.end(`${JSON.stringify({ error: { ...reportOf(error), retry } })}\n`);
     }
   },

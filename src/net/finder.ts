@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { PeerId, PeerInfo } from '@libp2p/interface';
 import type { QueryEvent } from '@libp2p/kad-dht';
 import { peerIdFromString } from '@libp2p/peer-id';
 import { MINUTE, SECOND } from '../model/limits.js';
@@ -7,9 +9,11 @@ import type { Contact, Mesh } from '../sync/mesh.js';
 import type { Host } from './host.js';
 
 const LOOKUP_DEADLINE = 5 * SECOND;
+const JOIN_POLL = 5;
 const ANNOUNCE_EVERY = 10 * MINUTE;
 /** Enough to cross a network of many thousands. Left alone, a query for an absent key would ask far more. */
 const MOST_PEERS_ASKED = 12;
+const FEWEST_PEERS_ASKED = 6;
 /** An allowed key is often just switched off, so each miss makes the next lookup wait longer. */
 const FIRST_PAUSE = SECOND / 2;
 const LONGEST_PAUSE = 10 * SECOND;
@@ -63,15 +67,36 @@ export class Finder {
 
   /** Gives the mesh whatever addresses the DHT has for a key. */
   find(key: string, deadline: number): Promise<void> {
-    return this.#run(
-      deadline,
-      (signal) => this.host.dht.findPeer(peerIdFromString(peerIdOf(key)), { signal, useCache: false }),
-      key,
-    );
+    return this.#run(deadline, (signal) => this.#search(peerIdFromString(peerIdOf(key)), signal), key);
   }
 
   stop(): void {
     this.#query?.abort();
+  }
+
+  /**
+   * Kademlia goes only to ever nearer peers, which in a small or thin network can stop one step short of the key.
+   * So a search that ends early goes on to the peers that it heard of and passed over.
+   */
+  async *#search(target: PeerId, signal: AbortSignal): AsyncGenerator<QueryEvent> {
+    const asked = new Set([this.host.libp2p.peerId.toString()]);
+    const heardOf = new Map<string, PeerInfo>();
+    async function* noting(events: AsyncIterable<QueryEvent>): AsyncGenerator<QueryEvent> {
+      for await (const event of events) {
+        if (event.name === 'DIAL_PEER') asked.add(event.peer.toString());
+        if (event.name === 'PEER_RESPONSE') for (const peer of event.closer) heardOf.set(peer.id.toString(), peer);
+        yield event;
+      }
+    }
+    try {
+      yield* noting(this.host.dht.findPeer(target, { signal, useCache: false }));
+    } catch (error) {
+      if ((error as Error).name !== 'NotFoundError') throw error;
+    }
+    for (const [id, peer] of heardOf) {
+      if (asked.size > FEWEST_PEERS_ASKED || signal.aborted) return;
+      if (!asked.has(id)) yield* noting(this.host.ask(peer, target, signal));
+    }
   }
 
   #hurry(): void {
@@ -90,6 +115,8 @@ export class Finder {
     const missing = new Map(this.mesh.missing().map((contact) => [contact.key, contact]));
     let asked = 0;
     try {
+      // A query with nobody to ask fails at once, and the DHT has no event for its first contact.
+      while (this.host.isJoiningDht()) await sleep(JOIN_POLL, undefined, { signal: controller.signal });
       for await (const event of query(controller.signal)) {
         const met = event.name === 'PEER_RESPONSE' ? event.closer : [];
         for (const { id, multiaddrs } of met) {

@@ -4,8 +4,8 @@ import { yamux } from '@chainsafe/libp2p-yamux';
 import { circuitRelayServer, circuitRelayTransport } from '@libp2p/circuit-relay-v2';
 import { privateKeyFromRaw } from '@libp2p/crypto/keys';
 import { identify, identifyPush } from '@libp2p/identify';
-import type { ConnectionGater, Libp2p, Logger, PeerDiscovery, PeerId, PeerInfo } from '@libp2p/interface';
-import { kadDHT, type KadDHT } from '@libp2p/kad-dht';
+import type { Connection, ConnectionGater, Libp2p, Logger, PeerDiscovery, PeerId, PeerInfo } from '@libp2p/interface';
+import { MessageType, kadDHT, type KadDHT, type QueryEvent } from '@libp2p/kad-dht';
 import { mdns } from '@libp2p/mdns';
 import { ping } from '@libp2p/ping';
 import { tcp } from '@libp2p/tcp';
@@ -36,7 +36,11 @@ export interface Host {
   mdns?: PeerDiscovery;
   /** Drops what libp2p has stored about peers that are neither connected nor in the DHT's table. */
   sweep(): Promise<void>;
+  /** Asks one DHT peer whom it knows near another. */
+  ask(peer: PeerInfo, about: PeerId, signal: AbortSignal): AsyncIterable<QueryEvent>;
   routingTableSize(): number;
+  /** Whether the table is empty only because a connected peer has yet to be identified and pinged. */
+  isJoiningDht(): boolean;
   boundAddresses(): string[];
   reserve(relay: PeerId): Promise<unknown>;
 }
@@ -47,6 +51,7 @@ interface DhtInternals {
     find(peer: PeerId): Promise<unknown>;
     closestPeerTagger: { updatePeerTags(): Promise<void> };
   };
+  network: { sendRequest(to: PeerId, message: object, options: object): AsyncIterable<QueryEvent> };
   routingTableRefresh: { refreshTable(): void };
 }
 
@@ -67,6 +72,7 @@ export async function createHost({ identity, settings, serving, gater, addresses
   const isPublic = serving && settings.share !== 'none';
   /** Peers seen to take part in the DHT. It would otherwise give away the address of any peer that connects. */
   const listed = new Set<string>();
+  const identified = new WeakSet<Connection>();
   let circuits: { reservationStore: { addRelay(peer: PeerId, type: 'configured'): Promise<unknown> } };
   const libp2p = await createLibp2p({
     start: false,
@@ -125,7 +131,7 @@ export async function createHost({ identity, settings, serving, gater, addresses
     },
   });
   const services = libp2p.services as { internals: Internals; dht: KadDHT; mdns?: PeerDiscovery };
-  const { routingTable, routingTableRefresh } = services.dht as unknown as DhtInternals;
+  const { routingTable, routingTableRefresh, network } = services.dht as unknown as DhtInternals;
   // The DHT has no settings for these two. One has libp2p redial its twenty nearest peers whenever their idle
   // connections are closed, and the other walks the whole network every five minutes. `Finder` does what is needed.
   routingTable.closestPeerTagger.updatePeerTags = async () => undefined;
@@ -136,9 +142,10 @@ export async function createHost({ identity, settings, serving, gater, addresses
     listed.delete(peer.toString());
     await libp2p.peerStore.delete(peer);
   }
-  libp2p.addEventListener('peer:identify', ({ detail }) =>
-    listed[detail.protocols.includes(DHT_PROTOCOL) ? 'add' : 'delete'](detail.peerId.toString()),
-  );
+  libp2p.addEventListener('peer:identify', ({ detail }) => {
+    identified.add(detail.connection);
+    listed[detail.protocols.includes(DHT_PROTOCOL) ? 'add' : 'delete'](detail.peerId.toString());
+  });
   // If this fails, the next sweep tries again.
   libp2p.addEventListener('peer:disconnect', ({ detail }) => void forgetIfGone(detail).catch(() => undefined));
   return {
@@ -148,7 +155,14 @@ export async function createHost({ identity, settings, serving, gater, addresses
     sweep: async () => {
       for (const { id } of await libp2p.peerStore.all()) await forgetIfGone(id);
     },
+    async *ask({ id, multiaddrs }, about, signal) {
+      await libp2p.peerStore.merge(id, { multiaddrs });
+      yield* network.sendRequest(id, { type: MessageType.FIND_NODE, key: about.toMultihash().bytes }, { signal });
+    },
     routingTableSize: () => routingTable.size,
+    isJoiningDht: () =>
+      routingTable.size === 0 &&
+      libp2p.getConnections().some((each) => !identified.has(each) || listed.has(each.remotePeer.toString())),
     boundAddresses: () => services.internals.transportManager.getAddrs().map(String),
     reserve: (relay) => circuits.reservationStore.addRelay(relay, 'configured'),
   };
