@@ -109,7 +109,8 @@ export class Outbox {
     const frame = this.#urgent.shift() ?? this.#nextAboutProviders() ?? this.#acks.shift();
     if (frame) return Buffer.from(JSON.stringify(frame));
     const records = this.#nextRecords();
-    if (records.length > 0) return joinJson('{"kind":"records","records":[', records, `],"more":${this.#queuedSlots}}`);
+    const more = this.#queuedSlots > 0 ? `,"more":${this.#queuedSlots}` : '';
+    if (records.length > 0) return joinJson('{"kind":"records","records":[', records, `]${more}}`);
     const queued = this.#queue.shift() as Frame | undefined;
     if (queued) this.#queuedSlots -= weightOf(queued);
     return queued && Buffer.from(JSON.stringify(queued));
