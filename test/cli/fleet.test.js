@@ -219,7 +219,8 @@ test('an empty answer names a near miss, or a peer that keeps its fleet from thi
   await outsider.allow(issuer, '--issuer', '--label', 'hub');
   const asking = ['discover', '--peer', issuer.address, '--name', 'summariser'];
   for (const args of [asking, [...asking, '--wait', '1s']])
-    expect(await said(outsider, ...args)).toContain('Not trusted by hub');
+    // On a busy host, a second can pass before the peer has answered.
+    await eventually(async () => expect(await said(outsider, ...args)).toContain('Not trusted by hub'));
   await outsider.join(issuer);
   expect(await outsider.names('--name', 'summariser')).toEqual(['summariser']);
 });

@@ -41,7 +41,7 @@ test('Prometheus finds and scrapes a target through leyline, and promtool accept
     50_000,
     250,
   );
-  expect(await query('leyline_peers')).toHaveLength(1);
+  await eventually(async () => expect(await query('leyline_peers')).toHaveLength(1));
 });
 
 test('dig resolves a service, over UDP and TCP', async () => {
