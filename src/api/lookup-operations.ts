@@ -6,9 +6,11 @@ import { Count, Flag, duration, fields, list, text, words } from '../model/schem
 import type { Service } from '../model/service.js';
 import { mapInSlices } from '../model/slices.js';
 import { printable } from '../model/text.js';
+import { caveats } from '../node/caveats.js';
 import { whyNothing } from '../node/empty-answer.js';
 import { explain, type Hidden } from '../node/explain.js';
 import { lookUp } from '../node/lookup.js';
+import { ownScopeTest } from '../node/membership.js';
 import type { Node } from '../node/node.js';
 import type { Held } from '../registry/holding.js';
 import { operation, type Context } from './operation.js';
@@ -65,14 +67,15 @@ export async function discover(
   const items = args.prometheus ? await prometheusTargets(found) : descriptors;
   const hidden = args.explain ? await explain(node, query, true) : undefined;
   const notes = matches.length === 0 ? await whyNothing(node, query, !hidden) : [];
-  if (hidden && !node.isServing && node.peering)
-    notes.push(
-      "With no node running, services that are drained, failing or lost are not known. A fleet's running node can list those.",
-    );
+  notes.push(...caveats(node, query, matches.length, hidden));
   if (items.length < found.length)
     notes.push(`Left out for want of a host and port in metadata.url: ${found.length - items.length}.`);
   if (!wait && node.peering?.isBehind)
     notes.push('This node is still catching up with a peer, so the answer may be incomplete.');
+  if (matches.length < (min ?? 0) && !hidden && !notes.join().includes('--explain'))
+    notes.push(
+      `Add --explain${node.isServing || !node.peering ? '' : ', best where a node is running,'} to see what is hidden.`,
+    );
   return {
     items,
     matched: matches.length,
@@ -88,6 +91,7 @@ export const lookupOperations = {
   local: operation('read', fields({ query: QuerySchema }), async ({ node }, { query }) => {
     const { registrar } = node;
     const registrations = await registrar.matching(node.resolve(query));
+    const scopeFaultOf = ownScopeTest(node.trust);
     return {
       items: await mapInSlices(registrations, (registration) => registrar.descriptorOf(registration)),
       states: await mapInSlices(registrations, (each) => ({
@@ -95,6 +99,7 @@ export const lookupOperations = {
         instance: each.service.instance,
         reason: each.drained,
         lastFailure: each.monitor?.lastFailure,
+        outOfScope: scopeFaultOf(each.service.tags),
       })),
     };
   }),

@@ -1,7 +1,7 @@
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { Counter, Gauge, Registry } from 'prom-client';
 import type { Node } from '../node/node.js';
-import { peerCount } from '../node/status.js';
+import { peerCount } from '../node/peer-reports.js';
 import { REFUSALS } from '../registry/absences.js';
 
 const DELAY_RESOLUTION_MS = 20;

@@ -2,7 +2,8 @@
 import { fields, words } from '../model/schema.js';
 import { LeylineError } from '../model/errors.js';
 import { diagnose } from '../node/doctor.js';
-import { peerCount, peerReports, warnings, type Warning } from '../node/status.js';
+import { peerCount, peerReports } from '../node/peer-reports.js';
+import { warnings, type Warning } from '../node/warnings.js';
 import { lookupOperations } from './lookup-operations.js';
 import { Nothing, operation, type Context, type Operation } from './operation.js';
 import { serviceOperations } from './service-operations.js';
@@ -39,7 +40,7 @@ export function statusOf({ node, daemon }: Context): Status {
     share: node.settings.share,
     mdns: node.settings.mdns,
     ...daemon?.endpoints(),
-    warnings: warnings(node),
+    warnings: warnings(node).map(({ check, detail, hint }) => ({ check, detail, hint })),
   };
 }
 

@@ -5,6 +5,7 @@ import { readService, type Service } from '../model/service.js';
 import { networkFields } from '../model/settings.js';
 import { mapInSlices } from '../model/slices.js';
 import { quote } from '../model/text.js';
+import { firstOutOfScope } from '../node/membership.js';
 import type { Acknowledgements } from '../node/peering.js';
 import type { ServiceState } from '../node/registrar.js';
 import type { Registration, Step } from '../node/registration-plan.js';
@@ -52,6 +53,8 @@ export interface RegisterResult {
   changes?: { action: string; name: string; instance?: string }[];
   /** Registered but not advertised, with the reason. Only the first few. */
   waiting: { name: string; state: ServiceState; detail?: string }[];
+  /** The first that a fleet of this node's will not show, and why. */
+  outOfScope?: string;
   delivery: Delivery;
 }
 
@@ -61,7 +64,7 @@ const register: Operation<Partial<Record<keyof v.InferOutput<typeof RegisterSche
     const { origin, prune, dryRun, peers, copiedIds } = read(RegisterSchema, args, flagOf);
     const services = await readServices(items, origin);
     return async (context) => {
-      const { registrar, isServing } = context.node;
+      const { registrar, trust, isServing } = context.node;
       const { steps, removed, registrations, descriptors } = await registrar.register(services, {
         save: true,
         prune,
@@ -83,15 +86,16 @@ const register: Operation<Partial<Record<keyof v.InferOutput<typeof RegisterSche
           state: registrar.stateOf(each),
           detail: each.monitor?.lastFailure?.detail,
         })),
+        outOfScope: firstOutOfScope(trust, services),
         delivery: dryRun ? undefined : await announce(context, peers, [...registrations, ...removed]),
       };
     };
   },
 };
 
-const drain = (drained: (reason?: string) => string | undefined) =>
+const drain = (change: (given?: string, before?: string) => string | undefined) =>
   operation('write', fields({ ...selector, reason: v.optional(text(LIMITS.name)) }), async ({ node }, args) => ({
-    items: await node.registrar.setDrained(args, drained(args.reason)),
+    items: await node.registrar.setDrained(args, (before) => change(args.reason, before)),
     delivery: await node.peering?.acknowledgements(),
   }));
 
@@ -103,6 +107,6 @@ export const serviceOperations = {
     return { items: descriptors, delivery: await announce(context, args.peers, registrations) };
   }),
 
-  drain: drain((reason) => reason ?? ''),
+  drain: drain((given, before) => given ?? before ?? ''),
   undrain: drain(() => undefined),
 };

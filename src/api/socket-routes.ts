@@ -2,7 +2,7 @@ import type { ServerResponse } from 'node:http';
 import { LeylineError, codeOf, reportOf } from '../model/errors.js';
 import { quote } from '../model/text.js';
 import type { Node } from '../node/node.js';
-import { peerReports } from '../node/status.js';
+import { peerReports } from '../node/peer-reports.js';
 import { untilGone, type RouteTable } from './exchange.js';
 import { JSON_TYPE, LINES_TYPE, endWithLines, sendArray, sendBytes, sendJson } from './http-answers.js';
 import { readJson, readJsonLines } from './http-requests.js';

@@ -34,7 +34,13 @@ export const trustOperations = {
   allow: operation('write', fields({ keys, terms: AllowOptionsSchema }), async ({ node }, args) => {
     const entries = await node.trustList.allow(args.keys, args.terms);
     await node.peering?.settle();
-    return { entries, revoked: entries.map(({ publicKey }) => publicKey).filter((key) => node.trust.wasRevoked(key)) };
+    const { trust } = node;
+    const certified = entries.map(({ publicKey }) => publicKey).filter((key) => trust.certificatesOf(key).length > 0);
+    return {
+      entries,
+      revoked: certified.filter((key) => trust.wasRevoked(key)),
+      members: certified.filter((key) => key !== trust.self && !trust.wasRevoked(key)),
+    };
   }),
 
   block: operation('write', fields({ keys }), async ({ node }, args) => ({

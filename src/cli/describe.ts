@@ -4,6 +4,7 @@ import { formatDuration } from '../model/duration.js';
 import { expiryOf } from '../model/limits.js';
 import { plural, printable } from '../model/text.js';
 import type { PublicIdentity, ServiceDescriptor } from '../model/types.js';
+import type { AllowTerms } from '../node/trust-list.js';
 import type { Output } from './output.js';
 import type { Table } from './table.js';
 
@@ -20,6 +21,17 @@ export function when(out: Output, time: number | undefined): string {
 /** By label on a terminal, or else by the start of the key. Whole in a pipe. */
 export function who(out: Output, key: string, label?: string): string {
   return out.isTerminal ? (label ?? `${key.slice(0, 12)}…`) : key;
+}
+
+/** The terms of an allow or a membership, in brackets after a space. */
+export function terms(out: Output, { label, issuer, tags, expiresAt }: AllowTerms): string {
+  const given = [
+    label,
+    issuer && 'and its members',
+    tags && `tags ${tags.join()}`,
+    expiresAt && `expires ${when(out, expiresAt)}`,
+  ].filter(Boolean);
+  return given.length > 0 ? ` (${given.join(', ')})` : '';
 }
 
 export function printIdentity(out: Output, { publicKey, peerId, fingerprint }: PublicIdentity): Promise<void> {
@@ -45,7 +57,7 @@ export function serviceTable(
       { title: 'TAGS', fit: 'cut' },
       { title: 'URL', fit: 'cut', last: true },
       { title: 'PROVIDER', fit: 'cut' },
-      { title: 'EXPIRES', colour: () => 'dim' },
+      { title: 'EXPIRES', fit: 'drop', colour: () => 'dim' },
       { title: 'ID', colour: () => 'dim' },
       { title: 'DESCRIPTION', fit: 'cut' },
     ],

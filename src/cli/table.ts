@@ -4,8 +4,8 @@ export type Colour = 'green' | 'yellow' | 'red' | 'cyan' | 'dim';
 
 export interface Column {
   title: string;
-  /** What gives way on a narrow terminal: the text is cut short, or runs on to more lines. By default neither. */
-  fit?: 'cut' | 'wrap';
+  /** What gives way on a narrow terminal: the text is cut short or runs on to more lines, or the column goes first. */
+  fit?: 'cut' | 'wrap' | 'drop';
   /** It gives way only once the others are narrow. */
   last?: boolean;
   colour?: (cell: string) => Colour | undefined;

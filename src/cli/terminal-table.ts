@@ -34,10 +34,12 @@ export function widthOf(text: string): number {
   return isNarrow(text) ? text.length : stringWidth(text);
 }
 
+const totalOf = (widths: number[]): number => widths.reduce((sum, width) => sum + width + GAP, -GAP);
+
 /** Takes width from the widest column that can give some, until the table fits. */
 function fitted({ columns }: Table, natural: number[], room: number): number[] {
   const widths = [...natural];
-  for (let excess = widths.reduce((sum, width) => sum + width + GAP, -GAP) - room; excess > 0; excess--) {
+  for (let excess = totalOf(widths) - room; excess > 0; excess--) {
     const spare = columns.map(({ fit, last }, index) =>
       fit && widths[index]! > NARROWEST ? (last ? LAST_AS : widths[index]!) : 0,
     );
@@ -48,11 +50,19 @@ function fitted({ columns }: Table, natural: number[], room: number): number[] {
   return widths;
 }
 
+function withoutDropped({ columns, rows }: Table): Table {
+  const stays = (_: unknown, index: number): boolean => columns[index]!.fit !== 'drop';
+  return { columns: columns.filter(stays), rows: rows.map((row) => row.filter(stays)) };
+}
+
 export function terminalTable(table: Table, room: number): string {
   // chalk itself does not read NO_COLOR.
   const paint = new Chalk({ level: supportsColor && !process.env.NO_COLOR ? 1 : 0 });
   const cells = cellsOf(table);
-  const colWidths = fitted(table, widest(cells, widthOf), room);
+  const natural = widest(cells, widthOf);
+  if (totalOf(natural) > room && table.columns.some(({ fit }) => fit === 'drop'))
+    return terminalTable(withoutDropped(table), room);
+  const colWidths = fitted(table, natural, room);
   const wraps = (index: number): boolean => table.columns[index]!.fit === 'wrap';
   const lines = cells.map((row, rowIndex) => {
     const painted = (text: string, index: number): string => {

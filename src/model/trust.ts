@@ -3,6 +3,7 @@ import { credentialId, isAuthentic, type Certificate, type Credential } from './
 import { invalid } from './errors.js';
 import { isStrongKey, spelledKey } from './keys.js';
 import { Lineage } from './lineage.js';
+import { nearMiss } from './near-miss.js';
 import { anyTagTest } from './query.js';
 import { THIS_NODE, quote } from './text.js';
 import type { TrustEntry } from './trust-entry.js';
@@ -34,6 +35,15 @@ export function scopeTest(standing: Standing): ((tags: readonly string[]) => boo
   if (!standing.trusted || standing.grants.some(({ scopes }) => scopes.length === 0)) return undefined;
   const grants = standing.grants.map(({ scopes }) => scopes.map(anyTagTest));
   return (tags) => tags.length > 0 && grants.some((scopes) => scopes.every((inScope) => tags.every(inScope)));
+}
+
+/** Why a scope, if there is one, does not admit these tags. */
+export function scopeFault(tags: readonly string[], scope: string[] | undefined): string | undefined {
+  if (!scope) return undefined;
+  const inScope = anyTagTest(scope);
+  const outside = tags.find((tag) => !inScope(tag));
+  if (outside !== undefined) return `its tag ${quote(outside)} is outside the scope ${quote(scope.join())}`;
+  return tags.length === 0 ? `it needs a tag in the scope ${quote(scope.join())}` : undefined;
 }
 
 /** Decides whom a node trusts, from its own list and from the credentials that the list makes relevant. */
@@ -140,9 +150,11 @@ export class Trust extends EventEmitter<{ change: []; learn: [credentials: Crede
       : current;
     if (other) throw invalid(`${source}: more than one member is called ${quote(text)}`, 'Give its key instead.');
     if (key) return key;
+    const labels = [...this.#entries.keys(), ...this.#certificates.keys()].flatMap((each) => this.labelOf(each) ?? []);
+    const meant = nearMiss(text, labels);
     throw invalid(
       `${source}: ${quote(text)} is not a public key (64 hex digits), a peer ID or a known label`,
-      'A node prints its key with: leyline keys show',
+      meant ? `Did you mean ${quote(meant)}?` : 'A node prints its key with: leyline keys show',
     );
   }
 

@@ -9,11 +9,15 @@ import { formatDuration } from '../model/duration.js';
 import { codeOf, messageOf } from '../model/errors.js';
 import { LIMITS } from '../model/limits.js';
 import { keyOfAddress } from '../model/multiaddr.js';
-import type { Trust } from '../model/trust.js';
+import { DEFAULT_SETTINGS } from '../model/settings.js';
 import type { Network } from '../net/network.js';
+import { allowCommand } from './hints.js';
+import { fleetsOf } from './membership.js';
 import type { Node } from './node.js';
-import { peerReports, warnings, type PeerReport } from './status.js';
+import { peerReports, type PeerReport } from './peer-reports.js';
+import { warnings } from './warnings.js';
 
+/** One that is ok and has a hint is worth knowing, but keeps nothing from working. */
 export interface Finding {
   check: string;
   ok: boolean;
@@ -72,13 +76,6 @@ async function checkMulticast(): Promise<Finding> {
   );
 }
 
-/** Whether this node was revoked from a fleet of which the peer is the issuer or a member. */
-function isOustedFrom(trust: Trust, peer: string): boolean {
-  return [peer, ...trust.certificatesOf(peer).map(({ issuer }) => issuer)].some((issuer) =>
-    trust.isRevoked(issuer, trust.self),
-  );
-}
-
 async function checkPeer(
   { trust, settings }: Node,
   network: Network,
@@ -107,15 +104,15 @@ async function checkPeer(
         'we trust peer',
         trust.trusts(key),
         `${name} is ${trust.trusts(key) ? '' : 'not '}trusted here`,
-        `leyline trust allow ${key}`,
+        allowCommand(key),
       ),
       finding(
         'peer trusts us',
         trusted,
         `${name} ${trusted ? 'trusts' : 'does not trust'} this node`,
-        isOustedFrom(trust, key)
+        fleetsOf(trust, key).some((issuer) => trust.isRevoked(issuer, trust.self))
           ? 'This node was revoked. Join again under a new key.'
-          : `There, run: leyline trust allow ${trust.self}`,
+          : `There, run: ${allowCommand(trust.self)}`,
       ),
     ];
   } catch (error) {
@@ -130,28 +127,35 @@ async function checkPeer(
   }
 }
 
-/** Checks all that can keep this node from seeing or being seen. */
-export async function diagnose(node: Node): Promise<Finding[]> {
-  const { paths, settings, isServing } = node;
-  const findings = paths ? await checkModes(paths) : [];
-  if (isServing)
-    findings.push({
-      check: 'port',
-      ok: true,
-      detail: `listening on ${node.peering!.network.listening.join(', ') || 'nothing'}`,
-    });
-  else findings.push(...(await Promise.all(settings.listen.map(checkPort))));
-  findings.push(
-    settings.mdns ? await checkMulticast() : { check: 'multicast', ok: true, detail: 'mDNS is turned off' },
-  );
-  findings.push(...warnings(node).map((warning) => ({ ...warning, ok: false })));
-
-  const peers = peerReports(node);
-  if (peers.length === 0) return findings;
+async function checkPeers(node: Node, peers: PeerReport[]): Promise<Finding[]> {
+  if (peers.length === 0) return [];
   const { network } = node.peering ?? (await node.connect({ role: 'ask' }));
   const inTurn = pLimit(PARALLEL_VISITS);
+  return (await Promise.all(peers.map((peer) => inTurn(() => checkPeer(node, network, peer))))).flat();
+}
+
+async function checkPorts({ settings, isServing, peering, registrar }: Node): Promise<Finding[]> {
+  if (isServing)
+    return [{ check: 'port', ok: true, detail: `listening on ${peering!.network.listening.join(', ') || 'nothing'}` }];
+  // A home that offers nothing and names no port, such as a pipeline's, can do without a node.
+  const onlyAsks = registrar.byId.size === 0 && settings.listen.join() === DEFAULT_SETTINGS.listen.join();
+  return (await Promise.all(settings.listen.map(checkPort))).map((each) => ({ ...each, ok: each.ok || onlyAsks }));
+}
+
+/** Checks all that can keep this node from seeing or being seen. */
+export async function diagnose(node: Node): Promise<Finding[]> {
+  const { paths, settings } = node;
+  const peers = peerReports(node);
+  const multicast = settings.mdns
+    ? await checkMulticast()
+    : { check: 'multicast', ok: true, detail: 'mDNS is turned off' };
+  // Peers first: one of them may bring news of a revocation.
+  const ofPeers = await checkPeers(node, peers);
   return [
-    ...findings,
-    ...(await Promise.all(peers.map((peer) => inTurn(() => checkPeer(node, network, peer))))).flat(),
+    ...(paths ? await checkModes(paths) : []),
+    ...(await checkPorts(node)),
+    { ...multicast, ok: multicast.ok || peers.length > 0 },
+    ...warnings(node).map(({ check, mayBeMeant = false, ...told }) => ({ check, ok: mayBeMeant, ...told })),
+    ...ofPeers,
   ];
 }

@@ -1,36 +1,22 @@
 /** What to tell someone whose lookup found nothing. */
-import { distance } from 'fastest-levenshtein';
-import { fold, plural, quote } from '../model/text.js';
+import { MOST_WORDS, nearMiss } from '../model/near-miss.js';
+import { plural, quote } from '../model/text.js';
 import type { ServiceQuery } from '../model/types.js';
-import { HINTS, explain } from './explain.js';
+import { explain } from './explain.js';
+import { allowCommand } from './hints.js';
 import type { Node } from './node.js';
-import { peerCount } from './status.js';
-
-/** Bounds the time spent looking for a near miss. */
-const MOST_WORDS = 2000;
-const LONGEST_WORD = 64;
-
-/** Letter case aside, one edit in six characters: `db` is no misspelling of `ci`. */
-function nearestAmong(word: string, known: string[]): string | undefined {
-  const typed = fold(word);
-  const near = known
-    .slice(0, MOST_WORDS)
-    .filter(({ length }) => length <= LONGEST_WORD)
-    .map((each) => ({ each, edits: distance(typed, fold(each)) }))
-    .filter(({ edits }) => edits <= typed.length / 6);
-  return near.sort((a, b) => a.edits - b.edits)[0]?.each;
-}
+import { peerCount, peerReports } from './peer-reports.js';
 
 /** A tag or name that no service has, beside one that a service does. */
 function nearMisses({ registry }: Node, { tags = [], name }: ServiceQuery): string[] {
   const exists = (query: ServiceQuery): boolean => registry.find({ ...query, limit: 1 }).length > 0;
   const notes: string[] = [];
   const tag = tags.find((each) => !each.includes('*') && !exists({ tags: [each] }));
-  const meantTag = tag && nearestAmong(tag, registry.index.tags());
-  if (meantTag && exists({ tags: [meantTag] }))
-    notes.push(`No service has the tag ${quote(tag)}. Did you mean ${quote(meantTag)}?`);
+  const meantTag =
+    tag && [nearMiss(tag, registry.index.tags()), `${tag}:*`].find((each) => each && exists({ tags: [each] }));
+  if (meantTag) notes.push(`No service has the tag ${quote(tag)}. Did you mean ${quote(meantTag)}?`);
   if (!name || exists({ name })) return notes;
-  const meantName = nearestAmong(
+  const meantName = nearMiss(
     name,
     registry.find({ limit: MOST_WORDS }).map((held) => held.name),
   );
@@ -55,16 +41,20 @@ export async function whyNothing(node: Node, query: ServiceQuery, withCauses: bo
   const others = [...new Set(hidden.map(({ reason }) => reason).filter((reason) => reason !== 'untrusted'))];
   const notes = nearMisses(node, query);
   const wary = waryPeers(node);
-  if (wary.length > 0)
+  if (wary.length > 0 && !node.trust.wasRevoked(node.trust.self))
     notes.push(
-      `Not trusted by ${wary.slice(0, 3).join(', ')}, so the rest of its fleet may not be shown. ${node.trust.wasRevoked(node.trust.self) ? 'This key was revoked.' : 'To become a member: leyline join TOKEN'}`,
+      `Not trusted by ${wary.slice(0, 3).join(', ')}, so the rest of its fleet may not be shown. To become a member: leyline join TOKEN`,
     );
   if (node.isServing && peerCount(node) === 0 && node.resolve(query).provider !== node.trust.self)
-    notes.push('This node has no peers. Give it one with "leyline serve --peer ADDR" or "leyline join TOKEN".');
+    notes.push(
+      peerReports(node).length > 0
+        ? 'This node cannot reach any of its peers. See why with: leyline peers'
+        : 'This node has no peers. Give it one with "leyline serve --peer ADDR" or "leyline join TOKEN".',
+    );
   if (untrusted.length > 0) {
     const how =
       untrusted.length === 1
-        ? `Allow it with: ${HINTS.untrusted(untrusted[0]!)}`
+        ? `Allow it with: ${allowCommand(untrusted[0]!)}`
         : `See them with: leyline ${node.isServing ? 'trust pending' : 'discover --explain'}`;
     notes.push(`Seen but not allowed: ${plural(untrusted.length, 'provider')}. ${how}`);
   }

@@ -4,10 +4,13 @@ import { peerIdOf } from '../model/peer-id.js';
 import { matcher } from '../model/query.js';
 import type { ServiceQuery } from '../model/types.js';
 import type { Absence } from '../registry/absences.js';
+import { HINTS, allowCommand } from './hints.js';
 import type { Node } from './node.js';
 
 const MOST_HIDDEN = 1000;
 const STRANGERS_ASKED = 16;
+/** Causes that take all of a provider's services at once. */
+const DEPARTURES: Absence[] = ['stopped', 'revoked', 'blocked'];
 
 /** A service that a lookup leaves out or, without a name, a provider whose services it would. */
 export interface Hidden {
@@ -25,30 +28,6 @@ export interface PendingKey {
   command: string;
 }
 
-export const HINTS: Record<Absence, (key: string, id?: string) => string> = {
-  untrusted: (key) => `leyline trust allow ${key}`,
-  blocked: (key) => `leyline trust remove ${key}`,
-  'trust-expired': (key) => `Its allow or membership ran out. Invite it again, or: leyline trust allow ${key}`,
-  revoked: () => 'Its issuer revoked it. It can join again only with a new key.',
-  rotated: () => 'This key was replaced, and only its successor is accepted.',
-  'key-conflict': () => 'Its key signed two successors, so one is a thief. Allow the right one by its key.',
-  'out-of-scope': (key) =>
-    `Not all of its tags are in scope. Widen that with: leyline trust allow ${key} --tag PATTERN`,
-  expired: () => 'Its TTL ran out without a renewal.',
-  'clock-skew': () => 'The two clocks differ by over a minute. Compare them with: leyline doctor',
-  'bad-signature': () => 'It was changed after it was signed.',
-  'wrong-peer-id': () => "Its peer ID does not belong to its provider's key.",
-  malformed: () => 'It is not a valid descriptor, or is past a size limit.',
-  'over-quota': () => 'Its provider has more services than one provider may.',
-  unreachable: () => 'No link leads to its node. See why with: leyline peers',
-  stopped: () => 'Its node was stopped.',
-  restarted: () => 'Its node restarted and has not advertised it again.',
-  unregistered: () => 'Its provider unregistered it.',
-  updated: () => 'It was changed.',
-  'failing-check': () => 'Its health check is failing. See why on its node with: leyline discover --local',
-  drained: (_, id) => `It is drained. On its node: leyline undrain ${id}`,
-};
-
 /** Keys that this node has met, and has neither allowed nor blocked. */
 export function pendingKeys({ registry, trust, replica, clock }: Node): PendingKey[] {
   for (const { key, trusted, isNode } of replica.openLinks)
@@ -56,7 +35,7 @@ export function pendingKeys({ registry, trust, replica, clock }: Node): PendingK
   return [...registry.absences.keys.values()].reverse().flatMap(({ publicKey, multiaddrs, lastSeen }) => {
     const distrust = trust.distrustOf(publicKey);
     return distrust === 'untrusted' || distrust === 'trust-expired'
-      ? [{ publicKey, peerId: peerIdOf(publicKey), multiaddrs, lastSeen, command: HINTS.untrusted(publicKey) }]
+      ? [{ publicKey, peerId: peerIdOf(publicKey), multiaddrs, lastSeen, command: allowCommand(publicKey) }]
       : [];
   });
 }
@@ -87,6 +66,37 @@ function replacements({ trust }: Node): Map<string, string> {
   return new Map(replaced.map(({ issuer, name, member }) => [member, holders.get(issuer + name)!]));
 }
 
+/** Whether a key that was shut out has only ever asked, as a pipeline's does. */
+function neverOffered({ registry, trust, replica }: Node, key: string): boolean {
+  const hadNode =
+    registry.holdings.get(key)?.presence ?? replica.openLinks.find((link) => link.key === key && link.isNode);
+  const isShutOut = trust.isRetired(key) && !trust.entryFor(key);
+  return isShutOut && !hadNode && !registry.absences.keys.get(key)?.multiaddrs.length;
+}
+
+/** Providers of which nothing is shown, and why. One whose services are all remembered is left to be named by those. */
+function* absentProviders(node: Node, query: ServiceQuery): Generator<[Absence, string]> {
+  const { registry, trust } = node;
+  const absent = [...registry.absences.services.values()];
+  const remembered = new Set(
+    absent.length < LIMITS.refusals ? absent.map(({ reason, providerPubkey }) => reason + providerPubkey) : [],
+  );
+  const allowed = trust.entries
+    .filter(({ action }) => action === 'allow')
+    .map(({ publicKey }) => trust.lineage.current(publicKey));
+  const pending = pendingKeys(node).map(({ publicKey }) => publicKey);
+  for (const key of new Set([...pending, ...registry.absences.keys.keys(), ...registry.holdings.keys(), ...allowed])) {
+    if (key === trust.self || (query.provider && key !== query.provider)) continue;
+    const holding = registry.holdings.get(key);
+    const isHeard = holding?.reachable || holding?.services.size || node.peering?.network.connections.to(key);
+    const silence = holding?.presence?.running === false ? 'stopped' : 'unreachable';
+    const reason = trust.distrustOf(key) ?? (!isHeard && registry.judgesLiveness ? silence : undefined);
+    if (!reason || reason === 'rotated') continue;
+    const isCleared = (DEPARTURES.includes(reason) && remembered.has(reason + key)) || neverOffered(node, key);
+    if (query.provider || !isCleared) yield [reason, key];
+  }
+}
+
 /** Every cause that this node knows of for which something is missing from the answer to a query. */
 export async function explain(node: Node, given: ServiceQuery, askPeers: boolean): Promise<Hidden[]> {
   const { registry, registrar, trust, replica } = node;
@@ -94,7 +104,12 @@ export async function explain(node: Node, given: ServiceQuery, askPeers: boolean
   if (askPeers) await askStrangers(node, query);
   const hidden: Hidden[] = [];
   const replaced = replacements(node);
-  const add = (reason: Absence, providerPubkey: string, name?: string, hint = HINTS[reason](providerPubkey)): void => {
+  const add = (
+    reason: Absence,
+    providerPubkey: string,
+    name?: string,
+    hint = HINTS[reason]({ key: providerPubkey }, trust),
+  ): void => {
     const provider = query.provider ? undefined : replaced.get(providerPubkey);
     const isBack =
       provider && (!name || registry.find({ provider, name, limit: 1 }, (held) => held.name === name).length > 0);
@@ -106,20 +121,18 @@ export async function explain(node: Node, given: ServiceQuery, askPeers: boolean
     ({ id, drained, service }) =>
       !registry.holding(trust.self).services.has(id) && (drained !== undefined || !!service.check),
   )) {
-    const failure =
-      monitor?.lastFailure?.detail ?? (monitor ? 'it has not passed yet' : 'checks run only under: leyline serve');
-    if (drained === undefined) add('failing-check', trust.self, service.name, `Its check: ${failure}`);
-    else
-      add(
-        'drained',
-        trust.self,
-        service.name,
-        `${drained ? `Reason: ${drained}. ` : ''}End that with: leyline undrain ${id}`,
-      );
+    const own = (reason: Absence, hint: string): void => add(reason, trust.self, service.name, hint);
+    if (drained !== undefined)
+      own('drained', `${drained ? `Reason: ${drained}. ` : ''}End that with: leyline undrain ${id}`);
+    else if (monitor) own('failing-check', `Its check: ${monitor.lastFailure?.detail ?? 'it has not passed yet'}`);
+    else own('stopped', 'Only a running node can run its check. Start one with: leyline serve --detach');
   }
   const now = registry.clock.now();
-  for (const held of registry.search(query, (each) => registry.whyHidden(each, now) !== undefined))
-    add(registry.whyHidden(held, now)!, held.providerPubkey, held.name);
+  for (const held of registry.search(query, (each) => registry.whyHidden(each, now) !== undefined)) {
+    const { providerPubkey: key, id, name, tags } = held;
+    const reason = registry.whyHidden(held, now)!;
+    add(reason, key, name, HINTS[reason]({ key, id, tags }, trust));
+  }
 
   // Metadata is not kept for what is gone, so a metadata filter does not narrow this part.
   const matches = matcher({ ...query, metadata: undefined });
@@ -138,26 +151,10 @@ export async function explain(node: Node, given: ServiceQuery, askPeers: boolean
         `Its clock is ${formatDuration(Math.abs(offset))} ${offset > 0 ? 'ahead of' : 'behind'} ours.`,
       );
     else if (!['untrusted', 'blocked', 'trust-expired'].includes(absent.reason))
-      add(absent.reason, key, name, HINTS[absent.reason](key, id));
+      add(absent.reason, key, name, HINTS[absent.reason]({ key, id }, trust));
   }
 
   const named = new Set(hidden.map(({ providerPubkey }) => providerPubkey));
-  const allowed = trust.entries
-    .filter(({ action }) => action === 'allow')
-    .map(({ publicKey }) => trust.lineage.current(publicKey));
-  for (const key of new Set([
-    ...pendingKeys(node).map(({ publicKey }) => publicKey),
-    ...registry.absences.keys.keys(),
-    ...registry.holdings.keys(),
-    ...allowed,
-  ])) {
-    if (named.has(key) || key === trust.self || (query.provider && key !== query.provider)) continue;
-    const standing = trust.standing(key);
-    const holding = registry.holdings.get(key);
-    const isHeard = holding?.reachable || holding?.services.size || node.peering?.network.connections.to(key);
-    if (!standing.trusted && standing.reason !== 'rotated') add(standing.reason, key);
-    else if (standing.trusted && !isHeard && registry.judgesLiveness)
-      add(holding?.presence?.running === false ? 'stopped' : 'unreachable', key);
-  }
+  for (const [reason, key] of absentProviders(node, query)) if (!named.has(key)) add(reason, key);
   return hidden;
 }

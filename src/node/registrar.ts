@@ -3,6 +3,7 @@ import type { Store, StoreChange, StoredRegistration } from '../home/store.js';
 import { LeylineError, messageOf } from '../model/errors.js';
 import { SECOND } from '../model/limits.js';
 import type { Log } from '../model/log.js';
+import { nearMiss } from '../model/near-miss.js';
 import { compareServices, matcher, type Searchable } from '../model/query.js';
 import { registrationKey, signedSize, type Service } from '../model/service.js';
 import { inSlices, mapInSlices } from '../model/slices.js';
@@ -119,17 +120,17 @@ export class Registrar {
     if (this.byId.has(registration.id) && this.#active) this.#remove(registration);
   }
 
-  /** Drains with a reason, or undrains without one. */
-  setDrained(selector: Selector, drained: string | undefined): Promise<Buffer[]> {
+  /** @param change gives each service's new reason for being drained from its old one; undefined is not drained. */
+  setDrained(selector: Selector, change: (drained?: string) => string | undefined): Promise<Buffer[]> {
     return this.#inTurn(async () => {
       const registrations = this.#select(selector);
       await this.#commit(
-        registrations.filter(({ saved }) => saved).map(({ id, service }) => saving({ id, service, drained })),
+        registrations.filter(({ saved }) => saved).map((each) => saving({ ...each, drained: change(each.drained) })),
       );
-      return mapInSlices(
-        registrations,
-        (registration) => this.#publish(Object.assign(registration, { drained })) ?? this.descriptorOf(registration),
-      );
+      return mapInSlices(registrations, (registration) => {
+        registration.drained = change(registration.drained);
+        return this.#publish(registration) ?? this.descriptorOf(registration);
+      });
     });
   }
 
@@ -183,10 +184,16 @@ export class Registrar {
         );
     if (found.length > 0) return found;
     const which = instance ? ` with instance ${quote(instance)}` : '';
+    const meant = nearMiss(
+      service,
+      [...this.byId.values()].map((each) => each.service.name),
+    );
     throw new LeylineError(
       'not-found',
       `no service named ${quote(service)}${which} is registered here`,
-      "A service is changed on its own node. List this one's with: leyline discover --local",
+      meant
+        ? `Did you mean ${quote(meant)}?`
+        : "A service is changed on its own node. List this one's with: leyline discover --local",
     );
   }
 

@@ -1,4 +1,4 @@
-import { withoutPeerId } from '../model/address.js';
+import { isLoopback, withoutPeerId } from '../model/address.js';
 import { keyOfAddress } from '../model/multiaddr.js';
 import { HOUR, LIMITS, SECOND } from '../model/limits.js';
 import type { Link } from './link.js';
@@ -92,7 +92,9 @@ export class Mesh {
       this.#known.set(key, (contact = this.#contact(key)));
     }
     const fresh = addresses.map(withoutPeerId).filter((address) => !contact.addresses.includes(address));
-    const best = hearsay ? contact.addresses.slice(0, PROVEN_ADDRESSES) : [];
+    // A host whose network is down has only loopback addresses, which from here would lead to this one.
+    const isDoubtful = hearsay || (fresh.every(isLoopback) && !contact.addresses.every(isLoopback));
+    const best = isDoubtful ? contact.addresses.slice(0, PROVEN_ADDRESSES) : [];
     if (fresh.length > 0)
       Object.assign(contact, {
         addresses: [...new Set([...best, ...fresh, ...contact.addresses])].slice(0, LIMITS.addresses),

@@ -1,19 +1,7 @@
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { Home, freePort, serve } from '../support/cli.js';
-import { eventually } from '../support/wait.js';
-
-async function fleet(...names) {
-  const [issuer, ...members] = await Promise.all(['issuer', ...names].map(() => serve()));
-  await issuer.register('issuer');
-  for (const [index, member] of members.entries()) {
-    await member.register(names[index]);
-    await member.json(['join', '-', '--name', names[index]], { input: `${(await issuer.run(['invite'])).stdout}\r\n` });
-  }
-  return [issuer, ...members];
-}
-
-const sees = (node, expected) => eventually(async () => expect(await node.names()).toEqual(expected));
+import { fleet, sees } from '../support/fleet.js';
 
 /** A second home with the same key and state, as a thief would make. */
 function copyOf(home) {
@@ -120,8 +108,8 @@ test("a member cannot certify others; an issuer's scope bounds its members'; a b
   await sees(member, ['ci:e2e', 'ci:unit', 'issuer', 'member', 'outsider']);
   expect((await job.json(['status'])).warnings).toMatchObject([
     { check: 'membership', detail: expect.stringContaining('ends in') },
+    { check: 'scope', detail: expect.stringContaining('"prod"') },
   ]);
-  expect((await job.run(['doctor'])).stdout).toMatch(/FAIL +membership/);
 
   await Promise.all([issuer.allow(observer), member.allow(observer)]);
   await observer.allow(issuer, '--issuer', '--tag', '*:unit,prod');
@@ -184,43 +172,4 @@ test('members and issuers can rotate, and a revoked member cannot rotate its way
   await planted.register('planted');
   await planted.join(oldIssuer).catch(() => undefined);
   expect(await a.hidden('--name', 'planted')).toContain('untrusted planted');
-});
-
-test('a revoked host is not advised back in, and once it has joined again its old key is blamed for nothing', async () => {
-  const [issuer, db] = await fleet('db');
-  await issuer.json(['trust', 'revoke', 'db']);
-  expect(await issuer.json(['peers'])).toMatchObject([{ label: 'db', trusted: false, distrust: 'revoked' }]);
-  await issuer.node.until(({ stderr }) => stderr.includes('member revoked'));
-  for (const home of [issuer, db]) expect((await home.run(['doctor'])).stdout).not.toContain('trust allow');
-  expect((await issuer.run(['trust', 'allow', db.key])).stderr).toContain('its issuer revoked this key');
-  await issuer.json(['trust', 'remove', db.key]);
-
-  await db.stop();
-  await db.json(['keys', 'gen', '--force']);
-  await db.json(['join', (await issuer.json(['invite'])).token, '--name', 'db']);
-  await db.serve();
-  await sees(issuer, ['db', 'issuer']);
-  expect((await issuer.json(['peers'])).map(({ publicKey }) => publicKey)).toEqual([db.key]);
-  expect(await issuer.hidden()).toEqual([]);
-  expect((await issuer.run(['doctor'])).code).toBe(0);
-});
-
-test('an empty answer names a near miss, or a peer that keeps its fleet from this node', async () => {
-  const [issuer, web] = await fleet('web');
-  await web.register('summariser', '--tag', 'skill:summarise,GPU');
-  const said = async (home, ...args) => (await home.run(args)).stderr;
-  expect(await said(issuer, 'discover', '--tag', 'skill:sumarise')).toContain('Did you mean "skill:summarise"?');
-  expect(await said(issuer, 'discover', '--name', 'sumariser')).toContain('Did you mean "summariser"?');
-  expect(await said(issuer, 'discover', '--tag', 'skill:translate')).not.toContain('Did you mean');
-  expect(await said(issuer, 'discover', '--name', 'db')).not.toContain('Did you mean');
-  expect(await said(issuer, 'discover', '--tag', 'gpu')).toContain('Did you mean "GPU"?');
-
-  const outsider = new Home();
-  await outsider.allow(issuer, '--issuer', '--label', 'hub');
-  const asking = ['discover', '--peer', issuer.address, '--name', 'summariser'];
-  for (const args of [asking, [...asking, '--wait', '1s']])
-    // On a busy host, a second can pass before the peer has answered.
-    await eventually(async () => expect(await said(outsider, ...args)).toContain('Not trusted by hub'));
-  await outsider.join(issuer);
-  expect(await outsider.names('--name', 'summariser')).toEqual(['summariser']);
 });

@@ -69,6 +69,31 @@ test('IPv6 and DNS names work for --listen, --announce and --peer', async () => 
   ).toEqual(['api']);
 });
 
+test('a host that announces only loopback is still dialled where it was, and a pipeline beside it has no fault', async () => {
+  const lan = new Lan();
+  const hosts = [await lan.host(), await lan.host()];
+  const [a, b] = hosts;
+  const names = await fleetOn(hosts);
+  // What a host announces while its network is down.
+  await b.node.kill();
+  await b.serve('--announce', '127.0.0.1:9876');
+  await b.register('back');
+  await sees(a, ['back', ...names]);
+
+  const pipeline = Object.assign(new Home(), { prefix: b.prefix, env: { LEYLINE_MDNS: '' } });
+  await pipeline.join(a);
+  b.sh('ip route flush 224.0.0.0/4');
+  expect(await pipeline.run(['doctor'])).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/note +port[^]*note +multicast/),
+  });
+
+  await b.node.kill();
+  await eventually(async () =>
+    expect(await a.json(['peers'])).toMatchObject([{ lastError: expect.stringContaining('refused') }]),
+  );
+});
+
 test('a partition with changes on both sides converges within 5 s of healing', async () => {
   const lan = new Lan();
   const hosts = [await lan.host(), await lan.host(), await lan.host(), await lan.host()];

@@ -1,6 +1,7 @@
 import { Option } from 'commander';
 import { call } from '../../api/caller.js';
 import { discover as lookUp } from '../../api/lookups.js';
+import type { Reply } from '../../api/operations.js';
 import { queryFrom, wholeNumber } from '../../api/query-params.js';
 import { formatDuration } from '../../model/duration.js';
 import { LeylineError, invalid } from '../../model/errors.js';
@@ -44,13 +45,17 @@ function printHidden(out: Output, hidden: Hidden[], labels: Labels): Promise<voi
   return out.lines(hidden.length > 0 ? 'Hidden:' : 'Nothing is known to be hidden.', ...lines);
 }
 
+function detailOf(out: Output, { state, reason, lastFailure, outOfScope }: Reply<'local'>['states'][number]): string {
+  const failure =
+    lastFailure && `${state === 'failing' ? '' : 'last failed '}${when(out, lastFailure.at)}: ${lastFailure.detail}`;
+  return [reason || failure, outOfScope].filter(Boolean).join('; ');
+}
+
 async function discoverLocal({ out, target }: Session, options: Options, format: Format): Promise<void> {
   if (format === 'prometheus') throw invalid('--local cannot be used with --format prometheus');
   const { items, states } = await out.during('Listing', call(target, 'local', { query: queryFrom(options) }));
   const services = parsed(out, items);
-  const why = states.map(
-    ({ reason, lastFailure }) => reason || (lastFailure ? `${when(out, lastFailure.at)}: ${lastFailure.detail}` : ''),
-  );
+  const why = states.map((state) => detailOf(out, state));
   if (format !== 'table') {
     out.note(
       ...states.flatMap(({ state }, index) =>
@@ -104,7 +109,6 @@ async function run(session: Session, options: Options): Promise<void> {
   if (hidden && format === 'table') await printHidden(out, hidden, labels);
   if (matched >= Number(min ?? 0)) return out.note(...notes);
   const found = `found ${matched} of the ${plural(Number(min), 'service')} needed${wait ? ` after ${formatDuration(wait)}` : ''}`;
-  if (!explain && !notes.join().includes('--explain')) notes.push('Add --explain to see what is hidden.');
   throw new LeylineError('not-met', found, notes.join(' ') || undefined);
 }
 

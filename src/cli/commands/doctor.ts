@@ -14,7 +14,7 @@ export const doctor: Define = (program, session) => {
   subcommand(program, 'doctor', {
     summary: 'Check files, ports, peers, clocks and trust',
     details:
-      'Asks each peer whether it answers, what its clock says and whether it trusts this node. Exits 1 if any check fails.',
+      'Asks each peer whether it answers, what its clock says and whether it trusts this node. Exits 1 if any check fails; a note is no failure.',
     examples: ['leyline doctor'],
   }).action(async () => {
     const { out, target } = session;
@@ -24,7 +24,7 @@ export const doctor: Define = (program, session) => {
     );
     const width = Math.max(...findings.map(({ check }) => check.length));
     const lines = findings.flatMap(({ check, ok, detail, hint }) => [
-      `${ok ? 'ok  ' : 'FAIL'}  ${check.padEnd(width)}  ${detail}`,
+      `${!ok ? 'FAIL' : hint ? 'note' : 'ok  '}  ${check.padEnd(width)}  ${detail}`,
       ...(hint ? [`      ${hint}`] : []),
     ]);
     await out.result(findings, () => out.lines(...lines));

@@ -1,6 +1,6 @@
 import { call } from '../../api/caller.js';
 import { subcommand, type Define } from '../command.js';
-import { when } from '../describe.js';
+import { terms } from '../describe.js';
 
 export const join: Define = (program, session) => {
   subcommand(program, 'join <token>', {
@@ -14,11 +14,8 @@ export const join: Define = (program, session) => {
       const { out, target } = session;
       const token = given === '-' ? (await (await import('../input.js')).readInput('-')).bytes.toString() : given;
       const { membership, serving } = await out.during('Joining', call(target, 'join', { token, name }));
-      await out.result(membership, () =>
-        out.lines(
-          `joined as ${membership.name}${membership.expiresAt ? ` (expires ${when(out, membership.expiresAt)})` : ''}`,
-        ),
-      );
+      const { tags, expiresAt } = membership;
+      await out.result(membership, () => out.lines(`joined as ${membership.name}${terms(out, { tags, expiresAt })}`));
       if (!serving && !out.json) out.note('To advertise services and stay up to date, run: leyline serve --detach');
     });
 };

@@ -110,7 +110,7 @@ async function run(session: Session, command: string[], options: Options): Promi
   const doing = `Registering ${plural(services.length, 'service')}`;
   out.before(doing, loaded?.bytes ?? 0);
   const reply = await out.during(doing, call(target, 'register', args, services));
-  const { delivery, waiting } = reply;
+  const { delivery, waiting, outOfScope } = reply;
   const notes = dryRun
     ? []
     : deliveryNotes(delivery, 'No node is running. It is saved, and will be advertised when "leyline serve" runs.');
@@ -132,6 +132,7 @@ async function run(session: Session, command: string[], options: Options): Promi
         `${name} is not advertised yet: ${state === 'drained' ? 'it is drained' : (detail ?? 'its first check is running')}.`,
     ),
   );
+  if (outOfScope) out.note(`warning: ${outOfScope}`);
   if (waiting.length === 0 || waiting.length < services.length) out.note(...notes);
 }
 

@@ -45,7 +45,7 @@ export function defineIssuerCommands(group: Command, session: Session): void {
   subcommand(group, 'revoke <key>', {
     summary: 'Remove a member from every node',
     details:
-      'The revocation is signed, reaches nodes that are away when they return, and covers the successors of the key. The key can never join again, though a node that allows it by key still accepts it.',
+      'The revocation is signed, reaches nodes that are away when they return, and covers the successors of the key. The key can never join again, though a node that allows it by key still accepts it. Like any stranger, it can still read what "serve --share" lets strangers read.',
     examples: ['leyline trust revoke web-3'],
   }).action(async (key: string) => {
     const { member, stillTrusted, delivery } = await call(session.target, 'revoke', { key });

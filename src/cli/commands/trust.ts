@@ -4,7 +4,7 @@ import { splitList } from '../../api/query-params.js';
 import { plural } from '../../model/text.js';
 import type { ListedEntry } from '../../node/trust-list.js';
 import { repeatable, subcommand, type Define, type Session } from '../command.js';
-import { when } from '../describe.js';
+import { terms, when } from '../describe.js';
 import type { Output } from '../output.js';
 import type { Column } from '../table.js';
 import { defineIssuerCommands } from './trust-issuer.js';
@@ -18,16 +18,9 @@ const COLUMNS: Column[] = [
 ];
 
 function printEntries(out: Output, done: string, entries: ListedEntry[]): Promise<void> {
-  const line = ({ publicKey, label, tags, expiresAt, issuer }: ListedEntry): string => {
-    const terms = [
-      label,
-      issuer && 'and its members',
-      tags && `tags ${tags.join()}`,
-      expiresAt && `expires ${when(out, expiresAt)}`,
-    ].filter(Boolean);
-    return `${done} ${publicKey}${terms.length > 0 ? ` (${terms.join(', ')})` : ''}`;
-  };
-  return out.result(entries, () => out.lines(...entries.map(line)));
+  return out.result(entries, () =>
+    out.lines(...entries.map((entry) => `${done} ${entry.publicKey}${terms(out, entry)}`)),
+  );
 }
 
 function defineListCommands(group: Command, session: Session): void {
@@ -43,15 +36,23 @@ function defineListCommands(group: Command, session: Session): void {
     .option('--tag <pattern>', 'accept only services whose tags all match one of these', repeatable)
     .option('--expires <duration>', 'stop accepting it after this long')
     .option('--issuer', 'also accept every member that it certifies')
-    .action(async (keys: string[], { tag, ...terms }: { tag?: string[] }) => {
-      const { entries, revoked = [] } = await out.during(
+    .action(async (keys: string[], { tag, ...given }: { tag?: string[] }) => {
+      const {
+        entries,
+        revoked = [],
+        members = [],
+      } = await out.during(
         'Fetching',
-        call(session.target, 'allow', { keys, terms: { ...terms, tags: splitList(tag) } }),
+        call(session.target, 'allow', { keys, terms: { ...given, tags: splitList(tag) } }),
       );
       await printEntries(out, 'allowed', entries);
       for (const key of revoked)
         out.note(
           `warning: its issuer revoked this key, and this node now accepts it again. To undo that: leyline trust remove ${key}`,
+        );
+      for (const key of members)
+        out.note(
+          `warning: this entry now decides for that member here, whatever its issuer allows or revokes. To undo that: leyline trust remove ${key}`,
         );
     });
 

@@ -1,19 +1,9 @@
 import { withoutPeerId } from '../model/address.js';
-import { formatDuration } from '../model/duration.js';
-import { DAY } from '../model/limits.js';
 import { peerIdOf } from '../model/peer-id.js';
 import type { Distrust } from '../model/trust.js';
 import { Mesh } from '../sync/mesh.js';
 import { recallPeers } from './memory.js';
 import type { Node } from './node.js';
-
-const WARN_BEFORE_MEMBERSHIP_ENDS = 7 * DAY;
-
-export interface Warning {
-  check: string;
-  detail: string;
-  hint: string;
-}
 
 export interface PeerReport {
   /** Null for a configured address that has never answered. */
@@ -87,60 +77,4 @@ export function peerReports(node: Node): PeerReport[] {
     if (!report.connected) report.lastError ??= lastError;
   }
   return [...reports.values()];
-}
-
-/** What an operator should act on, for `status` and `doctor`. */
-export function warnings({ trust, trustList, peering, clock }: Node): Warning[] {
-  const found: Warning[] = [];
-  for (const { issuer, expiresAt = Infinity } of trust.certificatesOf(trust.self)) {
-    if (trust.lineage.current(issuer) !== issuer) continue;
-    const fleet = `membership of ${trust.labelOf(issuer) ?? issuer}'s fleet`;
-    const left = expiresAt - clock.source.wall();
-    const hint = 'Get a new token from the issuer, and run: leyline join TOKEN';
-    if (trust.isRevoked(issuer, trust.self))
-      found.push({
-        check: 'membership',
-        detail: `the ${fleet} was revoked`,
-        hint: `Stop the node, and make a new key with "leyline keys gen --force". ${hint}`,
-      });
-    else if (left < WARN_BEFORE_MEMBERSHIP_ENDS)
-      found.push({
-        check: 'membership',
-        detail: `the ${fleet} ${left > 0 ? `ends in ${formatDuration(left)}` : 'has ended'}`,
-        hint,
-      });
-  }
-  if (trust.lineage.successors(trust.self).length > 0) {
-    found.push({
-      check: 'identity',
-      detail: 'this key has been rotated elsewhere, so peers no longer accept it',
-      hint: 'Use the newer identity, or make one with: leyline keys gen --force',
-    });
-  }
-  for (const key of trust.lineage.conflicts()) {
-    const detail = `${trust.labelOf(key) ?? key} has two competing successors: ${trust.lineage.successors(key).join(' and ')}`;
-    const settled = trust.lineage
-      .successors(key)
-      .some((each) => trust.entries.some(({ publicKey }) => publicKey === each));
-    if (!settled)
-      found.push({
-        check: 'key conflict',
-        detail,
-        hint: "Ask its owner which is theirs, and allow that one. The other is a thief's.",
-      });
-  }
-  const twin = peering?.twin;
-  if (twin)
-    found.push({
-      check: 'duplicate key',
-      detail: `another node is running with this key, at ${twin.join(', ') || 'an unknown address'}`,
-      hint: 'Stop one of them, and give it its own: leyline keys gen --force',
-    });
-  if (trustList.problem)
-    found.push({
-      check: 'trust file',
-      detail: trustList.problem,
-      hint: 'The last good list stays in force until the file is mended.',
-    });
-  return found;
 }

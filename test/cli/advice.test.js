@@ -1,0 +1,125 @@
+// What an operator is told when something is missing or wrong.
+import { Home, freePort } from '../support/cli.js';
+import { fleet, sees } from '../support/fleet.js';
+import { eventually } from '../support/wait.js';
+
+const said = async (home, ...args) => (await home.run(args)).stderr;
+const hints = async (home, ...filters) =>
+  (await home.json(['discover', '--explain', ...filters])).hidden.map(({ hint }) => hint);
+
+test('a revoked host is not advised back in, and once it has joined again its old key is blamed for nothing', async () => {
+  const [issuer, db] = await fleet('db');
+  await issuer.json(['trust', 'revoke', 'db']);
+  expect(await issuer.json(['peers'])).toMatchObject([{ label: 'db', trusted: false, distrust: 'revoked' }]);
+  await issuer.node.until(({ stderr }) => stderr.includes('member revoked'));
+  for (const home of [issuer, db]) expect((await home.run(['doctor'])).stdout).not.toContain('trust allow');
+  expect((await issuer.run(['trust', 'allow', db.key])).stderr).toContain('its issuer revoked this key');
+  await issuer.json(['trust', 'remove', db.key]);
+
+  await db.stop();
+  await db.json(['keys', 'gen', '--force']);
+  await db.json(['join', (await issuer.json(['invite'])).token, '--name', 'db']);
+  await db.serve();
+  await sees(issuer, ['db', 'issuer']);
+  expect((await issuer.json(['peers'])).map(({ publicKey }) => publicKey)).toEqual([db.key]);
+  expect(await issuer.hidden()).toEqual([]);
+  expect((await issuer.run(['doctor'])).code).toBe(0);
+});
+
+test('an empty answer names a near miss, or a peer that keeps its fleet from this node', async () => {
+  const [issuer, web] = await fleet('web');
+  await web.register('summariser', '--tag', 'skill:summarise,GPU');
+  expect(await said(issuer, 'discover', '--tag', 'skill:sumarise')).toContain('Did you mean "skill:summarise"?');
+  expect(await said(issuer, 'discover', '--name', 'sumariser')).toContain('Did you mean "summariser"?');
+  expect(await said(issuer, 'discover', '--tag', 'skill:translate')).not.toContain('Did you mean');
+  expect(await said(issuer, 'discover', '--name', 'db')).not.toContain('Did you mean');
+  expect(await said(issuer, 'discover', '--tag', 'gpu')).toContain('Did you mean "GPU"?');
+  expect(await said(issuer, 'discover', '--name', 'summairser')).toContain('Did you mean "summariser"?');
+  expect(await said(issuer, 'discover', '--tag', 'skill')).toContain('Did you mean "skill:*"?');
+  expect(await said(issuer, 'discover', '--provider', 'Web')).toContain('Did you mean "web"?');
+  expect(await said(web, 'drain', 'summarizer')).toContain('Did you mean "summariser"?');
+
+  const outsider = new Home();
+  await outsider.allow(issuer, '--issuer', '--label', 'hub');
+  const asking = ['discover', '--peer', issuer.address, '--name', 'summariser'];
+  for (const args of [asking, [...asking, '--wait', '1s']])
+    // On a busy host, a second can pass before the peer has answered.
+    await eventually(async () => expect(await said(outsider, ...args)).toContain('Not trusted by hub'));
+  await outsider.join(issuer);
+  expect(await outsider.names('--name', 'summariser')).toEqual(['summariser']);
+});
+
+test('both ends name the tag that is out of scope, and a member is sent back to its issuer', async () => {
+  const [issuer, job] = await fleet('job');
+  const { token } = await issuer.json(['invite', '--tag', 'ci:*', '--valid', '2h']);
+  expect((await job.run(['join', token, '--name', 'job'])).stdout).toContain('joined as job (tags ci:*, expires ');
+  const fault = 'its tag "prod" is outside the scope "ci:*"';
+  expect(await said(job, 'register', '--name', 'job', '--tag', 'ci:unit,prod')).toContain(fault);
+  expect((await job.run(['discover', '--local'])).stdout).toContain(fault);
+  expect(await job.run(['doctor'])).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/note +membership .* ends in[^]*note +scope/),
+  });
+  const [hint] = await hints(issuer, '--name', 'job');
+  expect(hint).toContain(fault);
+  expect(hint).toContain('leyline invite --tag');
+  expect(hint).not.toContain('trust allow');
+
+  expect(await said(issuer, 'trust', 'allow', 'job', '--tag', 'prod')).toContain(
+    'whatever its issuer allows or revokes',
+  );
+  expect(await hints(issuer, '--name', 'job')).toEqual([expect.stringMatching(`"ci:unit".*trust allow ${job.key}`)]);
+  await issuer.json(['trust', 'revoke', 'job']);
+  expect((await issuer.json(['status'])).warnings).toEqual([
+    { check: 'revoked key', detail: expect.stringContaining('job'), hint: `leyline trust remove ${job.key}` },
+  ]);
+});
+
+test('doctor fails once a membership is over, and the issuer is not advised to allow the key instead', async () => {
+  const [issuer, job] = await fleet('job');
+  await job.join(issuer, '--valid', '1s');
+  await sees(issuer, ['issuer']);
+  expect((await job.run(['doctor'])).stdout).toMatch(/FAIL +membership/);
+  expect(await hints(issuer, '--name', 'job')).toEqual([expect.stringMatching(/must join again.*leyline invite$/)]);
+});
+
+test('a provider that left is blamed only for what it had, and a revoked pipeline is told so', async () => {
+  const [issuer, web, db] = await fleet('web', 'db');
+  const pipeline = new Home();
+  await pipeline.json(['join', (await issuer.json(['invite'])).token, '--name', 'pipeline']);
+  await sees(issuer, ['db', 'issuer', 'web']);
+  await db.stop();
+  for (const name of ['web', 'pipeline']) await issuer.json(['trust', 'revoke', name]);
+
+  const { stdout } = await pipeline.run(['doctor']);
+  expect(stdout).toMatch(/FAIL +membership .* was revoked/);
+  expect(await said(pipeline, 'discover', '--name', 'issuer')).toContain('This key was revoked');
+  expect((await issuer.hidden()).sort()).toEqual(['revoked web', 'stopped db']);
+  expect(await issuer.hidden('--name', 'issuer')).toEqual([]);
+  expect(await issuer.hidden('--name', 'other', '--provider', web.key)).toEqual(['revoked']);
+});
+
+test('a service that no other node can know of is traced to its own, running or not', async () => {
+  const [issuer, web] = await fleet('web');
+  await web.register('sick', '--check-tcp', `127.0.0.1:${await freePort()}`);
+  expect(await said(issuer, 'discover', '--name', 'sick', '--explain')).toContain('leyline discover --local');
+  expect(await said(issuer, 'discover', '--name', 'web', '--explain')).toBe('');
+  await web.node.kill();
+  expect(await web.hidden('--name', 'sick')).toEqual(['stopped sick']);
+  await eventually(async () =>
+    expect(await said(issuer, 'discover', '--name', 'sick')).toContain('cannot reach any of its peers'),
+  );
+});
+
+test('draining again keeps the reason unless a new one is given', async () => {
+  const home = new Home();
+  await home.register('api');
+  for (const [args, reason] of [
+    [['--reason', 'upgrade'], 'upgrade'],
+    [[], 'upgrade'],
+    [['--reason', 'move'], 'move'],
+  ]) {
+    await home.json(['drain', 'api', ...args]);
+    expect(await said(home, 'discover', '--local', '--json')).toBe(`api is drained (${reason})\n`);
+  }
+});
