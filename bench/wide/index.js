@@ -1,9 +1,10 @@
 // Times every command and route at each size, with the longest that each kept a node from answering.
+import { fileURLToPath } from 'node:url';
 import { BIN, file } from '../../test/support/cli.js';
 import { disposeAll } from '../../test/support/dispose.js';
 import { startOldPeer } from '../../test/support/old-peer.js';
 import { Signer } from '../../test/support/signer.js';
-import { get, preparedHomes } from '../contenders/leyline.js';
+import { preparedHomes } from '../contenders/leyline.js';
 import { dice, figure, generateServices, medianOf, printTable, progress, shell, timed } from '../measure.js';
 import { load, upheavals } from './changes.js';
 import { besideWrites, commands, inProcess, routes } from './reads.js';
@@ -17,8 +18,13 @@ const CASES = [
 ];
 const STALL_MS = 50;
 
-async function stallOf(home) {
-  return 1000 * Number(/delay_seconds\{statistic="max"\} (\S+)/.exec((await get(home, '/metrics')).text())[1]);
+const PROBE = fileURLToPath(new URL('stall-probe.cjs', import.meta.url));
+
+async function stallOf({ node }) {
+  const before = node.lines.length;
+  node.child.kill('SIGUSR2');
+  await node.until(({ lines }) => lines.length > before);
+  return node.lines.at(-1);
 }
 
 async function measureCase(count, providers, record) {
@@ -26,6 +32,7 @@ async function measureCase(count, providers, record) {
   const signers = providers > 1 ? Array.from({ length: providers }, () => new Signer()) : [];
   const peer = await startOldPeer();
   const [provider, node] = await preparedHomes(2, [peer, ...signers]);
+  for (const home of [provider, node]) home.env = { NODE_OPTIONS: `--require ${JSON.stringify(PROBE)}` };
   await provider.serve();
   await node.serve('--peer', provider.listen, '--dns', '0', '--http', '0');
   const output = file('output', '');

@@ -1,4 +1,4 @@
-import { monitorEventLoopDelay } from 'node:perf_hooks';
+import { createHistogram } from 'node:perf_hooks';
 import { Counter, Gauge, Registry } from 'prom-client';
 import type { Node } from '../node/node.js';
 import { peerCount } from '../node/peer-reports.js';
@@ -8,10 +8,16 @@ const DELAY_RESOLUTION_MS = 20;
 
 /** Made at the first scrape, so that a node that nobody scrapes does not pay for timing its event loop. */
 export class Metrics {
-  readonly #delay = monitorEventLoopDelay({ resolution: DELAY_RESOLUTION_MS });
+  readonly #delay = createHistogram();
 
+  /** Node's own monitor drops the first interval after each reset, and so any stall that follows a scrape. */
   constructor() {
-    this.#delay.enable();
+    let last = process.hrtime.bigint();
+    setInterval(() => {
+      const before = last;
+      last = process.hrtime.bigint();
+      this.#delay.record(last - before);
+    }, DELAY_RESOLUTION_MS).unref();
   }
 
   /** Every label value is one of a fixed few, never a peer's text. */

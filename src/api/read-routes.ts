@@ -44,6 +44,7 @@ function listServices(exchange: Exchange): Promise<void> | void {
     return sendBytes(response, 200, JSON_TYPE, body);
   }
   const found = lookUpNow(node, node.resolve(queryIn(search)));
+  if (!Array.isArray(found)) return found.then((many) => sendArray(response, bodiesOf(many)));
   cache.offer(search, found, () => joinJson('[', bodiesOf(found), ']'));
   return sendArray(response, bodiesOf(found));
 }

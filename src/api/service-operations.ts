@@ -86,7 +86,7 @@ const register: Operation<Partial<Record<keyof v.InferOutput<typeof RegisterSche
           state: registrar.stateOf(each),
           detail: each.monitor?.lastFailure?.detail,
         })),
-        outOfScope: firstOutOfScope(trust, services),
+        outOfScope: firstOutOfScope(trust, steps),
         delivery: dryRun ? undefined : await announce(context, peers, [...registrations, ...removed]),
       };
     };

@@ -37,13 +37,16 @@ export function scopeTest(standing: Standing): ((tags: readonly string[]) => boo
   return (tags) => tags.length > 0 && grants.some((scopes) => scopes.every((inScope) => tags.every(inScope)));
 }
 
-/** Why a scope, if there is one, does not admit these tags. */
-export function scopeFault(tags: readonly string[], scope: string[] | undefined): string | undefined {
-  if (!scope) return undefined;
+/** Says why a scope, if there is one, does not admit a service's tags. */
+export function scopeFault(scope: string[] | undefined): (tags: readonly string[]) => string | undefined {
+  if (!scope) return () => undefined;
   const inScope = anyTagTest(scope);
-  const outside = tags.find((tag) => !inScope(tag));
-  if (outside !== undefined) return `its tag ${quote(outside)} is outside the scope ${quote(scope.join())}`;
-  return tags.length === 0 ? `it needs a tag in the scope ${quote(scope.join())}` : undefined;
+  const named = `the scope ${quote(scope.join())}`;
+  return (tags) => {
+    const outside = tags.find((tag) => !inScope(tag));
+    if (outside !== undefined) return `its tag ${quote(outside)} is outside ${named}`;
+    return tags.length === 0 ? `it needs a tag in ${named}` : undefined;
+  };
 }
 
 /** Decides whom a node trusts, from its own list and from the credentials that the list makes relevant. */

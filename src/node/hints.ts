@@ -18,10 +18,10 @@ function scopeHint({ key, tags = [] }: Missing, trust: Trust): string {
   const entry = trust.entryFor(key);
   const certificates = entry ? [] : trust.certificatesOf(key);
   for (const limit of entry ? [entry] : certificates.map(({ issuer }) => trust.entryFor(issuer))) {
-    const fault = scopeFault(tags, limit?.tags);
+    const fault = scopeFault(limit?.tags)(tags);
     if (fault) return `Here, ${fault}. Set another with: ${allowCommand(limit!.publicKey)} --tag PATTERN`;
   }
-  const fault = certificates.map((each) => scopeFault(tags, each.tags)).find(Boolean) ?? 'its tags are out of scope';
+  const fault = certificates.map((each) => scopeFault(each.tags)(tags)).find(Boolean) ?? 'its tags are out of scope';
   return `As a member, ${fault}. To widen that, it must join again, with a token from: leyline invite --tag PATTERN`;
 }
 

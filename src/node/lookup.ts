@@ -29,9 +29,9 @@ export async function lookUp(
 }
 
 /** Answers from the registry as it is. The query's provider must already be a key. */
-export function lookUpNow(node: Node, query: ServiceQuery, accept?: LookupOptions['accept']): Held[] {
+export function lookUpNow(node: Node, query: ServiceQuery, accept?: LookupOptions['accept']): Held[] | Promise<Held[]> {
   node.lookups++;
-  return node.registry.find(query, accept);
+  return node.registry.findInSlices(query, accept);
 }
 
 /** The services whose name, as a DNS label, is this. */

@@ -4,6 +4,8 @@ import type { Service } from '../model/service.js';
 import { quote } from '../model/text.js';
 import { scopeFault, type Trust } from '../model/trust.js';
 
+const MOST_LOOKED_AT = 2000;
+
 /** Its certificates, less those that an issuer signed again after rotating. */
 export function memberships(trust: Trust): Certificate[] {
   return trust.certificatesOf(trust.self).filter(({ issuer }) => trust.lineage.current(issuer) === issuer);
@@ -20,18 +22,26 @@ export function fleetsOf(trust: Trust, key: string): string[] {
 
 /** Says why a fleet that this node joined would not show a service of its own with these tags. */
 export function ownScopeTest(trust: Trust): (tags: readonly string[]) => string | undefined {
-  const scoped = memberships(trust).filter(({ issuer, tags }) => tags && !trust.isRevoked(issuer, trust.self));
+  const scoped = memberships(trust)
+    .filter(({ issuer, tags }) => tags && !trust.isRevoked(issuer, trust.self))
+    .map(({ issuer, tags }) => ({ fleet: fleetName(trust, issuer), faultOf: scopeFault(tags) }));
   return (tags) => {
-    for (const { issuer, tags: scope } of scoped) {
-      const fault = scopeFault(tags, scope);
-      if (fault) return `hidden from ${fleetName(trust, issuer)}: ${fault}`;
+    for (const { fleet, faultOf } of scoped) {
+      const fault = faultOf(tags);
+      if (fault) return `hidden from ${fleet}: ${fault}`;
     }
     return undefined;
   };
 }
 
-export function firstOutOfScope(trust: Trust, services: Pick<Service, 'name' | 'tags'>[]): string | undefined {
+/** Looks at the first few thousand only, so that `status` takes no longer with more. */
+export function firstOutOfScope(trust: Trust, registrations: Iterable<{ service: Service }>): string | undefined {
   const faultOf = ownScopeTest(trust);
-  const first = services.find(({ tags }) => faultOf(tags));
-  return first && `${quote(first.name)} is ${faultOf(first.tags)}`;
+  let room = MOST_LOOKED_AT;
+  for (const { service } of registrations) {
+    const fault = faultOf(service.tags);
+    if (fault) return `${quote(service.name)} is ${fault}`;
+    if (--room === 0) break;
+  }
+  return undefined;
 }

@@ -36,10 +36,7 @@ function* ofMembership({ trust, clock }: Node): Generator<Warning> {
 }
 
 function* ofScope({ trust, registrar }: Node): Generator<Warning> {
-  const detail = firstOutOfScope(
-    trust,
-    [...registrar.byId.values()].map(({ service }) => service),
-  );
+  const detail = firstOutOfScope(trust, registrar.byId.values());
   const hint = 'Change its tags, or join again with a wider token. To see any others: leyline discover --local';
   if (detail) yield { check: 'scope', detail, hint, mayBeMeant: true };
 }

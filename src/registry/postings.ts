@@ -1,3 +1,5 @@
+import { SplitMap } from '../model/split-map.js';
+
 /** Some items and their count, without the cost of collecting them. Removed items may be among them. */
 export interface Candidates<T> {
   size: number;
@@ -7,17 +9,21 @@ export interface Candidates<T> {
 /** Lists up to this long are compared with each other, which is quicker than looking at their items. */
 const SHORT_LIST = 64;
 
+let listsMade = 0;
+
 class List<T> {
   removed = 0;
+  /** In 32nds: about half. If all lists had the same, a large purge would sweep them all at one moment. */
+  readonly sweptAt = 10 + (listsMade++ % 13);
   constructor(public items: T[]) {}
 }
 
 /**
  * A map from a term to the items that have it. Lists are arrays, which take a quarter of the memory of sets: a removed
- * item is marked, and stays until half of its list has gone. Most terms have one item, which then needs no list.
+ * item is marked, and stays until about half of its list has gone. Most terms have one item, which then needs no list.
  */
-export class Postings<T extends { readonly removed: boolean }, Term = string> {
-  readonly #items = new Map<Term, T | List<T>>();
+export class Postings<T extends { readonly removed: boolean }, Term extends string | number = string> {
+  readonly #items = new SplitMap<Term, T | List<T>>();
 
   get isEmpty(): boolean {
     return this.#items.size === 0;
@@ -32,7 +38,7 @@ export class Postings<T extends { readonly removed: boolean }, Term = string> {
   /** Call it once for each `add`, after marking the item. */
   delete(term: Term): void {
     const present = this.#items.get(term);
-    if (present instanceof List && 2 * ++present.removed < present.items.length) return;
+    if (present instanceof List && 32 * ++present.removed < present.sweptAt * present.items.length) return;
     const items = this.#itemsOf(term).filter(({ removed }) => !removed);
     if (items.length === 0) this.#items.delete(term);
     else this.#items.set(term, items.length === 1 ? items[0]! : new List(items));
@@ -40,7 +46,7 @@ export class Postings<T extends { readonly removed: boolean }, Term = string> {
 
   terms(test: (term: Term) => boolean = () => true): Term[] {
     const terms: Term[] = [];
-    for (const term of this.#items.keys()) if (test(term)) terms.push(term);
+    this.#items.forEach((_, term) => test(term) && terms.push(term));
     return terms;
   }
 

@@ -90,10 +90,13 @@ export class Registry extends EventEmitter<RegistryEvents> {
   }
 
   /** The services to answer with. */
-  find(query: ServiceQuery, also: (held: Held) => boolean = () => true): Held[] {
-    this.trust.tick();
-    const now = this.clock.now();
-    return this.search(query, (held) => !this.whyHidden(held, now) && also(held));
+  find(query: ServiceQuery, also?: (held: Held) => boolean): Held[] {
+    return this.search(query, this.#isShown(also));
+  }
+
+  /** The same, as a promise where there are too many to pass over in one turn. */
+  findInSlices(query: ServiceQuery, also?: (held: Held) => boolean): Held[] | Promise<Held[]> {
+    return this.index.findInSlices(query, this.#isShown(also), this.holdings.get(query.provider ?? ''));
   }
 
   /** Searches hidden services too. */
@@ -153,6 +156,12 @@ export class Registry extends EventEmitter<RegistryEvents> {
       this.#remove(first, 'expired');
     }
     return this.#room <= 0 || (this.clock.source.elapsed() - this.#prunedAt > PRUNE_EVERY && this.#prune(now));
+  }
+
+  #isShown(also: (held: Held) => boolean = () => true): (held: Held) => boolean {
+    this.trust.tick();
+    const now = this.clock.now();
+    return (held) => !this.whyHidden(held, now) && also(held);
   }
 
   /** Returns whether the slice ran out first. */

@@ -1,4 +1,5 @@
 import { compareServices, matcher, tagTest } from '../model/query.js';
+import { inSlices } from '../model/slices.js';
 import { dnsLabel, fold } from '../model/text.js';
 import type { ServiceQuery } from '../model/types.js';
 import { GRAM, gramTest, gramsOf } from './grams.js';
@@ -8,6 +9,8 @@ import { sorted } from './sorted.js';
 
 /** Sorting a candidate costs about as much as passing over this many in the ordered list. */
 const SORT_COST = 12;
+/** A pass over this many takes a few milliseconds. */
+const SHORT_PASS = 16_384;
 
 /** Finds services by ID, tag, part of the name or metadata without looking at the others. */
 export class ServiceIndex {
@@ -37,16 +40,9 @@ export class ServiceIndex {
   find(query: ServiceQuery, accept: (held: Held) => boolean, provider?: Holding): Held[] {
     const matches = matcher(query);
     const limit = query.limit ?? Infinity;
-    const options = this.#candidates(query);
-    if (query.provider)
-      options.push({ size: provider?.services.size ?? 0, lists: provider ? [provider.services.values()] : [] });
-    const fewest = options.reduce<Candidates<Held> | undefined>(
-      (best, each) => (best && best.size <= each.size ? best : each),
-      undefined,
-    );
-
     const found: Held[] = [];
-    if (fewest && fewest.size * SORT_COST <= this.size) {
+    const fewest = this.#narrowed(query, provider);
+    if (fewest) {
       for (const list of fewest.lists)
         for (const held of list) if (!held.removed && matches(held) && accept(held)) found.push(held);
       return found
@@ -54,12 +50,23 @@ export class ServiceIndex {
         .filter((held, index) => held !== found[index - 1])
         .slice(0, limit);
     }
-    this.#ordered.forEachPair((held) => {
-      if (found.length >= limit) return { break: true };
+    for (const held of this.#ordered.keys()) {
+      if (found.length >= limit) break;
       if (matches(held) && accept(held)) found.push(held);
-      return undefined;
-    });
+    }
     return found;
+  }
+
+  /** The same, but a long pass is made in slices, over the services that were held as it began. */
+  findInSlices(query: ServiceQuery, accept: (held: Held) => boolean, provider?: Holding): Held[] | Promise<Held[]> {
+    if (this.size <= SHORT_PASS || (query.limit ?? Infinity) <= SHORT_PASS || this.#narrowed(query, provider))
+      return this.find(query, accept, provider);
+    const matches = matcher(query);
+    const found: Held[] = [];
+    // A clone shares the tree's nodes until they change.
+    return inSlices(this.#ordered.clone().keys(), (held) => matches(held) && accept(held) && found.push(held)).then(
+      () => found.slice(0, query.limit),
+    );
   }
 
   withDnsLabel(label: string): Held[] {
@@ -81,6 +88,18 @@ export class ServiceIndex {
       if (values.isEmpty) this.#metadata.delete(key);
       else this.#metadata.set(key, values);
     }
+  }
+
+  /** The fewest candidates, if it is quicker to sort those than to pass over everything. */
+  #narrowed(query: ServiceQuery, provider: Holding | undefined): Candidates<Held> | undefined {
+    const options = this.#candidates(query);
+    if (query.provider)
+      options.push({ size: provider?.services.size ?? 0, lists: provider ? [provider.services.values()] : [] });
+    const fewest = options.reduce<Candidates<Held> | undefined>(
+      (best, each) => (best && best.size <= each.size ? best : each),
+      undefined,
+    );
+    return fewest && fewest.size * SORT_COST <= this.size ? fewest : undefined;
   }
 
   /** For each filter, a set that holds all of its matches. */

@@ -25,6 +25,12 @@ export function sumsOf(holding: Holding, now: number, salt: number, buckets: num
   return sums;
 }
 
+/** For each bucket, whether the asker's sum differs from ours. One that has nothing needs no sums to be worked out. */
+export function differences(holding: Holding, now: number, salt: number, theirs: number[]): boolean[] {
+  if (theirs.length === 1 && theirs[0] === 0) return [true];
+  return sumsOf(holding, now, salt, theirs.length).map((sum, bucket) => sum !== theirs[bucket]);
+}
+
 /** Enough buckets that one changed record brings only a few others with it. */
 export function fineBuckets(holding: Holding): number {
   return Math.min(MAX_BUCKETS, Math.max(2, Math.ceil(holding.size / ENTRIES_PER_BUCKET)));

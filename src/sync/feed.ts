@@ -2,7 +2,7 @@ import { PRESENCE_SLOT } from '../model/records.js';
 import { batches } from '../model/slices.js';
 import type { Entry, Holding } from '../registry/holding.js';
 import type { SyncContext } from './context.js';
-import { bucketOf, isSmall, sumsOf } from './digest.js';
+import { bucketOf, differences, isSmall } from './digest.js';
 import { SLOTS_PER_NOTICE, type FrameOf } from './frames.js';
 import type { Link } from './link.js';
 
@@ -35,8 +35,7 @@ export class Feed {
       const holding = this.context.registry.holdings.get(key);
       // Echoing keys that we do not hold would let a stranger that never reads fill our memory with its own text.
       if (!holding && !link.trusted) continue;
-      const ours = holding && this.mayRead(link, holding) ? sumsOf(holding, now, salt, theirs.length) : theirs;
-      const differs = ours.map((sum, bucket) => sum !== theirs[bucket]);
+      const differs = holding && this.mayRead(link, holding) ? differences(holding, now, salt, theirs) : [];
       const isCoarse = theirs.length === 1 && theirs[0] !== 0;
       if (holding && differs[0] && isCoarse && !isSmall(holding)) {
         reply.refine.push(holding.key);

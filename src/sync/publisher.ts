@@ -5,6 +5,7 @@ import { LIMITS } from '../model/limits.js';
 import { ofDescriptor, ofNotice, type ParsedRecord, type Presence, type Withdrawal } from '../model/records.js';
 import { addressesThatFit, type ServiceContent } from '../model/service.js';
 import { sign, type Signed } from '../model/signing.js';
+import { SplitMap } from '../model/split-map.js';
 import { compareText } from '../model/text.js';
 import type { ServiceDescriptor } from '../model/types.js';
 import type { Holding } from '../registry/holding.js';
@@ -41,7 +42,7 @@ interface PublisherEvents {
 /** Signs this node's own records: it advertises, renews and withdraws services, and says whether the node is running. */
 export class Publisher extends EventEmitter<PublisherEvents> {
   readonly run: string;
-  readonly #offered = new Map<string, Offered>();
+  readonly #offered = new SplitMap<string, Offered>();
   readonly #byDue = sorted<Offered>((a, b) => a.due - b.due || compareText(a.id, b.id));
   #addresses: string[] = [];
   /** Services to sign again now, because the floor or the addresses have changed. */
@@ -232,7 +233,7 @@ export class Publisher extends EventEmitter<PublisherEvents> {
   }
 
   #signAllAgain(): void {
-    this.#stale = [...this.#offered.values()].values();
+    this.#stale = this.#byDue.keysArray().values();
     if (this.work()) this.emit('backlog');
   }
 

@@ -1,6 +1,7 @@
 import { cpSync, existsSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Home, freePort, listening, pair, serve } from '../support/cli.js';
 import { later, temporaryDirectory } from '../support/dispose.js';
 import { eventually } from '../support/wait.js';
@@ -178,4 +179,14 @@ test('a home restored from a backup takes back what it has forgotten', async () 
   cpSync(backup, join(provider.path, 'state'), { recursive: true });
   await provider.serve('--peer', consumer.address);
   expect(await consumer.names()).toEqual(['before']);
+});
+
+test('the metrics show a stall that begins just after a scrape', async () => {
+  const home = await serve();
+  const longest = async () => Number(/statistic="max"\} (\S+)/.exec((await home.http('/metrics')).text())[1]);
+  await longest();
+  home.node.child.kill('SIGSTOP');
+  await sleep(300);
+  home.node.child.kill('SIGCONT');
+  await eventually(async () => expect(await longest()).toBeGreaterThan(0.1));
 });

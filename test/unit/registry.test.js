@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { Clock } from '../../src/model/clock.ts';
 import { LIMITS } from '../../src/model/limits.ts';
+import { ofDescriptor } from '../../src/model/records.ts';
 import { Trust } from '../../src/model/trust.ts';
 import { admit } from '../../src/registry/admission.ts';
 import { Registry } from '../../src/registry/registry.ts';
@@ -157,4 +158,29 @@ test('strangers cannot grow the lists of refusals and pending keys', async () =>
     LIMITS.keysSeen,
     0,
   ]);
+});
+
+test('a lookup too long for one turn lists each service once, though all are renamed meanwhile', async () => {
+  const registry = newRegistry();
+  const count = 20_000;
+  const store = (prefix, later) => {
+    for (let index = 0; index < count; index++) {
+      const descriptor = { ...template, id: idOf(index), name: `${prefix}-${idOf(index)}` };
+      descriptor.advertisedAt += later;
+      registry.store(ofDescriptor(descriptor), Buffer.from(JSON.stringify(descriptor, Object.keys(descriptor).sort())));
+    }
+  };
+  store('b', 0);
+  let seen = 0;
+  const finding = registry.findInSlices({}, () => {
+    // Uses up the first slice, however fast the host is.
+    if (seen++ === 0) for (const end = performance.now() + 10; performance.now() < end;);
+    return true;
+  });
+  expect(seen).toBeLessThan(count);
+  store('a', 1);
+  const names = (found) => found.map(({ name }) => name);
+  const all = (prefix) => Array.from({ length: count }, (_, index) => `${prefix}-${idOf(index)}`);
+  expect(names(await finding)).toEqual(all('b'));
+  expect(names(await registry.findInSlices({ limit: count - 1 }))).toEqual(all('a').slice(0, -1));
 });
