@@ -11,7 +11,7 @@ import { LIMITS } from '../model/limits.js';
 import { keyOfAddress } from '../model/multiaddr.js';
 import { DEFAULT_SETTINGS } from '../model/settings.js';
 import type { Network } from '../net/network.js';
-import { allowCommand } from './hints.js';
+import { HINTS, allowCommand } from './hints.js';
 import { fleetsOf } from './membership.js';
 import type { Node } from './node.js';
 import { peerReports, type PeerReport } from './peer-reports.js';
@@ -104,7 +104,7 @@ async function checkPeer(
         'we trust peer',
         trust.trusts(key),
         `${name} is ${trust.trusts(key) ? '' : 'not '}trusted here`,
-        allowCommand(key),
+        HINTS[distrust ?? 'untrusted']({ key }, trust),
       ),
       finding(
         'peer trusts us',

@@ -81,6 +81,7 @@ test('doctor fails once a membership is over, and the issuer is not advised to a
   await sees(issuer, ['issuer']);
   expect((await job.run(['doctor'])).stdout).toMatch(/FAIL +membership/);
   expect(await hints(issuer, '--name', 'job')).toEqual([expect.stringMatching(/must join again.*leyline invite$/)]);
+  expect((await issuer.run(['doctor'])).stdout).toMatch(/not trusted here\n.*must join again/);
 });
 
 test('a provider that left is blamed only for what it had, and a revoked pipeline is told so', async () => {
