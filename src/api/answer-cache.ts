@@ -31,7 +31,7 @@ export class AnswerCache {
     return answer && answer.until > this.registry.clock.now() ? answer.body : undefined;
   }
 
-  /** Call it in the same task that found the services. `build` is called only if they are worth keeping. */
+  /** Call it only if the registry is as it was when the search began. `build` is called only if they are worth keeping. */
   offer(query: string, found: { bytes: Buffer; expiresAt: number }[], build: () => Buffer): void {
     this.#dropIfOutdated();
     if (!this.#answers.has(query)) return void this.#answers.set(query, undefined);

@@ -43,10 +43,13 @@ function listServices(exchange: Exchange): Promise<void> | void {
     node.lookups++;
     return sendBytes(response, 200, JSON_TYPE, body);
   }
+  const { revision } = node.registry;
+  const answer = (found: Held[]): Promise<void> | void => {
+    if (node.registry.revision === revision) cache.offer(search, found, () => joinJson('[', bodiesOf(found), ']'));
+    return sendArray(response, bodiesOf(found));
+  };
   const found = lookUpNow(node, node.resolve(queryIn(search)));
-  if (!Array.isArray(found)) return found.then((many) => sendArray(response, bodiesOf(many)));
-  cache.offer(search, found, () => joinJson('[', bodiesOf(found), ']'));
-  return sendArray(response, bodiesOf(found));
+  return Array.isArray(found) ? answer(found) : found.then(answer);
 }
 
 /** These change nothing, and are also served on the `--http` port. */

@@ -100,11 +100,6 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
     return this.asked.filter((connection) => this.connections.about(connection).isWary).map(keyOf);
   }
 
-  /** The keys of those that have said that they do. */
-  get trustingPeers(): string[] {
-    return this.asked.filter((connection) => this.connections.about(connection).isWary === false).map(keyOf);
-  }
-
   /** Listens and takes streams, but dials nobody until `beginDialling`. */
   async start(): Promise<void> {
     const { identity, settings, role, replica, redeem } = this.options;

@@ -12,7 +12,7 @@ import { keyOfAddress } from '../model/multiaddr.js';
 import { DEFAULT_SETTINGS } from '../model/settings.js';
 import type { Network } from '../net/network.js';
 import { HINTS, allowCommand } from './hints.js';
-import { fleetsOf } from './membership.js';
+import { endedWith } from './membership.js';
 import type { Node } from './node.js';
 import { peerReports, type PeerReport } from './peer-reports.js';
 import { warnings } from './warnings.js';
@@ -27,6 +27,10 @@ export interface Finding {
 
 const MDNS_GROUP = { address: '224.0.0.251', port: 5353 };
 const PARALLEL_VISITS = 16;
+const REJOIN = {
+  revoked: 'This node was revoked. Join again under a new key.',
+  expired: "This node's membership has ended. Join again, with a new token.",
+};
 
 const finding = (check: string, ok: boolean, detail: string, hint: string): Finding =>
   ok ? { check, ok, detail } : { check, ok, detail, hint };
@@ -91,6 +95,7 @@ async function checkPeer(
     const distrust = trust.distrustOf(key);
     if (distrust === 'revoked' || distrust === 'blocked')
       return [{ check: 'peer', ok: true, detail: `${name} answers, and is refused: it is ${distrust}` }];
+    const ended = endedWith(trust, key);
     const skew = `${name}'s clock is ${formatDuration(Math.abs(clockOffset))} ${clockOffset > 0 ? 'ahead' : 'behind'}`;
     return [
       { check: 'peer', ok: true, detail: `${name} answers` },
@@ -110,9 +115,7 @@ async function checkPeer(
         'peer trusts us',
         trusted,
         `${name} ${trusted ? 'trusts' : 'does not trust'} this node`,
-        fleetsOf(trust, key).some((issuer) => trust.isRevoked(issuer, trust.self))
-          ? 'This node was revoked. Join again under a new key.'
-          : `There, run: ${allowCommand(trust.self)}`,
+        ended ? REJOIN[ended] : `There, run: ${allowCommand(trust.self)}`,
       ),
     ];
   } catch (error) {

@@ -4,6 +4,7 @@ import { plural, quote } from '../model/text.js';
 import type { ServiceQuery } from '../model/types.js';
 import { explain } from './explain.js';
 import { allowCommand } from './hints.js';
+import { endedWith } from './membership.js';
 import type { Node } from './node.js';
 import { peerCount, peerReports } from './peer-reports.js';
 
@@ -23,13 +24,14 @@ function nearMisses({ registry }: Node, { tags = [], name }: ServiceQuery): stri
   return meantName ? [...notes, `No service has ${quote(name)} in its name. Did you mean ${quote(meantName)}?`] : notes;
 }
 
-/** Issuers, and their members, that have just told this short-lived node that they do not trust it. */
+/** Issuers, and their members, that have just told this short-lived node that they do not trust it. A revocation has its own caveat. */
 function waryPeers({ replica, peering, trust, isServing }: Node): string[] {
   if (isServing || !peering) return [];
   const { network } = peering;
   const keys = [...replica.openLinks.filter((link) => link.isWary).map(({ key }) => key), ...network.waryPeers];
   return keys
     .filter((key) => trust.trusts(key) && (trust.entryFor(key)?.issuer ?? trust.certificatesOf(key).length > 0))
+    .filter((key) => endedWith(trust, key) !== 'revoked')
     .map((key) => trust.labelOf(key) ?? `${key.slice(0, 12)}…`);
 }
 
@@ -41,7 +43,7 @@ export async function whyNothing(node: Node, query: ServiceQuery, withCauses: bo
   const others = [...new Set(hidden.map(({ reason }) => reason).filter((reason) => reason !== 'untrusted'))];
   const notes = nearMisses(node, query);
   const wary = waryPeers(node);
-  if (wary.length > 0 && !node.trust.wasRevoked(node.trust.self))
+  if (wary.length > 0)
     notes.push(
       `Not trusted by ${wary.slice(0, 3).join(', ')}, so the rest of its fleet may not be shown. To become a member: leyline join TOKEN`,
     );

@@ -9,8 +9,6 @@ import type { Node } from './node.js';
 
 const MOST_HIDDEN = 1000;
 const STRANGERS_ASKED = 16;
-/** Causes that take all of a provider's services at once. */
-const DEPARTURES: Absence[] = ['stopped', 'revoked', 'blocked'];
 
 /** A service that a lookup leaves out or, without a name, a provider whose services it would. */
 export interface Hidden {
@@ -28,13 +26,13 @@ export interface PendingKey {
   command: string;
 }
 
-/** Keys that this node has met, and has neither allowed nor blocked. */
+/** Keys that this node has met, and has neither allowed nor blocked. A lapsed member is its issuer's to renew. */
 export function pendingKeys({ registry, trust, replica, clock }: Node): PendingKey[] {
   for (const { key, trusted, isNode } of replica.openLinks)
     if (!trusted && isNode) registry.absences.sawKey(key, clock.now());
   return [...registry.absences.keys.values()].reverse().flatMap(({ publicKey, multiaddrs, lastSeen }) => {
     const distrust = trust.distrustOf(publicKey);
-    return distrust === 'untrusted' || distrust === 'trust-expired'
+    return distrust === 'untrusted' || (distrust === 'trust-expired' && trust.entryFor(publicKey))
       ? [{ publicKey, peerId: peerIdOf(publicKey), multiaddrs, lastSeen, command: allowCommand(publicKey) }]
       : [];
   });
@@ -74,13 +72,11 @@ function neverOffered({ registry, trust, replica }: Node, key: string): boolean 
   return isShutOut && !hadNode && !registry.absences.keys.get(key)?.multiaddrs.length;
 }
 
-/** Providers of which nothing is shown, and why. One whose services are all remembered is left to be named by those. */
+/** Providers of which nothing is shown, and why. A stopped one whose services are all remembered is left to those. */
 function* absentProviders(node: Node, query: ServiceQuery): Generator<[Absence, string]> {
   const { registry, trust } = node;
-  const absent = [...registry.absences.services.values()];
-  const remembered = new Set(
-    absent.length < LIMITS.refusals ? absent.map(({ reason, providerPubkey }) => reason + providerPubkey) : [],
-  );
+  const absent = registry.absences.isWhole ? [...registry.absences.services.values()] : [];
+  const remembered = new Set(absent.filter(({ reason }) => reason === 'stopped').map((each) => each.providerPubkey));
   const allowed = trust.entries
     .filter(({ action }) => action === 'allow')
     .map(({ publicKey }) => trust.lineage.current(publicKey));
@@ -92,7 +88,7 @@ function* absentProviders(node: Node, query: ServiceQuery): Generator<[Absence, 
     const silence = holding?.presence?.running === false ? 'stopped' : 'unreachable';
     const reason = trust.distrustOf(key) ?? (!isHeard && registry.judgesLiveness ? silence : undefined);
     if (!reason || reason === 'rotated') continue;
-    const isCleared = (DEPARTURES.includes(reason) && remembered.has(reason + key)) || neverOffered(node, key);
+    const isCleared = (reason === 'stopped' && remembered.has(key)) || neverOffered(node, key);
     if (query.provider || !isCleared) yield [reason, key];
   }
 }

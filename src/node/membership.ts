@@ -6,6 +6,8 @@ import { scopeFault, type Trust } from '../model/trust.js';
 
 const MOST_LOOKED_AT = 2000;
 
+const isUnexpired = ({ expiresAt = Infinity }: Certificate): boolean => expiresAt > Date.now();
+
 /** Its certificates, less those that an issuer signed again after rotating. */
 export function memberships(trust: Trust): Certificate[] {
   return trust.certificatesOf(trust.self).filter(({ issuer }) => trust.lineage.current(issuer) === issuer);
@@ -15,22 +17,25 @@ export function fleetName(trust: Trust, issuer: string): string {
   return `${trust.labelOf(issuer) ?? issuer}'s fleet`;
 }
 
-/** The issuers of the fleets that a key is in, counting the one that it could run itself. */
-export function fleetsOf(trust: Trust, key: string): string[] {
-  return [key, ...trust.certificatesOf(key).map(({ issuer }) => issuer)];
+/** Why this node is no longer in a fleet that it shared with a peer, if that is so. */
+export function endedWith(trust: Trust, peer: string): 'revoked' | 'expired' | undefined {
+  const issuers = [peer, ...trust.certificatesOf(peer).map(({ issuer }) => issuer)];
+  if (issuers.some((issuer) => trust.isRevoked(issuer, trust.self))) return 'revoked';
+  const shared = memberships(trust).filter(({ issuer }) => issuers.includes(issuer));
+  return shared.length > 0 && !shared.some(isUnexpired) ? 'expired' : undefined;
 }
 
 /** Says why a fleet that this node joined would not show a service of its own with these tags. */
 export function ownScopeTest(trust: Trust): (tags: readonly string[]) => string | undefined {
-  const scoped = memberships(trust)
-    .filter(({ issuer, tags }) => tags && !trust.isRevoked(issuer, trust.self))
-    .map(({ issuer, tags }) => ({ fleet: fleetName(trust, issuer), faultOf: scopeFault(tags) }));
+  const live = memberships(trust).filter((each) => isUnexpired(each) && !trust.isRevoked(each.issuer, trust.self));
+  // After a rotation it can hold several certificates of one issuer, and any of them will do.
+  const fleets = [...new Set(live.map(({ issuer }) => issuer))].map((issuer) => ({
+    name: fleetName(trust, issuer),
+    tests: live.filter((each) => each.issuer === issuer).map(({ tags }) => scopeFault(tags)),
+  }));
   return (tags) => {
-    for (const { fleet, faultOf } of scoped) {
-      const fault = faultOf(tags);
-      if (fault) return `hidden from ${fleet}: ${fault}`;
-    }
-    return undefined;
+    const fleet = fleets.find(({ tests }) => tests.every((faultOf) => faultOf(tags)));
+    return fleet && `hidden from ${fleet.name}: ${fleet.tests[0]!(tags)}`;
   };
 }
 

@@ -5,7 +5,6 @@ import { SECOND } from '../model/limits.js';
 import type { Log } from '../model/log.js';
 import type { Network } from '../net/network.js';
 import type { Link } from '../sync/link.js';
-import type { Contact } from '../sync/mesh.js';
 import type { Replica } from '../sync/replica.js';
 import { TIMING } from '../sync/timing.js';
 import { rememberPeers } from './memory.js';
@@ -27,14 +26,6 @@ export interface Acknowledgements {
   acknowledged: number;
   /** Peers that answered but do not show the change, and why. */
   refusals: { publicKey: string; reason: string }[];
-}
-
-interface FirstDials {
-  /** Gives mDNS answers time to come in first. */
-  mdns?: boolean;
-  patience?: number;
-  /** Peers that need not be waited for. */
-  except?: (contact: Contact) => boolean;
 }
 
 /** A node's life on the network: it keeps time for the replica and the mesh, and lets callers wait for them. */
@@ -100,12 +91,12 @@ export class Peering extends EventEmitter<{ step: [] }> {
   }
 
   /** Waits until each peer that is being tried for the first time has answered or failed. */
-  async firstDials({ mdns = false, patience = FIRST_DIALS_WAIT, except }: FirstDials = {}): Promise<void> {
+  async firstDials({ mdns = false, patience = FIRST_DIALS_WAIT } = {}): Promise<void> {
     if (mdns) await sleep(MDNS_ROUND);
     this.network.dialDue();
     const { mesh } = this.network;
     await until(
-      () => !mesh.contacts.some((contact) => contact.dialling && contact.failures === 0 && !except?.(contact)),
+      () => !mesh.contacts.some(({ dialling, failures }) => dialling && failures === 0),
       this,
       'step',
       patience,

@@ -4,9 +4,7 @@ import { SECOND } from '../model/limits.js';
 import { PRESENCE_SLOT } from '../model/records.js';
 import { inSlices } from '../model/slices.js';
 import type { ServiceQuery } from '../model/types.js';
-import type { Contact } from '../sync/mesh.js';
 import { runCheck } from './health.js';
-import { fleetsOf } from './membership.js';
 import type { Node } from './node.js';
 import type { Acknowledgements, Peering } from './peering.js';
 import type { Registration } from './registration-plan.js';
@@ -14,8 +12,6 @@ import { until } from './until.js';
 
 const MDNS_WAIT = SECOND;
 const DIAL_WAIT = 3.5 * SECOND;
-/** How long a member that is slow to answer is waited for, when another of its fleet has answered. */
-const FLEET_WAIT = SECOND / 2;
 const FIND_WAIT = 1.5 * SECOND;
 const QUERY_DEADLINE = 60 * SECOND;
 const DELIVERY_WAIT = 30 * SECOND;
@@ -33,17 +29,6 @@ export interface Gathering {
 function answered({ replica, peering }: Node): number {
   return (
     replica.openLinks.length + (peering?.network.asked.length ?? 0) + (peering?.network.discoveryPeers.keys.length ?? 0)
-  );
-}
-
-/** Whether a remembered peer is in a fleet with one that has answered in full, and so holds its services too. */
-function isSpokenFor({ trust, replica, peering }: Node, { key, configured }: Contact): boolean {
-  // A member with an entry of its own is accepted on other terms here than in its fleet.
-  if (!key || configured || (trust.entryFor(key) && !trust.entryFor(key)!.issuer)) return false;
-  const linked = replica.openLinks.filter(({ introduced, isWary }) => introduced && !isWary).map((link) => link.key);
-  const fleets = fleetsOf(trust, key);
-  return [...linked, ...peering!.network.trustingPeers].some(
-    (peer) => trust.trusts(peer) && fleetsOf(trust, peer).some((issuer) => fleets.includes(issuer)),
   );
 }
 
@@ -82,11 +67,8 @@ export async function gather(node: Node, { query, live, sought, patience = DIAL_
     // Without links there are no routes to judge by. Each peer leaves out what it finds unreachable.
     registry.judgesLiveness = live;
     const peering = await node.connect({ role: live ? 'sync' : 'ask', dial: 'known' });
-    await peering.firstDials({ patience: Math.min(patience, FLEET_WAIT) });
-    await peering.firstDials({
-      patience: Math.max(0, Math.min(patience, DIAL_WAIT) - FLEET_WAIT),
-      except: (contact) => isSpokenFor(node, contact),
-    });
+    // Every peer is waited for, even in a fleet: one that has answered may block, or be cut off from, one that is slow.
+    await peering.firstDials({ patience: Math.min(patience, DIAL_WAIT) });
     if (settings.mdns && settings.peers.length === 0 && answered(node) === 0) {
       if (await until(() => answered(node) > 0, peering, 'step', Math.min(patience, MDNS_WAIT)))
         await peering.firstDials({ mdns: true });

@@ -43,6 +43,8 @@ export class Absences {
   readonly refusalCounts = new Map<Refusal, number>();
   readonly services = new Map<string, AbsentService>();
   readonly keys = new Map<string, SeenKey>();
+  /** Cleared for good once `services` has been full, and so may have lost some. */
+  isWhole = true;
 
   count(reason: Refusal): void {
     this.refusalCounts.set(reason, (this.refusalCounts.get(reason) ?? 0) + 1);
@@ -50,6 +52,7 @@ export class Absences {
 
   note(reason: Absence, { providerPubkey, id, name, tags }: Omit<AbsentService, 'reason'>): void {
     putNewest(this.services, providerPubkey + id, { reason, providerPubkey, id, name, tags }, LIMITS.refusals);
+    this.isWhole &&= this.services.size < LIMITS.refusals;
   }
 
   clear(providerPubkey: string, id: string): void {

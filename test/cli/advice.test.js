@@ -79,13 +79,16 @@ test('doctor fails once a membership is over, and the issuer is not advised to a
   const [issuer, job] = await fleet('job');
   await job.join(issuer, '--valid', '1s');
   await sees(issuer, ['issuer']);
-  expect((await job.run(['doctor'])).stdout).toMatch(/FAIL +membership/);
+  const { stdout } = await job.run(['doctor']);
+  expect(stdout).toMatch(/FAIL +membership/);
+  expect(stdout).not.toContain('trust allow');
+  expect(await issuer.json(['trust', 'pending'])).toEqual([]);
   expect(await hints(issuer, '--name', 'job')).toEqual([expect.stringMatching(/must join again.*leyline invite$/)]);
   expect((await issuer.run(['doctor'])).stdout).toMatch(/not trusted here\n.*must join again/);
 });
 
-test('a provider that left is blamed only for what it had, and a revoked pipeline is told so', async () => {
-  const [issuer, web, db] = await fleet('web', 'db');
+test('a stopped provider is blamed only for what it had, and a revoked pipeline is told so', async () => {
+  const [issuer, , db] = await fleet('web', 'db');
   const pipeline = new Home();
   await pipeline.json(['join', (await issuer.json(['invite'])).token, '--name', 'pipeline']);
   await sees(issuer, ['db', 'issuer', 'web']);
@@ -96,8 +99,37 @@ test('a provider that left is blamed only for what it had, and a revoked pipelin
   expect(stdout).toMatch(/FAIL +membership .* was revoked/);
   expect(await said(pipeline, 'discover', '--name', 'issuer')).toContain('This key was revoked');
   expect((await issuer.hidden()).sort()).toEqual(['revoked web', 'stopped db']);
-  expect(await issuer.hidden('--name', 'issuer')).toEqual([]);
-  expect(await issuer.hidden('--name', 'other', '--provider', web.key)).toEqual(['revoked']);
+  // A revoked node runs on, and may offer anything.
+  expect(await issuer.hidden('--name', 'other')).toEqual(['revoked']);
+  expect(await issuer.hidden('--name', 'other', '--provider', 'db')).toEqual(['stopped']);
+});
+
+test('a stopped provider is still blamed once some of its services have been forgotten', async () => {
+  const [issuer, a, b] = await fleet('a', 'b');
+  for (const [prefix, home] of Object.entries({ a, b })) {
+    const services = Array.from({ length: 600 }, (_, index) => ({ name: `${prefix}-${index}` }));
+    await home.json(['register', '--file', '-'], { input: JSON.stringify(services) });
+  }
+  const holds = (remote) =>
+    eventually(async () => expect((await issuer.json(['status'])).services.remote).toBe(remote));
+  await holds(1202);
+  await a.stop();
+  await holds(601);
+  await b.stop();
+  await holds(0);
+  await b.serve();
+  await holds(601);
+  expect(await issuer.hidden('--name', 'forgotten')).toEqual(['stopped']);
+});
+
+test('a member that rotated and joined again with a wider scope is not warned of the old one', async () => {
+  const [issuer, job] = await fleet('job');
+  await job.join(issuer, '--tag', 'ci:*');
+  await job.json(['keys', 'rotate']);
+  expect((await job.json(['status'])).warnings).toMatchObject([{ check: 'scope' }]);
+  await job.join(issuer);
+  await sees(issuer, ['issuer', 'job']);
+  expect((await job.json(['status'])).warnings).toEqual([]);
 });
 
 test('a service that no other node can know of is traced to its own, running or not', async () => {
