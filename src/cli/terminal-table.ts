@@ -2,7 +2,7 @@ import { Chalk, supportsColor } from 'chalk';
 import CliTable from 'cli-table3';
 import stringWidth from 'string-width';
 import wrapAnsi from 'wrap-ansi';
-import { GAP, aligned, cellsOf, widest, type Table } from './table.js';
+import { GAP, aligned, cellsOf, widest, type Column, type Table } from './table.js';
 
 const NARROWEST = 10;
 /** A column that gives way last counts as this wide, so the others are cut down to it first. */
@@ -37,7 +37,7 @@ export function widthOf(text: string): number {
 const totalOf = (widths: number[]): number => widths.reduce((sum, width) => sum + width + GAP, -GAP);
 
 /** Takes width from the widest column that can give some, until the table fits. */
-function fitted({ columns }: Table, natural: number[], room: number): number[] {
+function fitted(columns: Column[], natural: number[], room: number): number[] {
   const widths = [...natural];
   for (let excess = totalOf(widths) - room; excess > 0; excess--) {
     const spare = columns.map(({ fit, last }, index) =>
@@ -50,23 +50,20 @@ function fitted({ columns }: Table, natural: number[], room: number): number[] {
   return widths;
 }
 
-function withoutDropped({ columns, rows }: Table): Table {
-  const stays = (_: unknown, index: number): boolean => columns[index]!.fit !== 'drop';
-  return { columns: columns.filter(stays), rows: rows.map((row) => row.filter(stays)) };
-}
-
 export function terminalTable(table: Table, room: number): string {
   // chalk itself does not read NO_COLOR.
   const paint = new Chalk({ level: supportsColor && !process.env.NO_COLOR ? 1 : 0 });
-  const cells = cellsOf(table);
-  const natural = widest(cells, widthOf);
-  if (totalOf(natural) > room && table.columns.some(({ fit }) => fit === 'drop'))
-    return terminalTable(withoutDropped(table), room);
-  const colWidths = fitted(table, natural, room);
-  const wraps = (index: number): boolean => table.columns[index]!.fit === 'wrap';
+  const allCells = cellsOf(table);
+  const natural = widest(allCells, widthOf);
+  const isCrowded = totalOf(natural) > room;
+  const stays = (_: unknown, index: number): boolean => !isCrowded || table.columns[index]!.fit !== 'drop';
+  const columns = table.columns.filter(stays);
+  const cells = allCells.map((row) => row.filter(stays));
+  const colWidths = fitted(columns, natural.filter(stays), room);
+  const wraps = (index: number): boolean => columns[index]!.fit === 'wrap';
   const lines = cells.map((row, rowIndex) => {
     const painted = (text: string, index: number): string => {
-      const name = rowIndex === 0 ? 'bold' : table.columns[index]!.colour?.(row[index]!);
+      const name = rowIndex === 0 ? 'bold' : columns[index]!.colour?.(row[index]!);
       return name ? paint[name](text) : text;
     };
     const cut = row.map((cell, index) => {

@@ -1,6 +1,7 @@
 /** What to do about each cause of a missing service. */
 import { scopeFault, type Trust } from '../model/trust.js';
 import type { Absence } from '../registry/absences.js';
+import { withIssuers } from './membership.js';
 
 /** As much as is known of what is missing. */
 interface Missing {
@@ -26,7 +27,7 @@ function scopeHint({ key, tags = [] }: Missing, trust: Trust): string {
 }
 
 function expiryHint({ key }: Missing, trust: Trust): string {
-  const lapsed = [key, ...trust.certificatesOf(key).map(({ issuer }) => issuer)]
+  const lapsed = withIssuers(trust, key)
     .map((each) => trust.entryFor(each))
     .find((entry) => (entry?.expiresAt ?? Infinity) <= Date.now());
   return lapsed

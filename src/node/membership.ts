@@ -17,9 +17,14 @@ export function fleetName(trust: Trust, issuer: string): string {
   return `${trust.labelOf(issuer) ?? issuer}'s fleet`;
 }
 
+/** A key, and then the issuers that have certified it. */
+export function withIssuers(trust: Trust, key: string): string[] {
+  return [key, ...trust.certificatesOf(key).map(({ issuer }) => issuer)];
+}
+
 /** Why this node is no longer in a fleet that it shared with a peer, if that is so. */
 export function endedWith(trust: Trust, peer: string): 'revoked' | 'expired' | undefined {
-  const issuers = [peer, ...trust.certificatesOf(peer).map(({ issuer }) => issuer)];
+  const issuers = withIssuers(trust, peer);
   if (issuers.some((issuer) => trust.isRevoked(issuer, trust.self))) return 'revoked';
   const shared = memberships(trust).filter(({ issuer }) => issuers.includes(issuer));
   return shared.length > 0 && !shared.some(isUnexpired) ? 'expired' : undefined;

@@ -38,29 +38,14 @@ export class ServiceIndex {
 
   /** The matches that pass `accept`, in order and up to the limit. `provider` is the holding that the query names. */
   find(query: ServiceQuery, accept: (held: Held) => boolean, provider?: Holding): Held[] {
-    const matches = matcher(query);
-    const limit = query.limit ?? Infinity;
-    const found: Held[] = [];
-    const fewest = this.#narrowed(query, provider);
-    if (fewest) {
-      for (const list of fewest.lists)
-        for (const held of list) if (!held.removed && matches(held) && accept(held)) found.push(held);
-      return found
-        .sort(compareServices)
-        .filter((held, index) => held !== found[index - 1])
-        .slice(0, limit);
-    }
-    for (const held of this.#ordered.keys()) {
-      if (found.length >= limit) break;
-      if (matches(held) && accept(held)) found.push(held);
-    }
-    return found;
+    return this.#collect(query, accept, this.#narrowed(query, provider));
   }
 
   /** The same, but a long pass is made in slices, over the services that were held as it began. */
   findInSlices(query: ServiceQuery, accept: (held: Held) => boolean, provider?: Holding): Held[] | Promise<Held[]> {
-    if (this.size <= SHORT_PASS || (query.limit ?? Infinity) <= SHORT_PASS || this.#narrowed(query, provider))
-      return this.find(query, accept, provider);
+    const fewest = this.#narrowed(query, provider);
+    if (fewest || Math.min(this.size, query.limit ?? Infinity) <= SHORT_PASS)
+      return this.#collect(query, accept, fewest);
     const matches = matcher(query);
     const found: Held[] = [];
     // A clone shares the tree's nodes until they change.
@@ -75,6 +60,25 @@ export class ServiceIndex {
 
   tags(): string[] {
     return this.#tags.terms();
+  }
+
+  #collect(query: ServiceQuery, accept: (held: Held) => boolean, fewest: Candidates<Held> | undefined): Held[] {
+    const matches = matcher(query);
+    const limit = query.limit ?? Infinity;
+    const found: Held[] = [];
+    if (fewest) {
+      for (const list of fewest.lists)
+        for (const held of list) if (!held.removed && matches(held) && accept(held)) found.push(held);
+      return found
+        .sort(compareServices)
+        .filter((held, index) => held !== found[index - 1])
+        .slice(0, limit);
+    }
+    for (const held of this.#ordered.keys()) {
+      if (found.length >= limit) break;
+      if (matches(held) && accept(held)) found.push(held);
+    }
+    return found;
   }
 
   #post(action: 'add' | 'delete', held: Held): void {
