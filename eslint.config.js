@@ -32,7 +32,7 @@ export default defineConfig(
     languageOptions: { globals: globals.node },
     rules: { 'no-unused-vars': ['error', unused], eqeqeq: ['error', 'smart'] },
   },
-  { files: ['test/**'], languageOptions: { globals: globals.jest } },
+  { files: ['test/**/*.ts'], languageOptions: { globals: globals.jest, parser: ts.parser } },
   {
     files: ['src/**/*.ts'],
     extends: [ts.configs.recommendedTypeChecked],

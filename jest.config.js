@@ -3,7 +3,7 @@ const shared = {
   extensionsToTreatAsEsm: ['.ts'],
   // The source names its own modules by the .js that they would compile to.
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
-  setupFilesAfterEnv: ['<rootDir>/test/support/clean-up.js'],
+  setupFilesAfterEnv: ['<rootDir>/test/support/clean-up.ts'],
 };
 
 export default {
@@ -17,9 +17,9 @@ export default {
     {
       ...shared,
       displayName: 'quick',
-      testMatch: ['<rootDir>/test/**/*.test.js'],
+      testMatch: ['<rootDir>/test/**/*.test.ts'],
       testPathIgnorePatterns: ['/test/system/'],
     },
-    { ...shared, displayName: 'system', testMatch: ['<rootDir>/test/system/**/*.test.js'] },
+    { ...shared, displayName: 'system', testMatch: ['<rootDir>/test/system/**/*.test.ts'] },
   ],
 };

@@ -20,6 +20,7 @@ if (part && !Object.hasOwn(PARTS, part)) {
   const { NODE_EXTRA_CA_CERTS: _, ...env } = process.env;
   const command = [
     process.execPath,
+    ...process.execArgv,
     '--max-old-space-size=14000',
     '--max-semi-space-size=64',
     ...process.argv.slice(1),

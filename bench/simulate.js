@@ -1,21 +1,8 @@
-import { join } from 'node:path';
-import { build } from 'esbuild';
-import { ROOT } from '../test/support/cli.js';
-import { temporaryDirectory } from '../test/support/dispose.js';
+import { measureFleet } from '../test/simulation/scale.js';
 import { figure, printTable, progress } from './measure.js';
 
 /** The real sync code at growing sizes, on a simulated network. The largest takes a quarter of an hour and 6 GiB. */
 export async function simulate(sizes = '16,100,1000') {
-  const outfile = join(temporaryDirectory(), 'scale.mjs');
-  await build({
-    entryPoints: [join(ROOT, 'test/simulation/scale.js')],
-    bundle: true,
-    platform: 'node',
-    format: 'esm',
-    outfile,
-    logLevel: 'error',
-  });
-  const { measureFleet } = await import(outfile);
   const rows = [];
   for (const size of sizes.split(',').map(Number)) {
     progress(`${size} simulated nodes`);

@@ -1,7 +1,9 @@
 import { createRequire } from 'node:module';
+import { join } from 'node:path';
+import { BUILD } from './cli.js';
 import { later } from './dispose.js';
 
-export const { LeylineNode } = createRequire(import.meta.url)('../../dist/index.cjs');
+export const { LeylineNode } = createRequire(import.meta.url)(join(BUILD, 'dist/index.cjs'));
 
 export async function startNode(options = {}) {
   const node = new LeylineNode({ listen: ['/ip4/127.0.0.1/tcp/0'], mdns: false, ...options });

@@ -1,10 +1,10 @@
 import fc from 'fast-check';
-import { Clock } from '../../src/model/clock.ts';
-import { LIMITS } from '../../src/model/limits.ts';
-import { ofDescriptor } from '../../src/model/records.ts';
-import { Trust } from '../../src/model/trust.ts';
-import { admit } from '../../src/registry/admission.ts';
-import { Registry } from '../../src/registry/registry.ts';
+import { Clock } from '../../src/model/clock.js';
+import { LIMITS } from '../../src/model/limits.js';
+import { ofDescriptor } from '../../src/model/records.js';
+import { Trust } from '../../src/model/trust.js';
+import { admit } from '../../src/registry/admission.js';
+import { Registry } from '../../src/registry/registry.js';
 import { Signer } from '../support/signer.js';
 
 const provider = new Signer();

@@ -1,6 +1,6 @@
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Store } from '../../src/home/store.ts';
+import { Store } from '../../src/home/store.js';
 import { temporaryDirectory } from '../support/dispose.js';
 
 async function opened(path, writable = true) {

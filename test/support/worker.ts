@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import { ENV, ROOT } from './cli.js';
 import { later } from './dispose.js';
 
-/** Starts a script from this folder that takes `{id, command, args}` over IPC, and resolves once it is ready. */
+/** Starts a script from test/programs that takes `{id, command, args}` over IPC, and resolves once it is ready. */
 export async function startWorker(script, args = []) {
-  const child = fork(join(ROOT, 'test/support', script), args, { env: ENV, execArgv: [] });
+  const child = fork(join(ROOT, 'test/programs', script), args, { env: ENV, execArgv: [] });
   later(() => child.kill('SIGKILL'));
   const waiting = new Map();
   let count = 0;

@@ -9,7 +9,9 @@ import { fileURLToPath } from 'node:url';
 import { later, temporaryDirectory } from './dispose.js';
 
 export const ROOT = join(dirname(fileURLToPath(import.meta.url)), '../..');
-export const BIN = join(ROOT, 'bin/leyline.js');
+/** `TEST_BUILD` names another built checkout, to see whether a test fails on an earlier release. */
+export const BUILD = process.env.TEST_BUILD ?? ROOT;
+export const BIN = join(BUILD, 'bin/leyline.js');
 export const LOOPBACK = ['--listen', '127.0.0.1:0'];
 
 /** Without the caller's own leyline settings, and with mDNS off unless a test in a namespace turns it on. */

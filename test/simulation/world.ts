@@ -1,13 +1,13 @@
 // Runs the real trust, registry, replica, mesh and memory code on a virtual clock and a network that can be cut.
 import { createHash } from 'node:crypto';
-import { Clock } from '../../src/model/clock.ts';
-import { Identity, verifyOne } from '../../src/model/keys.ts';
-import { Trust } from '../../src/model/trust.ts';
-import { keepLearning, recall } from '../../src/node/memory.ts';
-import { Registry } from '../../src/registry/registry.ts';
-import { Mesh } from '../../src/sync/mesh.ts';
-import { Replica } from '../../src/sync/replica.ts';
-import { TIMING } from '../../src/sync/timing.ts';
+import { Clock } from '../../src/model/clock.js';
+import { Identity, verifyOne } from '../../src/model/keys.js';
+import { Trust } from '../../src/model/trust.js';
+import { keepLearning, recall } from '../../src/node/memory.js';
+import { Registry } from '../../src/registry/registry.js';
+import { Mesh } from '../../src/sync/mesh.js';
+import { Replica } from '../../src/sync/replica.js';
+import { TIMING } from '../../src/sync/timing.js';
 import { seeded } from '../support/random.js';
 
 const EPOCH = 1_800_000_000_000;

@@ -1,8 +1,8 @@
 import { stripVTControlCharacters } from 'node:util';
 import stringWidth from 'string-width';
-import { plainTable } from '../../src/cli/table.ts';
-import { terminalTable, widthOf } from '../../src/cli/terminal-table.ts';
-import { createLog } from '../../src/model/log.ts';
+import { plainTable } from '../../src/cli/table.js';
+import { terminalTable, widthOf } from '../../src/cli/terminal-table.js';
+import { createLog } from '../../src/model/log.js';
 import { pair } from '../support/cli.js';
 
 const HOSTILE = 'a\nb\r\x1b[2J\x9b1m\u202ec\u2028\x07';

@@ -8,7 +8,7 @@ export function homeWithClock(offset = 0) {
   const path = file('offset', String(offset));
   home.env = {
     CLOCK_OFFSET_FILE: path,
-    NODE_OPTIONS: `--require ${JSON.stringify(join(ROOT, 'test/support/shifted-clock.cjs'))}`,
+    NODE_OPTIONS: `--require ${JSON.stringify(join(ROOT, 'test/programs/shifted-clock.cjs'))}`,
   };
   home.stepTo = (next) => {
     writeFileSync(path, String(next));

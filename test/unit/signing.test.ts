@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
-import { Identity, isStrongKey, publicIdentity, spelledKey } from '../../src/model/keys.ts';
-import { readService } from '../../src/model/service.ts';
-import { sign, signedText } from '../../src/model/signing.ts';
-import { verifyDescriptors } from '../../src/model/verify.ts';
+import { Identity, isStrongKey, publicIdentity, spelledKey } from '../../src/model/keys.js';
+import { readService } from '../../src/model/service.js';
+import { sign, signedText } from '../../src/model/signing.js';
+import { verifyDescriptors } from '../../src/model/verify.js';
 import { Signer } from '../support/signer.js';
 
 const { identity: known, cases } = JSON.parse(

@@ -1,10 +1,10 @@
 import fc from 'fast-check';
-import { readServiceFile } from '../../src/formats/service-file.ts';
-import { parseAddress } from '../../src/model/multiaddr.ts';
-import { parseDuration } from '../../src/model/duration.ts';
-import { parseJson, parseJsonInSlices } from '../../src/model/json.ts';
-import { tagTest } from '../../src/model/query.ts';
-import { readService } from '../../src/model/service.ts';
+import { readServiceFile } from '../../src/formats/service-file.js';
+import { parseAddress } from '../../src/model/multiaddr.js';
+import { parseDuration } from '../../src/model/duration.js';
+import { parseJson, parseJsonInSlices } from '../../src/model/json.js';
+import { tagTest } from '../../src/model/query.js';
+import { readService } from '../../src/model/service.js';
 
 const read = (text) =>
   readServiceFile(Buffer.from(text), { source: 'file', fetched: false, ownHost: 'host', extra: {} }).services.map(

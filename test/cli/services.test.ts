@@ -350,7 +350,7 @@ test('a closed pipe is not an error', async () => {
 
 test('a node starts from the code cache', async () => {
   const home = new Home();
-  home.env = { NODE_OPTIONS: `--require ${JSON.stringify(join(ROOT, 'test/support/report-caches.cjs'))}` };
+  home.env = { NODE_OPTIONS: `--require ${JSON.stringify(join(ROOT, 'test/programs/report-caches.cjs'))}` };
   await home.serve();
   await home.node.until(({ stderr }) => stderr.includes('"serving"'));
   expect(home.node.stderr).toMatch(/api-daemon.cjs cached\nnet-network.cjs cached\n/);
