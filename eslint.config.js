@@ -4,8 +4,27 @@ import globals from 'globals';
 import ts from 'typescript-eslint';
 
 /** A folder imports only from those before it. */
-const LAYERS = ['model', 'registry', 'sync', 'home', 'net', 'node', 'formats', 'api', 'cli'];
-const WITHOUT_IO = ['model', 'registry', 'sync', 'formats'];
+const LAYERS = [
+  'util',
+  'model',
+  'trust',
+  'formats',
+  'registry',
+  'sync',
+  'home',
+  'net',
+  'node',
+  'diagnosis',
+  'operations',
+  'library',
+  'http',
+  'dns',
+  'mcp',
+  'client',
+  'daemon',
+  'cli',
+];
+const WITHOUT_IO = ['util', 'model', 'trust', 'formats', 'registry', 'sync'];
 
 const layerRules = LAYERS.map((layer, index) => {
   const later = LAYERS.slice(index + 1);

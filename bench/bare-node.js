@@ -1,15 +1,18 @@
 // The least that any Node program must do for two of the measures, with no libp2p, schemas or indexes. Given a journal
 // and the ports of others, it passes on what is posted to it; without, it checks that and tells its watcher.
-import { createCipheriv, createDecipheriv, createPublicKey, sign, verify } from 'node:crypto';
+import { createCipheriv, createDecipheriv, createPrivateKey, createPublicKey, sign, verify } from 'node:crypto';
 import { once } from 'node:events';
 import { constants, open } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import { connect, createServer as createTcpServer } from 'node:net';
 import { buffer } from 'node:stream/consumers';
-import { Signer } from '../test/support/signer.js';
 
 const [journalPath, ...ports] = process.argv.slice(2);
-const { secret } = new Signer('1'.repeat(64));
+const secret = createPrivateKey({
+  key: Buffer.from(`302e020100300506032b657004220420${'1'.repeat(64)}`, 'hex'),
+  format: 'der',
+  type: 'pkcs8',
+});
 const key = createPublicKey(secret);
 const CIPHER = ['chacha20-poly1305', Buffer.alloc(32), Buffer.alloc(12), { authTagLength: 16 }];
 const ANSWER = Buffer.alloc(700, ' ');

@@ -1,3 +1,3 @@
-export { LeylineError, type ErrorCode } from './model/errors.js';
+export { LeylineError, type ErrorCode } from './util/errors.js';
 export type * from './model/types.js';
-export { LeylineNode } from './node/library.js';
+export { LeylineNode } from './library/leyline-node.js';

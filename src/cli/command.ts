@@ -1,7 +1,7 @@
 import { InvalidArgumentError, type Command } from 'commander';
-import type { Target } from '../api/caller.js';
-import { DURATION_FORMS, parseDuration } from '../model/duration.js';
-import type { Output } from './output.js';
+import type { Target } from '../client/target.js';
+import { DURATION_FORMS, parseDuration } from '../util/duration.js';
+import type { Output } from './output/output.js';
 
 /** What a command is given to work with. */
 export interface Session {

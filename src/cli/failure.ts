@@ -1,7 +1,7 @@
 import type { CommanderError } from 'commander';
-import { codeOf, reportOf, type ErrorCode, type ErrorReport } from '../model/errors.js';
-import { printableJson } from '../model/text.js';
-import type { Output } from './output.js';
+import { codeOf, reportOf, type ErrorCode, type ErrorReport } from '../util/errors.js';
+import { printableJson } from '../util/text.js';
+import type { Output } from './output/output.js';
 
 const EXIT_CODES: Partial<Record<ErrorCode, number>> = {
   'invalid-input': 2,

@@ -1,26 +1,35 @@
-import type { Command } from 'commander';
-import type { ShortLivedOptions } from '../api/offline.js';
-import { splitList, type Filters } from '../api/query-params.js';
+import { Option, type Command } from 'commander';
+import type { ShortLivedOptions } from '../client/target.js';
+import { FILTER_LIST, type Filter } from '../model/filters.js';
+import { splitList } from '../util/arguments.js';
 import { repeatable } from './command.js';
 
-export interface LookupOptions extends Filters {
+export interface LookupOptions {
   peer?: string[];
   mdns: boolean;
   trust?: string[];
 }
 
-/** The options that `discover` and `watch` share. */
-export function withLookupOptions(command: Command): Command {
-  command
-    .optionsGroup('Filters:')
-    .option('--tag <tag>', 'has any of these tags; * is a wildcard', repeatable)
-    .option('--all-tags', 'has all of the --tag tags')
-    .option('--not-tag <tag>', 'has none of these tags', repeatable)
-    .option('--name <name>', 'has this in its name, in any letter case')
-    .option('--meta <k[=v]>', 'has this metadata key, or key and value', repeatable)
-    .option('--provider <key>', 'is signed by this key, peer ID or label')
-    .option('--id <id>', 'has this ID');
-  return withShortLivedOptions(command);
+function optionFor({ option, form, placeholder, help }: Filter<unknown>): Option {
+  const made = new Option(placeholder ? `--${option} <${placeholder}>` : `--${option}`, help);
+  return form === 'list' || form === 'pairs' ? made.argParser(repeatable) : made;
+}
+
+/** @param without the fields of the filters that make no sense for this command. */
+export function withFilters(command: Command, ...without: string[]): Command {
+  command.optionsGroup('Filters:');
+  for (const [field, filter] of FILTER_LIST) if (!without.includes(field)) command.addOption(optionFor(filter));
+  return command.optionsGroup('Options:');
+}
+
+/** The filters among a command's options, as they would stand in a URL. */
+export function typedFilters(options: object): URLSearchParams {
+  const typed = new URLSearchParams();
+  for (const [, filter] of FILTER_LIST) {
+    const given = (options as Record<string, string[] | string | true | undefined>)[optionFor(filter).attributeName()];
+    for (const value of [given ?? []].flat()) typed.append(filter.option, String(value));
+  }
+  return typed;
 }
 
 export function withShortLivedOptions(command: Command): Command {

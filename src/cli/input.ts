@@ -1,6 +1,6 @@
 /** Reads what a command is pointed at: a file, standard input or a URL. */
 import { createReadStream } from 'node:fs';
-import { LeylineError, invalid, isLeylineError, messageOf, systemCauseOf } from '../model/errors.js';
+import { LeylineError, invalid, isLeylineError, messageOf, systemCauseOf } from '../util/errors.js';
 import { LIMITS } from '../model/limits.js';
 
 const FETCH_DEADLINE_MS = 10_000;

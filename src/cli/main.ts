@@ -1,9 +1,9 @@
-import type { Target } from '../api/caller.js';
+import type { Target } from '../client/target.js';
 import { homePaths, locateHome } from '../home/paths.js';
-import { codeOf, invalid } from '../model/errors.js';
+import { codeOf, invalid } from '../util/errors.js';
 import type { Session } from './command.js';
 import { reportFailure } from './failure.js';
-import { Output } from './output.js';
+import { Output } from './output/output.js';
 import { createProgram } from './program.js';
 
 const out = new Output(process);
@@ -24,8 +24,6 @@ async function main(argv: string[]): Promise<number> {
   let command = 'leyline';
   program.on('option:json', () => (out.json = true));
   program.hook('preSubcommand', (_, subcommand) => void (command += ` ${subcommand.name()}`));
-  // libp2p throws and catches an error for each frame that it reads, and most of that cost is the stack trace.
-  program.hook('preAction', () => void (program.opts().debug || (Error.stackTraceLimit = 0)));
   process.stdout.on('error', (error) =>
     process.exit(codeOf(error) === 'EPIPE' ? 0 : reportFailure(out, error, command, false)),
   );

@@ -18,21 +18,12 @@ import { unregister } from './commands/unregister.js';
 import { verify } from './commands/verify.js';
 import { watch } from './commands/watch.js';
 
-const GROUPS: Record<string, Record<string, Define>> = {
-  'Services:': { register, unregister, drain, discover, watch, verify },
-  'The node:': { serve, stop, status, peers, doctor },
-  'Trust:': { keys, trust, invite, join },
-  'Other:': { mcp, completion },
+const GROUPS: Record<string, Define[]> = {
+  'Services:': [register, unregister, drain, discover, watch, verify],
+  'The node:': [serve, stop, status, peers, doctor],
+  'Trust:': [keys, trust, invite, join],
+  'Other:': [mcp, completion],
 };
-
-/** Building the other commands would take a tenth of a lookup's time, so one that is plainly named is built alone. */
-function onlyCommandIn(argv: string[]): Define | undefined {
-  const name = argv.find(
-    (word, index) => !/^--(json|debug|home|config)\b/.test(word) && !/^--(home|config)$/.test(argv[index - 1] ?? ''),
-  );
-  const define = Object.values(GROUPS).find((commands) => Object.hasOwn(commands, name ?? ''))?.[name!];
-  return define === completion ? undefined : define;
-}
 
 /** The one command tree, from which help, man pages and completions all come. */
 export function createProgram(session: Session): Command {
@@ -59,10 +50,9 @@ export function createProgram(session: Session): Command {
       writeErr: (text) => session.out.json || session.out.writeError(text),
     })
     .exitOverride();
-  const only = onlyCommandIn(session.argv);
   for (const [group, commands] of Object.entries(GROUPS)) {
     program.commandsGroup(group);
-    for (const define of Object.values(commands)) if (define === (only ?? define)) define(program, session);
+    for (const define of commands) define(program, session);
   }
   // commander's own goes only one command deep.
   program

@@ -1,18 +1,15 @@
 import { networkInterfaces } from 'node:os';
-import type { Target } from '../api/caller.js';
-import { callNode } from '../api/client.js';
-import type { Status } from '../api/operations.js';
+import type { Target } from '../client/target.js';
+import { statusIn } from '../client/socket.js';
 import type { Fields } from '../formats/imported.js';
 import { readServiceFile, type ServiceFile } from '../formats/service-file.js';
-import { hostPortOf, isRelayed } from '../model/address.js';
+import { hostPortOf, isRelayed } from '../util/address.js';
 import type { Session } from './command.js';
 import { readInput } from './input.js';
 
 /** The address at which the running node is known, or else this host's first. */
 async function ownHost({ paths }: Target): Promise<string> {
-  const address = ((await callNode(paths, 'status', {})) as Status | undefined)?.multiaddrs.find(
-    (each) => !isRelayed(each),
-  );
+  const address = (await statusIn(paths))?.multiaddrs.find((each) => !isRelayed(each));
   if (address) return hostPortOf(address).host;
   return (
     Object.values(networkInterfaces())

@@ -1,11 +1,12 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import type { Socket } from 'node:net';
+import type { IncomingMessage } from 'node:http';
 import { constants } from 'node:os';
-import { call, noNode, pause } from '../api/caller.js';
-import { callNode, send, textOf } from '../api/client.js';
-import { codeOf, messageOf } from '../model/errors.js';
-import { quote } from '../model/text.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { call } from '../client/call.js';
+import { callNode, noNode, send, statusIn, textOf } from '../client/socket.js';
+import { codeOf, messageOf } from '../util/errors.js';
+import { quote } from '../util/text.js';
 import type { Session } from './command.js';
 
 const PASSED_ON = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT', 'SIGUSR1', 'SIGUSR2'] as const;
@@ -20,18 +21,18 @@ export async function advertiseWhile(
   service: object,
   [command = '', ...args]: string[],
 ): Promise<number> {
-  await call(target, 'register', { dryRun: true }, [service]);
-  if (!(await callNode(target.paths, 'status', {}))) throw noNode(target.paths);
+  await call(target, 'register', { dryRun: true }, { items: [service] });
+  if (!(await statusIn(target.paths))) throw noNode(target.paths);
 
   // Listening first leaves no moment in which a signal would end this process and not the command.
   for (const signal of PASSED_ON) process.on(signal, () => child.kill(signal));
   const child = spawn(command, args, { stdio: 'inherit' });
   const exit = once(child, 'exit') as Promise<[number | null, NodeJS.Signals]>;
   let running = child.pid !== undefined;
-  let lease: { response: Socket; id?: string } | undefined;
+  let lease: { response: IncomingMessage; id?: string } | undefined;
 
   async function keepAdvertised(): Promise<void> {
-    for (let said = ''; running; await pause(RETRY_MS)) {
+    for (let said = ''; running; await sleep(RETRY_MS)) {
       let trouble = 'The node has stopped. The service will be advertised again when it is back.';
       try {
         const response = await send(target.paths, {

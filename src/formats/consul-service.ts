@@ -1,7 +1,7 @@
-import { formatHostPort } from '../model/address.js';
-import { invalid } from '../model/errors.js';
-import { isObject, suggest } from '../model/schema.js';
-import { quote } from '../model/text.js';
+import { formatHostPort } from '../util/address.js';
+import { invalid } from '../util/errors.js';
+import { isObject, suggest } from '../util/schema.js';
+import { quote } from '../util/text.js';
 import { objectsIn, otherKeys, withoutBlanks, type Fields, type Imported } from './imported.js';
 
 const CARRIED = ['name', 'id', 'tags', 'address', 'port', 'meta', 'check', 'checks'];

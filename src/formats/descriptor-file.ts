@@ -1,7 +1,7 @@
-import { parseJsonDocuments } from '../model/documents.js';
-import { invalid } from '../model/errors.js';
-import { decodeText } from '../model/json.js';
-import { isObject } from '../model/schema.js';
+import { parseJsonDocuments } from './documents.js';
+import { invalid } from '../util/errors.js';
+import { decodeText } from '../util/json.js';
+import { isObject } from '../util/schema.js';
 import { verifyDescriptors, type Verdict } from '../model/verify.js';
 
 /** Checks the descriptors in what `discover`, `register` or `watch` printed as JSON. */

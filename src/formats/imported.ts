@@ -1,4 +1,4 @@
-import { isObject } from '../model/schema.js';
+import { isObject } from '../util/schema.js';
 
 export type Fields = Record<string, unknown>;
 

@@ -1,6 +1,6 @@
-import { endpointOf, formatHostPort } from '../model/address.js';
-import type { Searchable } from '../model/query.js';
-import { printable } from '../model/text.js';
+import { endpointOf, formatHostPort } from '../util/address.js';
+import type { Searchable } from '../model/filters.js';
+import { printable } from '../util/text.js';
 
 export interface TargetGroup {
   targets: string[];

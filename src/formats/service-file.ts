@@ -1,9 +1,9 @@
-import { parseDocuments } from '../model/documents.js';
-import { invalid } from '../model/errors.js';
-import { decodeText } from '../model/json.js';
+import { parseDocuments } from './documents.js';
+import { invalid } from '../util/errors.js';
+import { decodeText } from '../util/json.js';
 import { LIMITS } from '../model/limits.js';
-import { isObject } from '../model/schema.js';
-import { quote } from '../model/text.js';
+import { isObject } from '../util/schema.js';
+import { quote } from '../util/text.js';
 import { fromAgentCard, isAgentCard } from './agent-card.js';
 import { fromConsulService, isConsulService } from './consul-service.js';
 import { otherKeys, type Fields, type Imported } from './imported.js';

@@ -1,8 +1,8 @@
 // `cosmiconfig()` would first run `.config/config.js` from the working directory. Its Explorer does no such thing.
 import { Explorer } from 'cosmiconfig/dist/Explorer.js';
-import { parseDocuments } from '../model/documents.js';
-import { invalid, isLeylineError, systemCauseOf } from '../model/errors.js';
-import { read } from '../model/schema.js';
+import { parseDocuments } from '../formats/documents.js';
+import { invalid, isLeylineError, systemCauseOf } from '../util/errors.js';
+import { read } from '../util/schema.js';
 import { SettingsSchema, type Settings } from '../model/settings.js';
 
 /** Checked here, before cosmiconfig sees it, so that `$import` is an unknown key like any other. */

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { invalid } from '../model/errors.js';
-import { read } from '../model/schema.js';
+import { invalid } from '../util/errors.js';
+import { read } from '../util/schema.js';
 import { DEFAULT_SETTINGS, SettingsSchema, type Settings } from '../model/settings.js';
 
 const CONFIG_NAMES = ['config.yaml', 'config.yml', 'config.json'];

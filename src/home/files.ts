@@ -1,6 +1,6 @@
 import { mkdir, open, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { LeylineError, codeOf, invalid, systemCauseOf } from '../model/errors.js';
+import { LeylineError, codeOf, invalid, systemCauseOf } from '../util/errors.js';
 
 export function storageError(verb: 'read' | 'write', path: string, cause: unknown): LeylineError {
   const full = ['ENOSPC', 'EDQUOT', 'EFBIG'].includes(codeOf(cause) ?? '');

@@ -1,6 +1,6 @@
 import { chmod, link, rename, rm } from 'node:fs/promises';
 import { HEX_KEY, Identity } from '../model/keys.js';
-import { isObject, tryJson } from '../model/schema.js';
+import { isObject, tryJson } from '../util/schema.js';
 import { damaged, readIfPresent, storageError, syncDirectory, writeAtomically } from './files.js';
 import type { HomePaths } from './paths.js';
 

@@ -8,8 +8,8 @@ import { constants } from 'node:fs';
 import { open, stat, type FileHandle } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { LeylineError } from '../model/errors.js';
-import { isObject, tryJson } from '../model/schema.js';
+import { LeylineError } from '../util/errors.js';
+import { isObject, tryJson } from '../util/schema.js';
 import { damaged, readIfPresent, storageError, syncDirectory, writeAtomically } from './files.js';
 
 const FORMAT = 1;

@@ -1,10 +1,10 @@
 import pLimit from 'p-limit';
-import type { Credential } from '../model/credentials.js';
-import { LeylineError, messageOf } from '../model/errors.js';
-import type { Log } from '../model/log.js';
+import type { Credential } from '../trust/credentials.js';
+import { StoppingError, messageOf } from '../util/errors.js';
+import type { Log } from '../util/log.js';
 import type { Presence } from '../model/records.js';
 import type { Service } from '../model/service.js';
-import { inSlices } from '../model/slices.js';
+import { inSlices } from '../util/slices.js';
 import { Journal, type Change } from './journal.js';
 
 export interface StoredRegistration {
@@ -84,7 +84,7 @@ export class Store {
 
   /** Makes all the changes or none, and resolves once they are on disk. */
   commit(changes: StoreChange[]): Promise<void> {
-    if (this.#closed) return Promise.reject(new LeylineError('no-node', 'the node is stopping'));
+    if (this.#closed) return Promise.reject(new StoppingError());
     return this.#inTurn(() => this.#write(changes));
   }
 

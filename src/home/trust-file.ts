@@ -1,8 +1,8 @@
-import { decodeText, parseJson } from '../model/json.js';
-import { isLeylineError } from '../model/errors.js';
-import { read } from '../model/schema.js';
-import { compareText } from '../model/text.js';
-import { TrustListSchema, type TrustEntry } from '../model/trust-entry.js';
+import { decodeText, parseJson } from '../util/json.js';
+import { isLeylineError } from '../util/errors.js';
+import { read } from '../util/schema.js';
+import { compareText } from '../util/text.js';
+import { TrustListSchema, type TrustEntry } from '../trust/entry.js';
 import { damaged, readIfPresent, writeAtomically } from './files.js';
 
 /** A missing file is an empty list. An empty file is damage: reading it as a list would lift every block. */

@@ -1,6 +1,6 @@
 import { createHash, createPrivateKey, createPublicKey, sign, verify, type KeyObject } from 'node:crypto';
 import * as ed from '@noble/ed25519';
-import { invalid } from './errors.js';
+import { invalid } from '../util/errors.js';
 import { LIMITS } from './limits.js';
 import { keyOfPeerId, peerIdOf } from './peer-id.js';
 import type { PublicIdentity } from './types.js';

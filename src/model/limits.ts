@@ -1,10 +1,7 @@
+import { DAY, MINUTE, SECOND } from '../util/duration.js';
+
 const KiB = 1024;
 const MiB = 1024 * KiB;
-
-export const SECOND = 1000;
-export const MINUTE = 60 * SECOND;
-export const HOUR = 60 * MINUTE;
-export const DAY = 24 * HOUR;
 
 export const DEFAULT_PORT = 9876;
 export const DEFAULT_TTL = 5 * MINUTE;

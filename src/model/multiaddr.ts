@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { multiaddr } from '@multiformats/multiaddr';
-import { hostPortOf, parseHostPort } from './address.js';
+import { hostPortOf, parseHostPort } from '../util/address.js';
 import { keyOfPeerId } from './peer-id.js';
 
 const TCP_MULTIADDR = /^\/(ip[46]|dns[46]?)\/[^/]+\/tcp\/\d+(\/p2p\/\w+(\/p2p-circuit(\/p2p\/\w+)?)?)?$/;

@@ -1,7 +1,8 @@
 /** The three kinds of record that a provider signs about itself, and that replication carries. */
 import * as v from 'valibot';
 import { LIMITS } from './limits.js';
-import { Addresses, Id, Key, Signature, Tags, Time, isObject, mapOf } from './schema.js';
+import { isObject, mapOf } from '../util/schema.js';
+import { Addresses, Id, Key, Signature, Tags, Time } from './fields.js';
 import { encode, type Encoded } from './signing.js';
 import type { ServiceDescriptor } from './types.js';
 

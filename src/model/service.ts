@@ -1,8 +1,10 @@
 import * as v from 'valibot';
-import { parseHostPort } from './address.js';
-import { DAY, DEFAULT_TTL, LIMITS, MINUTE, SECOND } from './limits.js';
-import { TagList, duration, fields, isObject, list, read, text, words, type Source } from './schema.js';
-import { quote } from './text.js';
+import { parseHostPort } from '../util/address.js';
+import { DEFAULT_TTL, LIMITS } from './limits.js';
+import { DAY, MINUTE, SECOND } from '../util/duration.js';
+import { duration, fields, isObject, list, read, text, words, type Source } from '../util/schema.js';
+import { TagList } from './fields.js';
+import { quote } from '../util/text.js';
 
 /** The part of a descriptor that a user chooses. */
 export interface ServiceContent {

@@ -1,8 +1,8 @@
 import * as v from 'valibot';
-import { formatHostPort, hostPortOf, isRelayed, parseHostPort, withoutPeerId } from './address.js';
+import { formatHostPort, hostPortOf, isRelayed, parseHostPort, withoutPeerId } from '../util/address.js';
 import { ADDRESS_FORMS, parseAddress } from './multiaddr.js';
 import { DEFAULT_PORT, LIMITS } from './limits.js';
-import { Flag, fields, list, parsed } from './schema.js';
+import { Flag, fields, list, parsed } from '../util/schema.js';
 import type { Share } from './types.js';
 
 /** How a node runs. Addresses are multiaddrs, except that `http` and `dns` are `host:port`. */

@@ -1,8 +1,8 @@
 import { isStrongKey, verifyAll } from './keys.js';
 import { peerIdOf } from './peer-id.js';
 import { encodeRecord, isDescriptor, ofDescriptor } from './records.js';
-import { isObject } from './schema.js';
-import { batches } from './slices.js';
+import { isObject } from '../util/schema.js';
+import { batches } from '../util/slices.js';
 
 export interface Verdict {
   id: string | null;

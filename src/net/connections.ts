@@ -1,5 +1,5 @@
 import type { Connection } from '@libp2p/interface';
-import { SECOND } from '../model/limits.js';
+import { SECOND } from '../util/duration.js';
 import type { Link } from '../sync/link.js';
 import { keyOf } from './framing.js';
 

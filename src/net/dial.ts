@@ -2,9 +2,9 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Connection, Libp2p } from '@libp2p/interface';
 import { multiaddr } from '@multiformats/multiaddr';
-import { isRelayed, withoutPeerId } from '../model/address.js';
+import { isRelayed, withoutPeerId } from '../util/address.js';
 import { parseAddress } from '../model/multiaddr.js';
-import { codeOf, messageOf } from '../model/errors.js';
+import { codeOf, messageOf } from '../util/errors.js';
 import { keyOf } from './framing.js';
 
 export const DIAL_DEADLINE_MS = 3000;
@@ -17,26 +17,50 @@ export interface Reached {
   address: string;
 }
 
-const SYSTEM_CAUSES: Record<string, string> = {
-  ECONNREFUSED: 'refused: nothing is listening there',
-  ENETUNREACH: 'unreachable: no route to that network',
-  EHOSTUNREACH: 'unreachable: no route to that host',
-  ENOTFOUND: 'unreachable: the name does not resolve',
-  EAI_AGAIN: 'unreachable: the name does not resolve',
+const FAILURES = {
+  refused: 'refused: nothing is listening there',
+  'no-network': 'unreachable: no route to that network',
+  'no-host': 'unreachable: no route to that host',
+  'no-name': 'unreachable: the name does not resolve',
+  'no-address': 'no address is known',
+  'timed-out': 'timed out',
+  'same-key': 'same key: that is this node, or another with its key',
+  'wrong-key': 'wrong key',
+  handshake: 'handshake failed: it hung up, or is not a libp2p node',
+  other: 'failed',
+};
+export type DialFailure = keyof typeof FAILURES;
+
+/** By a system error's code, or the name of one of libp2p's. */
+const CAUSES: Record<string, DialFailure> = {
+  ECONNREFUSED: 'refused',
+  ENETUNREACH: 'no-network',
+  EHOSTUNREACH: 'no-host',
+  ENOTFOUND: 'no-name',
+  EAI_AGAIN: 'no-name',
+  InvalidPeerIdError: 'same-key',
+  EncryptionFailedError: 'handshake',
 };
 
-function describe(error: unknown, timedOut: boolean): string {
+export class DialError extends Error {
+  constructor(
+    readonly failure: DialFailure,
+    detail?: string,
+  ) {
+    super(detail ? `${FAILURES[failure]}: ${detail}` : FAILURES[failure]);
+  }
+}
+
+function asDialError(error: unknown, timedOut: boolean): DialError {
+  if (error instanceof DialError) return error;
   const [first = error] = (error as { errors?: unknown[] } | undefined)?.errors ?? [];
-  const cause = SYSTEM_CAUSES[codeOf(first) ?? ''];
-  if (cause || timedOut) return cause ?? 'timed out';
-  if (/dial self/.test(messageOf(first))) return 'same key: that is this node, or another with its key';
-  return (first as Error | undefined)?.name === 'EncryptionFailedError'
-    ? 'handshake failed: it hung up, or is not a libp2p node'
-    : messageOf(first);
+  if (timedOut && !CAUSES[codeOf(first) ?? '']) return new DialError('timed-out');
+  const failure = CAUSES[codeOf(first) ?? ''] ?? CAUSES[(first as Error | undefined)?.name ?? ''];
+  return failure ? new DialError(failure) : new DialError('other', messageOf(first));
 }
 
 /**
- * Connects to whichever address answers first, and rejects with the reason in a few words.
+ * Connects to whichever address answers first, and rejects with a `DialError`.
  * The key is checked by `accept` and not by libp2p, so that a peer can show that it has rotated.
  */
 export async function dial(
@@ -48,7 +72,7 @@ export async function dial(
   const valid = candidates.filter((address) => parseAddress(address));
   const direct = valid.filter((address) => !isRelayed(address)).slice(0, MOST_ADDRESSES);
   const addresses = [...direct, ...valid.filter(isRelayed).slice(0, 2)];
-  if (addresses.length === 0) throw new Error('no address is known');
+  if (addresses.length === 0) throw new DialError('no-address');
 
   const race = new AbortController();
   const { signal } = race;
@@ -78,9 +102,9 @@ export async function dial(
         return { connection, address };
       }
       connection.abort(new Error('not needed'));
-      throw new Error(`wrong key: the node there is ${keyOf(connection)}`);
+      throw new DialError('wrong-key', `the node there is ${keyOf(connection)}`);
     } catch (error) {
-      throw new Error(describe(error, signal.aborted), { cause: error });
+      throw asDialError(error, signal.aborted);
     }
   };
   const attempts: Promise<Reached>[] = [];

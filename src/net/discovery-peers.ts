@@ -1,7 +1,7 @@
 import type { Connection } from '@libp2p/interface';
-import { messageOf } from '../model/errors.js';
-import { MINUTE, SECOND } from '../model/limits.js';
-import type { Log } from '../model/log.js';
+import { messageOf } from '../util/errors.js';
+import { MINUTE, SECOND } from '../util/duration.js';
+import type { Log } from '../util/log.js';
 import type { ServiceQuery } from '../model/types.js';
 import type { Held } from '../registry/holding.js';
 import type { Replica } from '../sync/replica.js';
@@ -51,8 +51,8 @@ export class DiscoveryPeers {
   async add(connection: Connection): Promise<void> {
     const key = keyOf(connection);
     if (this.has(key)) return;
-    const { registry } = this.replica;
-    const advertises = registry.isServing || !this.replica.intake.fetches;
+    const { registry, role } = this.replica;
+    const advertises = role === 'serve' || role === 'deliver';
     const own = advertises ? registry.find({ provider: registry.trust.self, limit: MOST_WAITING }) : [];
     const peer = {
       connection,
@@ -63,7 +63,7 @@ export class DiscoveryPeers {
     };
     this.#peers.set(key, peer);
     this.log('info', 'peer connected', { key, protocol: 'discovery' });
-    if (this.replica.intake.fetches) await this.#poll(peer);
+    if (role !== 'deliver') await this.#poll(peer);
   }
 
   /** For a peer that was slow to show that it speaks more. */
@@ -78,9 +78,9 @@ export class DiscoveryPeers {
         // Its count of our frames outlasts the connection, so ours must too.
         if (!this.replica.registry.trust.trusts(key) || now - (peer.sentAt.at(-1) ?? 0) > BUDGET_WINDOW)
           this.#peers.delete(key);
-      } else if (!this.replica.intake.fetches) continue;
+      } else if (this.replica.role === 'deliver') continue;
       else if (now - peer.polledAt > POLL_EVERY) void this.#poll(peer);
-      else if (this.replica.registry.isServing) void this.#advertise(peer);
+      else if (this.replica.role === 'serve') void this.#advertise(peer);
     }
   }
 

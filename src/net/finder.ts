@@ -2,9 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { PeerId, PeerInfo } from '@libp2p/interface';
 import type { QueryEvent } from '@libp2p/kad-dht';
 import { peerIdFromString } from '@libp2p/peer-id';
-import { MINUTE, SECOND } from '../model/limits.js';
+import { MINUTE, SECOND } from '../util/duration.js';
 import { keyOfPeerId, peerIdOf } from '../model/peer-id.js';
-import type { Trust } from '../model/trust.js';
+import type { Trust } from '../trust/trust.js';
 import type { Contact, Mesh } from '../sync/mesh.js';
 import type { Host } from './host.js';
 

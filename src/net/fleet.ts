@@ -1,11 +1,11 @@
 /** `/leyline/fleet/1.0.0`: one request and its reply, for nodes that have no link. docs/protocol.md specifies it. */
 import type { Connection, Stream } from '@libp2p/interface';
 import * as v from 'valibot';
-import { CredentialSchema, MEMBER_NAME, type Credential } from '../model/credentials.js';
-import { LeylineError, reportOf } from '../model/errors.js';
+import { CredentialSchema, MEMBER_NAME, type Credential } from '../trust/credentials.js';
+import { LeylineError, reportOf } from '../util/errors.js';
 import { LIMITS } from '../model/limits.js';
-import { Addresses, Id, Key, Time } from '../model/schema.js';
-import { quote } from '../model/text.js';
+import { Addresses, Id, Key, Time } from '../model/fields.js';
+import { printable, quote } from '../util/text.js';
 import { credentialsFor, inFrames } from '../sync/credential-exchange.js';
 import type { Replica } from '../sync/replica.js';
 import { jsonFrame, keyOf, readMessages, request, writeFrames } from './framing.js';
@@ -24,7 +24,7 @@ const Request = v.object({
 
 const Reply = v.variant('kind', [
   v.object({ kind: v.literal('credentials'), credentials: Credentials }),
-  v.object({ kind: v.literal('refused'), message: v.string() }),
+  v.object({ kind: v.literal('refused'), message: v.string(), hint: v.optional(v.string()) }),
   v.object({
     kind: v.literal('welcome'),
     trusted: v.boolean(),
@@ -61,11 +61,12 @@ export function serveFleet(
     try {
       joined = message.join && (await redeem(key, message.join));
     } catch (error) {
-      const { code, message } = reportOf(error);
+      const { code, message, hint } = reportOf(error);
       return writeFrames(stream, [
         jsonFrame({
           kind: 'refused',
           message: code === 'refused' ? message : 'the issuer could not save the membership',
+          hint: (code === 'refused' && hint) || undefined,
         }),
       ]);
     }
@@ -94,9 +95,7 @@ export async function introduce(replica: Replica, connection: Connection, join?:
         throw new LeylineError(
           'refused',
           `the issuer refused: ${quote(reply.message)}`,
-          reply.message.includes('token')
-            ? 'Ask for a new one from: leyline invite'
-            : 'To join under a new key, stop the node and run: leyline keys gen --force',
+          printable(reply.hint?.slice(0, 200) ?? 'Ask the issuer for a new token.'),
         );
       if (reply.kind === 'welcome') welcome = reply;
       else credentials.push(...reply.credentials);

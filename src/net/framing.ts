@@ -1,7 +1,7 @@
 import type { Connection, Stream } from '@libp2p/interface';
 import { LengthPrefixedDecoder } from '@libp2p/utils';
 import * as varint from 'uint8-varint';
-import { tryJson } from '../model/schema.js';
+import { tryJson } from '../util/schema.js';
 
 /** The most that a peer can send ahead of our reading. */
 export const STREAM_WINDOW = 512 * 1024;

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Connection, ConnectionGater, MultiaddrConnection, PeerId, Stream } from '@libp2p/interface';
-import { hostPortOf } from '../model/address.js';
+import { hostPortOf } from '../util/address.js';
 import { isStrongKey } from '../model/keys.js';
 import { LIMITS } from '../model/limits.js';
-import type { Log } from '../model/log.js';
+import type { Log } from '../util/log.js';
 import { keyOfPeerId } from '../model/peer-id.js';
-import type { Trust } from '../model/trust.js';
+import type { Trust } from '../trust/trust.js';
 import { exchange, keyOf } from './framing.js';
 
 /** Strangers together get this share of the node's time, and may run this many milliseconds ahead of it. */

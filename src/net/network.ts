@@ -1,11 +1,11 @@
 import { EventEmitter, setMaxListeners } from 'node:events';
 import type { Connection, IdentifyResult, PeerInfo, Stream } from '@libp2p/interface';
-import { hostPortOf, isRelayed, withoutPeerId } from '../model/address.js';
+import { hostPortOf, isRelayed, withoutPeerId } from '../util/address.js';
 import { keyOfAddress } from '../model/multiaddr.js';
-import { LeylineError, messageOf } from '../model/errors.js';
+import { LeylineError, messageOf } from '../util/errors.js';
 import type { Identity } from '../model/keys.js';
-import { SECOND } from '../model/limits.js';
-import type { Log } from '../model/log.js';
+import { SECOND } from '../util/duration.js';
+import type { Log } from '../util/log.js';
 import { keyOfPeerId, peerIdOf } from '../model/peer-id.js';
 import type { Settings } from '../model/settings.js';
 import { Mesh, type Contact } from '../sync/mesh.js';
@@ -30,11 +30,6 @@ export interface NetworkOptions {
   replica: Replica;
   settings: Settings;
   log: Log;
-  /**
-   * `serve`: a running node. `sync`: a short-lived one that keeps links. `ask`: a short-lived one that only
-   * queries, which takes the same time however much its peers hold.
-   */
-  role: 'serve' | 'sync' | 'ask';
   redeem: Redeem;
 }
 
@@ -92,7 +87,7 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
 
   /** In the `ask` role: the connections on which to query. */
   get asked(): Connection[] {
-    return this.options.role === 'ask' ? this.connections.dialled : [];
+    return this.options.replica.role === 'ask' ? this.connections.dialled : [];
   }
 
   /** The keys of those among them that do not trust this node. */
@@ -102,7 +97,8 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
 
   /** Listens and takes streams, but dials nobody until `beginDialling`. */
   async start(): Promise<void> {
-    const { identity, settings, role, replica, redeem } = this.options;
+    const { identity, settings, replica, redeem } = this.options;
+    const { role } = replica;
     const host = await createHost({
       identity,
       settings,
@@ -147,8 +143,7 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
     }
   }
 
-  beginDialling(configuredOnly: boolean): void {
-    this.mesh.configuredOnly = configuredOnly;
+  beginDialling(): void {
     this.#dialsEnabled = true;
     this.dialDue();
   }
@@ -160,7 +155,8 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
   tick(): void {
     this.dialDue();
     this.discoveryPeers.tick();
-    const { replica, role } = this.options;
+    const { replica } = this.options;
+    const { role } = replica;
     if (role === 'serve') this.#own?.tick((connection) => this.#isInvited(connection));
     if (performance.now() < this.#choresAt) return;
     this.#choresAt = performance.now() + SECOND / 2;
@@ -231,7 +227,7 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
   #heardOf({ id, multiaddrs }: PeerInfo): void {
     const key = keyOfPeerId(id.toString());
     const addresses = multiaddrs.map(String).filter((address) => !isRelayed(address));
-    if (key === this.options.identity.publicKey && this.options.role === 'serve') this.emit('twin', addresses);
+    if (key === this.options.identity.publicKey && this.options.replica.role === 'serve') this.emit('twin', addresses);
     if (key && this.mesh.suggest(key, addresses, { hearsay: true })) this.dialDue();
   }
 
@@ -245,7 +241,7 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
     if (!registry.trust.trusts(keyOf(connection))) registry.absences.sawKey(keyOf(connection), registry.clock.now());
     if (share === 'none' && connection.direction === 'inbound' && this.#gate.isStranger(connection))
       connection.abort(new Error('not trusted'));
-    else if (this.options.role !== 'ask') await this.discoveryPeers.add(connection);
+    else if (this.options.replica.role !== 'ask') await this.discoveryPeers.add(connection);
   }
 
   #link(stream: Stream, connection: Connection): void {
@@ -274,14 +270,15 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
   }
 
   async #dial(contact: Contact): Promise<void> {
-    const { replica, role, log } = this.options;
+    const { replica, log } = this.options;
     const expected = contact.configured ? keyOfAddress(contact.addresses[0]!) : contact.key;
     let connection: Connection | undefined;
     try {
       const reached = await this.#reach(contact.addresses, expected, (each) => this.#isOrSucceeds(each, expected));
       connection = reached.connection;
       try {
-        if (role === 'ask') this.connections.about(connection).isWary = !(await introduce(replica, connection)).trusted;
+        if (replica.role === 'ask')
+          this.connections.about(connection).isWary = !(await introduce(replica, connection)).trusted;
         else
           this.#link(
             await connection.newStream(SYNC_PROTOCOL, { signal: AbortSignal.timeout(DIAL_DEADLINE_MS) }),

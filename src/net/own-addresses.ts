@@ -1,9 +1,9 @@
 import { RELAY_V2_HOP_CODEC } from '@libp2p/circuit-relay-v2';
 import type { Connection } from '@libp2p/interface';
-import { isLoopback, isRelayed, withoutPeerId } from '../model/address.js';
-import { messageOf } from '../model/errors.js';
-import { SECOND } from '../model/limits.js';
-import type { Log } from '../model/log.js';
+import { isLoopback, isRelayed, withoutPeerId } from '../util/address.js';
+import { messageOf } from '../util/errors.js';
+import { SECOND } from '../util/duration.js';
+import type { Log } from '../util/log.js';
 import { keyOf } from './framing.js';
 import type { Host } from './host.js';
 

@@ -1,8 +1,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Connection, Stream } from '@libp2p/interface';
-import { messageOf } from '../model/errors.js';
+import { messageOf } from '../util/errors.js';
 import { LIMITS } from '../model/limits.js';
-import type { Log } from '../model/log.js';
+import type { Log } from '../util/log.js';
 import type { Link } from '../sync/link.js';
 import type { Replica } from '../sync/replica.js';
 import { keyOf, readFrames, writeFrames } from './framing.js';

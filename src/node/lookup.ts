@@ -1,8 +1,9 @@
 import { matcher } from '../model/query.js';
 import type { ServiceQuery } from '../model/types.js';
 import type { Held } from '../registry/holding.js';
-import type { Node } from './node.js';
-import { until } from './until.js';
+import type { Registry } from '../registry/registry.js';
+import { until } from '../util/until.js';
+import type { Gap, Source } from './node.js';
 
 export interface LookupOptions {
   /** How many matches to wait for. */
@@ -12,38 +13,36 @@ export interface LookupOptions {
   accept?: (held: Held) => boolean;
 }
 
-/** Answers a query from the local registry, after any brief wait that makes the answer current. */
-export async function lookUp(
-  node: Node,
-  given: ServiceQuery,
-  { min = 1, wait, signal, accept }: LookupOptions = {},
-): Promise<Held[]> {
-  const { peering } = node;
-  const query = node.resolve(given);
-  const pending = [peering?.briefWait(), peering?.network.discoveryPeers.lookUp(query)].filter(
-    (each) => each !== undefined,
-  );
-  if (pending.length > 0) await Promise.all(pending);
-  if (wait) await waitForMatches(node, query, min, wait, signal);
-  return lookUpNow(node, query, accept);
+export interface Answer {
+  found: Held[];
+  gaps: Gap[];
 }
 
-/** Answers from the registry as it is. The query's provider must already be a key. */
-export function lookUpNow(node: Node, query: ServiceQuery, accept?: LookupOptions['accept']): Held[] | Promise<Held[]> {
-  node.lookups++;
-  return node.registry.findInSlices(query, accept);
+/** The one lookup under every interface. It answers from the registry, once the source has made that current. */
+export async function lookUp(
+  source: Source,
+  given: ServiceQuery,
+  { min = 1, wait, signal, accept }: LookupOptions = {},
+): Promise<Answer> {
+  const { registry } = source.home;
+  const query = source.home.withProviderKey(given);
+  const started = performance.now();
+  const gaps = await source.refresh(query, wait);
+  if (wait) await waitForMatches(registry, query, min, wait - (performance.now() - started), signal);
+  registry.lookups++;
+  return { found: await registry.findInSlices(query, accept), gaps };
 }
 
 /** The services whose name, as a DNS label, is this. */
-export function lookUpLabel(node: Node, label: string, accept: (held: Held) => boolean = () => true): Held[] {
-  const now = node.clock.now();
-  node.lookups++;
-  return node.registry.index.withDnsLabel(label).filter((held) => !node.registry.whyHidden(held, now) && accept(held));
+export function lookUpLabel(registry: Registry, label: string, accept: (held: Held) => boolean = () => true): Held[] {
+  const now = registry.clock.now();
+  registry.lookups++;
+  return registry.index.withDnsLabel(label).filter((held) => !registry.whyHidden(held, now) && accept(held));
 }
 
 /** Counts matches as they come and go, so that waiting costs nothing while nothing changes. */
 async function waitForMatches(
-  { registry }: Node,
+  registry: Registry,
   query: ServiceQuery,
   min: number,
   wait: number,

@@ -1,11 +1,12 @@
 /** What a node has learned from others and must not forget: taken from the store at start, and written back as it changes. */
 import type { Store } from '../home/store.js';
-import { credentialId } from '../model/credentials.js';
-import { HOUR, LIMITS } from '../model/limits.js';
+import { credentialId } from '../trust/credentials.js';
+import { LIMITS } from '../model/limits.js';
+import { HOUR } from '../util/duration.js';
 import { encodeRecord, ofNotice, type Presence, type Withdrawal } from '../model/records.js';
-import { inSlices } from '../model/slices.js';
+import { inSlices } from '../util/slices.js';
 import type { Registry } from '../registry/registry.js';
-import type { Mesh } from '../sync/mesh.js';
+import type { Contact, Mesh } from '../sync/mesh.js';
 
 export async function recall(store: Store, registry: Registry): Promise<void> {
   const restore = (record: Presence | Withdrawal): unknown =>
@@ -54,8 +55,8 @@ export function recallPeers(store: Store, registry: Registry, mesh: Mesh): void 
 }
 
 /** Stores the peers most recently connected. A peer's time is rewritten only now and then, to spare the disk. */
-export function rememberPeers(store: Store, mesh: Mesh, isRetired: (key: string) => boolean): void {
-  const kept = mesh.contacts
+export function rememberPeers(store: Store, contacts: Contact[], isRetired: (key: string) => boolean): void {
+  const kept = contacts
     .filter(
       ({ key, configured, lastSeen, addresses }) => !configured && lastSeen && addresses.length > 0 && !isRetired(key!),
     )

@@ -1,14 +1,17 @@
 import { EventEmitter } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Store } from '../home/store.js';
-import { SECOND } from '../model/limits.js';
-import type { Log } from '../model/log.js';
+import type { Settings } from '../model/settings.js';
+import { SECOND } from '../util/duration.js';
+import { LeylineError } from '../util/errors.js';
 import type { Network } from '../net/network.js';
 import type { Link } from '../sync/link.js';
 import type { Replica } from '../sync/replica.js';
 import { TIMING } from '../sync/timing.js';
-import { rememberPeers } from './memory.js';
-import { until, within } from './until.js';
+import type { Role } from '../sync/context.js';
+import type { Home } from './home.js';
+import { recallPeers } from './memory.js';
+import type { Peers } from './node.js';
+import { until, within } from '../util/until.js';
 
 /** How long a lookup waits for a sync in flight, counted from when the sync began, so that a long one delays few. */
 const BRIEF_WAIT = 250;
@@ -17,7 +20,8 @@ const LONGEST_CATCH_UP = 60 * SECOND;
 const FIRST_DIALS_WAIT = 1.5 * SECOND;
 /** Time for mDNS answers to come in, on any LAN. */
 const MDNS_ROUND = 150;
-const REMEMBER_EVERY = SECOND;
+/** A little over a dial's own deadline. */
+export const DIAL_WAIT = 3.5 * SECOND;
 const TWIN_REPORT_LASTS = 3 * TIMING.contest;
 
 /** How connected peers took a change. */
@@ -28,22 +32,26 @@ export interface Acknowledgements {
   refusals: { publicKey: string; reason: string }[];
 }
 
-/** A node's life on the network: it keeps time for the replica and the mesh, and lets callers wait for them. */
+/** A command's settings: it neither listens nor relays. */
+export function dialOnly(settings: Settings, { mdns } = { mdns: settings.mdns }): Settings {
+  return { ...settings, listen: [], announce: [], relay: false, mdns };
+}
+
+/** A home's life on the network: it keeps time for the replica and the mesh, and lets callers wait for them. */
 export class Peering extends EventEmitter<{ step: [] }> {
   readonly #timer: NodeJS.Timeout;
   #working?: NodeJS.Immediate;
   /** When the sync in flight began, and the count of admitted records then. */
   #sync?: { since: number; admitted: number };
-  #rememberAt = 0;
   #twin?: { addresses: string[]; until: number };
 
-  constructor(
+  private constructor(
+    private readonly home: Home,
     readonly network: Network,
-    private readonly replica: Replica,
-    private readonly store: Store,
-    log: Log,
+    readonly replica: Replica,
   ) {
     super();
+    const { log } = home;
     this.setMaxListeners(0);
     this.#timer = setInterval(() => this.#tick(), TIMING.tick);
     const step = (): void => {
@@ -51,7 +59,7 @@ export class Peering extends EventEmitter<{ step: [] }> {
       this.emit('step');
     };
     const twin = (addresses: string[]): void => {
-      if (!this.twin) log('error', 'another node is running with this key', { addresses: addresses.join() });
+      if (!this.peers.twin) log('error', 'another node is running with this key', { addresses: addresses.join() });
       this.#twin = { addresses, until: performance.now() + TWIN_REPORT_LASTS };
     };
     replica.on('step', step);
@@ -62,9 +70,56 @@ export class Peering extends EventEmitter<{ step: [] }> {
     replica.on('linked', ({ key, isNode, trusted }) => isNode && log('info', 'peer connected', { key, trusted }));
   }
 
-  /** The addresses of another node that is running with this key, while one is. */
-  get twin(): string[] | undefined {
-    return this.#twin && performance.now() < this.#twin.until ? this.#twin.addresses : undefined;
+  /** Resolves once it listens and takes streams. It dials nobody until it is told whom. */
+  static async start(home: Home, role: Role, settings: Settings): Promise<Peering> {
+    const { Network } = await import('../net/network.js');
+    const { identity, log, issuer } = home;
+    const replica = home.replicate(role);
+    const network = new Network({ identity, replica, settings, log, redeem: (key, join) => issuer.redeem(key, join) });
+    await network.start().catch(async (error: unknown) => {
+      await network.stop();
+      throw error;
+    });
+    return new Peering(home, network, replica);
+  }
+
+  get peers(): Peers {
+    return {
+      contacts: this.network.mesh.contacts,
+      links: this.replica.openLinks,
+      discoveryKeys: this.network.discoveryPeers.keys,
+      twin: this.#twin && performance.now() < this.#twin.until ? this.#twin.addresses : undefined,
+    };
+  }
+
+  /** The configured peers that could not be reached. */
+  get unanswered(): { address: string; reason: string }[] {
+    return this.network.mesh.contacts
+      .filter(({ configured, lastError, key }) => configured && (lastError || !key))
+      .map(({ addresses, lastError }) => ({ address: addresses[0]!, reason: lastError ?? 'timed out' }));
+  }
+
+  noPeerError(prefix = ''): LeylineError {
+    const failures = this.unanswered.map(({ address, reason }) => `${address} (${reason})`);
+    return new LeylineError(
+      'no-peer',
+      `${prefix}no peer answered: ${failures.join(', ')}`,
+      'Check the address, and that "leyline serve" is running there.',
+    );
+  }
+
+  /** Makes these the configured peers. */
+  dial(peers: string[]): void {
+    this.network.mesh.configure(peers);
+    this.network.beginDialling();
+  }
+
+  /** Dials the peers that the home is configured with, remembers or allows. */
+  dialKnown(): void {
+    const { store, registry, settings } = this.home;
+    recallPeers(store, registry, this.network.mesh);
+    this.network.mesh.suggestAllowed();
+    this.dial(settings.peers);
   }
 
   /** Whether a sync is in flight that is too long, or too large, for lookups to wait for. */
@@ -138,18 +193,16 @@ export class Peering extends EventEmitter<{ step: [] }> {
   }
 
   /** After a change of trust: both ends have acted on it, and what it lets in has been fetched. */
-  async settle(): Promise<Acknowledgements> {
-    const acknowledgements = await this.acknowledgements();
+  async settle(): Promise<void> {
+    await this.acknowledgements();
     await this.firstDials();
     await this.network.discoveryPeers.lookUp({});
     await this.caughtUp();
-    return acknowledgements;
   }
 
   async stop(): Promise<void> {
     clearInterval(this.#timer);
     clearImmediate(this.#working);
-    this.#remember();
     await this.network.stop();
   }
 
@@ -161,7 +214,6 @@ export class Peering extends EventEmitter<{ step: [] }> {
   #tick(): void {
     if (this.replica.tick()) this.#work();
     this.network.tick();
-    if (performance.now() >= this.#rememberAt) this.#remember();
   }
 
   #work(): void {
@@ -169,15 +221,5 @@ export class Peering extends EventEmitter<{ step: [] }> {
       this.#working = undefined;
       if (this.replica.work()) this.#work();
     });
-  }
-
-  #remember(): void {
-    const { trust, clock, isServing } = this.replica.registry;
-    if (!isServing) return;
-    this.#rememberAt = performance.now() + REMEMBER_EVERY;
-    const { mesh } = this.network;
-    const linked = new Set(this.replica.openLinks.filter(({ trusted }) => trusted).map(({ key }) => key));
-    for (const contact of mesh.contacts) if (linked.has(contact.key!)) contact.lastSeen = clock.source.wall();
-    rememberPeers(this.store, mesh, (key) => trust.isRetired(key));
   }
 }

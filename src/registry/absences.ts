@@ -1,6 +1,6 @@
 import { LIMITS } from '../model/limits.js';
 import type { Withdrawal } from '../model/records.js';
-import { DISTRUSTS } from '../model/trust.js';
+import { DISTRUSTS } from '../trust/trust.js';
 
 /** Why a record can be refused. */
 export const REFUSALS = [

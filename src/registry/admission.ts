@@ -2,7 +2,7 @@ import type { Verifier } from '../model/keys.js';
 import { LIMITS, expiryOf } from '../model/limits.js';
 import { encodeRecord, parseRecord, type ParsedRecord } from '../model/records.js';
 import type { Encoded } from '../model/signing.js';
-import { batches } from '../model/slices.js';
+import { batches } from '../util/slices.js';
 import type { Refusal } from './absences.js';
 import type { Registry } from './registry.js';
 
@@ -15,6 +15,13 @@ export type Outcome = 'admitted' | 'known' | 'own' | Refusal;
 export interface Decision {
   outcome: Outcome;
   parsed?: ParsedRecord;
+}
+
+export interface Admitter {
+  registry: Registry;
+  verify: Verifier;
+  /** Whether this process is the one writer of its key's records, as a running node is. */
+  signsOwn: boolean;
 }
 
 /** Outcomes that no honest node causes, since it passes on only what it has itself admitted. */
@@ -36,7 +43,12 @@ function screen(registry: Registry, parsed: ParsedRecord, now: number): Outcome 
   return parsed.version <= toBeat ? 'known' : undefined;
 }
 
-function conclude(registry: Registry, parsed: ParsedRecord, { bytes }: Encoded, origin: unknown): Outcome {
+function conclude(
+  { registry, signsOwn }: Admitter,
+  parsed: ParsedRecord,
+  { bytes }: Encoded,
+  origin: unknown,
+): Outcome {
   const holding = registry.holding(parsed.provider);
   if (parsed.kind === 'descriptor') {
     if (parsed.record.providerPeerId !== holding.peerId) return 'wrong-peer-id';
@@ -45,7 +57,7 @@ function conclude(registry: Registry, parsed: ParsedRecord, { bytes }: Encoded, 
     const tooMany = !replaced && holding.services.size >= LIMITS.providerServices;
     if (tooMany || holding.serviceBytes + growth > LIMITS.providerBytes) return 'over-quota';
   }
-  if (parsed.provider === registry.trust.self && registry.isServing) return 'own';
+  if (parsed.provider === registry.trust.self && signsOwn) return 'own';
   registry.store(parsed, bytes, origin);
   return 'admitted';
 }
@@ -57,7 +69,8 @@ interface Candidate {
 }
 
 /** Starts on the signatures of the records that pass the free checks, and gives back the step that decides those. */
-function begin(registry: Registry, verify: Verifier, decisions: Decision[], origin: unknown): () => Promise<void> {
+function begin(admitter: Admitter, decisions: Decision[], origin: unknown): () => Promise<void> {
+  const { registry, verify } = admitter;
   const candidates: Candidate[] = [];
   const now = registry.clock.now();
   for (const decision of decisions) {
@@ -74,7 +87,7 @@ function begin(registry: Registry, verify: Verifier, decisions: Decision[], orig
     candidates.forEach(({ decision, parsed, encoded }, index) => {
       // Trust and holdings may have changed while the signatures were being checked.
       decision.outcome = signed[index]
-        ? (screen(registry, parsed, now) ?? conclude(registry, parsed, encoded, origin))
+        ? (screen(registry, parsed, now) ?? conclude(admitter, parsed, encoded, origin))
         : 'bad-signature';
     });
   };
@@ -90,20 +103,15 @@ function noteRefusals({ absences, clock }: Registry, decisions: Decision[]): voi
 }
 
 /** The one way in for records from other nodes, by either protocol. Gives a decision for each, in order. */
-export async function admit(
-  registry: Registry,
-  verify: Verifier,
-  values: unknown[],
-  origin?: unknown,
-): Promise<Decision[]> {
+export async function admit(admitter: Admitter, values: unknown[], origin?: unknown): Promise<Decision[]> {
   const decisions = values.map((value): Decision => ({ outcome: 'malformed', parsed: parseRecord(value) }));
   let finishPrevious: (() => Promise<void>) | undefined;
   for (const batch of batches(decisions, BATCH)) {
-    const finish = begin(registry, verify, batch, origin);
+    const finish = begin(admitter, batch, origin);
     await finishPrevious?.();
     finishPrevious = finish;
   }
   await finishPrevious?.();
-  noteRefusals(registry, decisions);
+  noteRefusals(admitter.registry, decisions);
   return decisions;
 }

@@ -1,7 +1,7 @@
 import { peerIdOf } from '../model/peer-id.js';
-import type { Searchable } from '../model/query.js';
+import type { Searchable } from '../model/filters.js';
 import { PRESENCE_SLOT, type Presence } from '../model/records.js';
-import type { Standing } from '../model/trust.js';
+import type { Standing } from '../trust/trust.js';
 
 /** A verified record, ready to send. */
 export interface Entry {

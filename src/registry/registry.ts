@@ -1,14 +1,15 @@
 import { EventEmitter } from 'node:events';
 import type { Clock } from '../model/clock.js';
-import { LIMITS, MINUTE, expiryOf } from '../model/limits.js';
+import { LIMITS, expiryOf } from '../model/limits.js';
+import { MINUTE } from '../util/duration.js';
 import { isRenewal, type ParsedRecord, type Presence, type Withdrawal } from '../model/records.js';
-import { compareText, fold } from '../model/text.js';
-import { scopeTest, type Trust } from '../model/trust.js';
+import { compareText, fold } from '../util/text.js';
+import { scopeTest, type Trust } from '../trust/trust.js';
 import type { ServiceDescriptor, ServiceQuery, Share } from '../model/types.js';
 import { Absences, type Absence } from './absences.js';
 import { Holding, type Entry, type Guard, type Held } from './holding.js';
 import { ServiceIndex } from './service-index.js';
-import { sorted } from './sorted.js';
+import { sorted } from '../util/sorted.js';
 
 interface RegistryEvents {
   /** What lookups return has changed: `before` was shown, `after` is, or both. Renewals are silent. */
@@ -35,12 +36,10 @@ export class Registry extends EventEmitter<RegistryEvents> {
   readonly holdings = new Map<string, Holding>();
   readonly absences = new Absences();
   readonly shown = { local: 0, remote: 0 };
-  /** Set while this node runs under its key, and so is the one writer of that key's records. */
-  isServing = false;
-  /** Cleared by a node that keeps no links, and so cannot tell which providers are reachable. */
-  judgesLiveness = true;
   /** Rises whenever a lookup might answer differently, other than by a service's expiry. */
   revision = 0;
+  /** How many lookups it has answered, through any interface. */
+  lookups = 0;
   readonly index = new ServiceIndex();
   readonly #byExpiry = sorted<Held>(
     (a, b) =>
@@ -86,7 +85,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
     if (presence && held.version < presence.floor) return presence.running ? 'restarted' : 'stopped';
     if (held.expiresAt <= now) return 'expired';
     if (inScope && !inScope(held.tags)) return 'out-of-scope';
-    return presence?.running && !reachable && this.judgesLiveness ? 'unreachable' : undefined;
+    return presence?.running && !reachable ? 'unreachable' : undefined;
   }
 
   /** The services to answer with. */

@@ -1,11 +1,12 @@
-import { compareServices, matcher, tagTest } from '../model/query.js';
-import { inSlices } from '../model/slices.js';
-import { dnsLabel, fold } from '../model/text.js';
+import { compareServices, matcher } from '../model/query.js';
+import { tagTest } from '../model/tags.js';
+import { inSlices } from '../util/slices.js';
+import { dnsLabel, fold } from '../util/text.js';
 import type { ServiceQuery } from '../model/types.js';
 import { GRAM, gramTest, gramsOf } from './grams.js';
 import type { Held, Holding } from './holding.js';
 import { Postings, type Candidates } from './postings.js';
-import { sorted } from './sorted.js';
+import { sorted } from '../util/sorted.js';
 
 /** Sorting a candidate costs about as much as passing over this many in the ordered list. */
 const SORT_COST = 12;

@@ -2,9 +2,17 @@ import type { Share } from '../model/types.js';
 import type { Registry } from '../registry/registry.js';
 import type { Link } from './link.js';
 
+/**
+ * What a process is on the network, for as long as it runs. `serve` is a running node. The others are commands:
+ * `follow` keeps links and fetches, `deliver` only hands over records of its own, and `ask` keeps no links and only
+ * queries, which takes the same time however much its peers hold.
+ */
+export type Role = 'serve' | 'follow' | 'deliver' | 'ask';
+
 /** What the parts of a replica have in common. */
 export interface SyncContext {
   readonly registry: Registry;
+  readonly role: Role;
   readonly share: Share;
   /** In the order they were opened. */
   readonly links: ReadonlySet<Link>;

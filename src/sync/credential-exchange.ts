@@ -1,6 +1,6 @@
-import type { Credential } from '../model/credentials.js';
-import { batches } from '../model/slices.js';
-import type { Trust } from '../model/trust.js';
+import type { Credential } from '../trust/credentials.js';
+import { batches } from '../util/slices.js';
+import type { Trust } from '../trust/trust.js';
 import type { Share } from '../model/types.js';
 
 /** The credentials that a peer may see: all of them if it may read the fleet, else only what concerns the two of us. */

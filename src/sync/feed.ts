@@ -1,5 +1,5 @@
 import { PRESENCE_SLOT } from '../model/records.js';
-import { batches } from '../model/slices.js';
+import { batches } from '../util/slices.js';
 import type { Entry, Holding } from '../registry/holding.js';
 import type { SyncContext } from './context.js';
 import { bucketOf, differences, isSmall } from './digest.js';
@@ -67,7 +67,7 @@ export class Feed {
 
   /** Passes on a record that was just stored. */
   spread(holding: Holding, { slot }: Entry, origin: unknown): void {
-    const { registry, links } = this.context;
+    const { registry, role, links } = this.context;
     const isPresence = slot === PRESENCE_SLOT;
     // Peers may be following the other node that has this key.
     const reclaimsKey = isPresence && holding.key === registry.trust.self && holding.presence?.outbid !== undefined;
@@ -79,7 +79,7 @@ export class Feed {
       } else if (link.follows.has(holding) || reclaimsKey) {
         link.outbox.record(holding, slot);
       } else if (
-        registry.isServing &&
+        role === 'serve' &&
         holding.key !== registry.trust.self &&
         (isPresence || link.offers.get(holding.key) !== NEXT_DOOR)
       ) {

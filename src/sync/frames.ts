@@ -1,8 +1,9 @@
 /** The frames of `/leyline/sync/1.0.0`, which docs/protocol.md specifies. */
 import * as v from 'valibot';
-import { CredentialSchema } from '../model/credentials.js';
+import { CredentialSchema } from '../trust/credentials.js';
 import { PRESENCE_SLOT } from '../model/records.js';
-import { Id, Time, isObject, tryJson } from '../model/schema.js';
+import { isObject, tryJson } from '../util/schema.js';
+import { Id, Time } from '../model/fields.js';
 
 export const MAX_HOPS = 16;
 /** Offers below one hop: the sender has no route now but expects one, or has records and no route at all. */

@@ -12,8 +12,6 @@ import type { Routes } from './routes.js';
 /** Takes in what peers say about providers, and acts on the part that this node trusts. */
 export class Intake {
   readonly counts = { received: 0, admitted: 0 };
-  /** Cleared by a command that only hands over records of its own. */
-  fetches = true;
   /** The providers that are being fetched. */
   readonly #wanted = new WeakSet<Holding>();
 
@@ -31,8 +29,13 @@ export class Intake {
   }
 
   /** For records that came by another way than a link. */
-  admit(values: unknown[]): Promise<Decision[]> {
-    return admit(this.context.registry, this.verify, values);
+  async admit(values: unknown[]): Promise<Decision[]> {
+    const { registry, role } = this.context;
+    const decisions = await this.#admit(values);
+    // With no links there are no routes. A peer answers only with providers that it reaches, so its answer stands for one.
+    for (const { outcome, parsed } of role === 'ask' ? decisions : [])
+      if (outcome === 'admitted') registry.setReachable(registry.holding(parsed!.provider), true);
+    return decisions;
   }
 
   /** Offers of untrusted providers are kept too, so that allowing one later needs no question. */
@@ -68,7 +71,7 @@ export class Intake {
   async takeRecords(link: Link, { records }: FrameOf<'records'>): Promise<void> {
     const { registry } = this.context;
     link.busy = true;
-    const decisions = await admit(registry, this.verify, records, link).finally(() => (link.busy = false));
+    const decisions = await this.#admit(records, link).finally(() => (link.busy = false));
     const now = registry.clock.now();
     link.heardAt = this.context.runTime;
     this.counts.received += records.length;
@@ -116,11 +119,16 @@ export class Intake {
       if (this.#wanted.has(holding)) this.catchUp.compareWithAll(holding);
   }
 
+  #admit(values: unknown[], origin?: Link): Promise<Decision[]> {
+    const { registry, role } = this.context;
+    return admit({ registry, verify: this.verify, signsOwn: role === 'serve' }, values, origin);
+  }
+
   #wantedHolding(key: string): Holding | undefined {
-    const { registry } = this.context;
+    const { registry, role } = this.context;
     const known = registry.holdings.get(key);
     if (known && this.#wanted.has(known)) return known;
-    if (!this.fetches || !registry.trust.trusts(key) || (key === registry.trust.self && registry.isServing))
+    if (role === 'deliver' || !registry.trust.trusts(key) || (key === registry.trust.self && role === 'serve'))
       return undefined;
     const holding = registry.holding(key);
     this.#wanted.add(holding);

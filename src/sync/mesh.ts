@@ -1,6 +1,7 @@
-import { isLoopback, withoutPeerId } from '../model/address.js';
+import { isLoopback, withoutPeerId } from '../util/address.js';
 import { keyOfAddress } from '../model/multiaddr.js';
-import { HOUR, LIMITS, SECOND } from '../model/limits.js';
+import { LIMITS } from '../model/limits.js';
+import { HOUR, SECOND } from '../util/duration.js';
 import type { Link } from './link.js';
 import type { Replica } from './replica.js';
 
@@ -44,8 +45,6 @@ export interface Contact {
 
 /** Chooses whom to dial and when, and which links to give up. It does no I/O. */
 export class Mesh {
-  /** Set by a command that is to reach only the peers it was given. */
-  configuredOnly = false;
   #configured: Contact[] = [];
   readonly #known = new Map<string, Contact>();
 
@@ -118,7 +117,7 @@ export class Mesh {
   due(): Contact[] {
     const { runTime, registry } = this.replica;
     const links = this.replica.openLinks.filter((link) => link.isNode || link.outbound);
-    const contacts = this.configuredOnly ? this.#configured : this.contacts;
+    const contacts = this.replica.role === 'deliver' ? this.#configured : this.contacts;
     const dialling = contacts.filter((contact) => contact.dialling);
     const busy = new Set([...links, ...dialling].map(({ key }) => key));
     const isSmall =

@@ -1,4 +1,4 @@
-import { joinJson } from '../model/slices.js';
+import { joinJson } from '../util/slices.js';
 import type { Holding } from '../registry/holding.js';
 import { sumsOf } from './digest.js';
 import { MAX_BUCKETS, PROVIDERS_PER_FRAME, RECORDS_PER_FRAME, type Frame } from './frames.js';

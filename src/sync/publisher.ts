@@ -6,11 +6,11 @@ import { ofDescriptor, ofNotice, type ParsedRecord, type Presence, type Withdraw
 import { addressesThatFit, type ServiceContent } from '../model/service.js';
 import { sign, type Signed } from '../model/signing.js';
 import { SplitMap } from '../model/split-map.js';
-import { compareText } from '../model/text.js';
-import type { ServiceDescriptor } from '../model/types.js';
+import { compareText } from '../util/text.js';
+import type { ServiceDescriptor, Share } from '../model/types.js';
 import type { Holding } from '../registry/holding.js';
 import type { Registry } from '../registry/registry.js';
-import { sorted } from '../registry/sorted.js';
+import { sorted } from '../util/sorted.js';
 import { TIMING } from './timing.js';
 
 const RENEW_AT = 0.8;
@@ -55,7 +55,7 @@ export class Publisher extends EventEmitter<PublisherEvents> {
     private readonly identity: Identity,
     private readonly registry: Registry,
     private readonly chance: Chance,
-    private readonly isPrivate: boolean,
+    private readonly share: () => Share,
   ) {
     super();
     this.run = chance.randomId();
@@ -69,9 +69,12 @@ export class Publisher extends EventEmitter<PublisherEvents> {
     return this.registry.holding(this.identity.publicKey);
   }
 
+  get #isPrivate(): boolean {
+    return this.share() === 'none';
+  }
+
   /** Announces the node, and voids whatever an earlier run advertised. */
   start(addresses: string[]): void {
-    this.registry.isServing = true;
     this.#addresses = addressesThatFit(addresses);
     this.registry.clock.passBeyond(this.#holding.floor - 1);
     this.#beginAfresh();
@@ -89,7 +92,7 @@ export class Publisher extends EventEmitter<PublisherEvents> {
   disclaimNode(): void {
     const { presence, floor } = this.#holding;
     if (presence?.running) this.#announce({ running: false, floor: this.registry.clock.now() });
-    else if (this.isPrivate !== (presence?.private ?? false)) this.#announce({ running: false, floor });
+    else if (this.#isPrivate !== (presence?.private ?? false)) this.#announce({ running: false, floor });
   }
 
   setAddresses(all: string[]): void {
@@ -138,7 +141,7 @@ export class Publisher extends EventEmitter<PublisherEvents> {
   /** After the clock has been rewound. */
   redate(): void {
     this.#latestDate = 0;
-    if (this.#holding.presence?.running && this.registry.isServing) this.#beginAfresh();
+    if (this.#holding.presence?.running && this.#holding.presence.run === this.run) this.#beginAfresh();
   }
 
   /** Answers a record under this key that this run did not sign: from before a restore, or from a twin. */
@@ -244,7 +247,7 @@ export class Publisher extends EventEmitter<PublisherEvents> {
       provider: this.identity.publicKey,
       version,
       run: this.run,
-      private: this.isPrivate,
+      private: this.#isPrivate,
       multiaddrs: this.#addresses,
       ...state,
     });

@@ -1,27 +1,31 @@
 import { EventEmitter } from 'node:events';
-import type { Credential } from '../model/credentials.js';
-import type { Identity, Verifier } from '../model/keys.js';
-import { LIMITS, SECOND } from '../model/limits.js';
+import type { Credential } from '../trust/credentials.js';
+import type { Verifier } from '../model/keys.js';
+import { LIMITS } from '../model/limits.js';
+import { SECOND } from '../util/duration.js';
 import type { Share } from '../model/types.js';
 import type { Holding } from '../registry/holding.js';
 import type { Registry } from '../registry/registry.js';
 import { CatchUp } from './catch-up.js';
-import type { SyncContext } from './context.js';
+import type { Role, SyncContext } from './context.js';
 import { credentialSum, credentialsFor, inFrames } from './credential-exchange.js';
 import { Feed } from './feed.js';
 import { parseFrame, type Frame, type FrameOf } from './frames.js';
 import { Intake } from './intake.js';
 import { Link, type Wire } from './link.js';
 import { Outbox } from './outbox.js';
-import { Publisher, type Chance } from './publisher.js';
+import type { Publisher } from './publisher.js';
 import { Routes } from './routes.js';
 import { TIMING } from './timing.js';
 
-export interface ReplicaOptions extends Chance {
-  identity: Identity;
+export interface ReplicaOptions {
   registry: Registry;
-  share: Share;
+  publisher: Publisher;
+  role: Role;
+  share: () => Share;
   verify: Verifier;
+  /** In [0, 1). */
+  random: () => number;
 }
 
 interface ReplicaEvents {
@@ -39,7 +43,7 @@ interface ReplicaEvents {
  */
 export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext {
   readonly registry: Registry;
-  readonly share: Share;
+  readonly role: Role;
   readonly publisher: Publisher;
   readonly intake: Intake;
   readonly links = new Set<Link>();
@@ -51,10 +55,10 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
 
   constructor(private readonly options: ReplicaOptions) {
     super();
-    const { registry, share, identity } = options;
+    const { registry, role, publisher } = options;
     this.registry = registry;
-    this.share = share;
-    this.publisher = new Publisher(identity, registry, options, share === 'none');
+    this.role = role;
+    this.publisher = publisher;
     this.intake = new Intake(this, this.#routes, this.#catchUp, this.publisher, options.verify);
     const elapsed = registry.clock.source.elapsed();
     this.#last = { tick: elapsed, now: registry.clock.now(), ping: elapsed, notices: elapsed };
@@ -67,6 +71,10 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     registry.trust.on('change', () => this.#applyTrust());
     registry.trust.on('learn', (learned) => this.openLinks.forEach((link) => this.#passOn(link, learned)));
     registry.trust.on('list', () => this.openLinks.forEach((link) => link.outbox.urgent({ kind: 'ask' })));
+  }
+
+  get share(): Share {
+    return this.options.share();
   }
 
   get openLinks(): Link[] {
@@ -105,7 +113,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     outbox.urgent({
       kind: 'hello',
       run: this.publisher.run,
-      running: this.registry.isServing,
+      running: this.role === 'serve',
       time: clock.source.wall(),
       credentials: credentialSum(trust),
     });

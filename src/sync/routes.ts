@@ -91,12 +91,12 @@ export class Routes {
   }
 
   update(holding: Holding): void {
-    const { registry, runTime } = this.context;
+    const { registry, role, runTime } = this.context;
     const route = this.#routeFor(holding);
     const before = { ...route };
     route.audience = this.#audience(holding);
     const isSelf = holding.key === registry.trust.self;
-    if (isSelf && registry.isServing) {
+    if (isSelf && role === 'serve') {
       route.hops = 0;
       return this.#announce(holding, before, route);
     }
@@ -151,8 +151,8 @@ export class Routes {
 
   /** A provider is offered once something of it is held: only its presence says whether strangers may hear of it. */
   #audience(holding: Holding): Offer['audience'] {
-    const { registry, share } = this.context;
-    if (!registry.isServing || holding.isEmpty || !holding.standing.trusted) return 'nobody';
+    const { registry, role, share } = this.context;
+    if (role !== 'serve' || holding.isEmpty || !holding.standing.trusted) return 'nobody';
     return registry.mayShare(holding, share, false) ? 'anyone' : 'trusted';
   }
 

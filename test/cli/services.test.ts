@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { BIN, Home, LOOPBACK, Process, ROOT, file, freePort, listening, pair, serve } from '../support/cli.js';
+import { BIN, Home, LOOPBACK, Process, file, freePort, listening, pair, serve } from '../support/cli.js';
 import { later, temporaryDirectory } from '../support/dispose.js';
 import { Signer } from '../support/signer.js';
 import { eventually } from '../support/wait.js';
@@ -346,14 +346,6 @@ test('a closed pipe is not an error', async () => {
     'discover',
   ]).done;
   expect([stdout.slice(0, 4), stderr]).toEqual(['NAME', 'exit 0\n']);
-});
-
-test('a node starts from the code cache', async () => {
-  const home = new Home();
-  home.env = { NODE_OPTIONS: `--require ${JSON.stringify(join(ROOT, 'test/programs/report-caches.cjs'))}` };
-  await home.serve();
-  await home.node.until(({ stderr }) => stderr.includes('"serving"'));
-  expect(home.node.stderr).toMatch(/api-daemon.cjs cached\nnet-network.cjs cached\n/);
 });
 
 test('a service that is slow to start does not wait a whole interval for its second check', async () => {

@@ -2,10 +2,11 @@
 import { createHash } from 'node:crypto';
 import { Clock } from '../../src/model/clock.js';
 import { Identity, verifyOne } from '../../src/model/keys.js';
-import { Trust } from '../../src/model/trust.js';
+import { Trust } from '../../src/trust/trust.js';
 import { keepLearning, recall } from '../../src/node/memory.js';
 import { Registry } from '../../src/registry/registry.js';
 import { Mesh } from '../../src/sync/mesh.js';
+import { Publisher } from '../../src/sync/publisher.js';
 import { Replica } from '../../src/sync/replica.js';
 import { TIMING } from '../../src/sync/timing.js';
 import { seeded } from '../support/random.js';
@@ -59,12 +60,12 @@ class SimulatedNode {
     const registry = (this.registry = new Registry(trust, clock));
     const { random, hex } = world.dice;
     const replica = (this.replica = new Replica({
-      identity,
       registry,
-      share,
+      publisher: new Publisher(identity, registry, { random, randomId: () => hex(32) }, () => share),
+      role: 'serve',
+      share: () => share,
       verify: world.verify,
       random,
-      randomId: () => hex(32),
     }));
     trust.setEntries(this.trusts ?? world.everyone);
     await recall(disk, registry);

@@ -43,7 +43,7 @@ test.each(pages)('the examples in %s run', async (_, blocks) => {
 });
 
 test('every test that the threat model names exists', () => {
-  const sources = readdirSync(join(ROOT, 'test'), { recursive: true }).filter((name) => name.endsWith('.test.js'));
+  const sources = readdirSync(join(ROOT, 'test'), { recursive: true }).filter((name) => name.endsWith('.test.ts'));
   const tests = sources.map((name) => readFileSync(join(ROOT, 'test', name), 'utf8')).join();
   const rows = readFileSync(join(ROOT, 'docs/threat-model.md'), 'utf8').match(/^\| (Can|Cannot) .*/gm);
   expect(rows.length).toBeGreaterThan(15);

@@ -1,9 +1,8 @@
 import fc from 'fast-check';
 import { readServiceFile } from '../../src/formats/service-file.js';
 import { parseAddress } from '../../src/model/multiaddr.js';
-import { parseDuration } from '../../src/model/duration.js';
-import { parseJson, parseJsonInSlices } from '../../src/model/json.js';
-import { tagTest } from '../../src/model/query.js';
+import { parseDuration } from '../../src/util/duration.js';
+import { tagTest } from '../../src/model/tags.js';
 import { readService } from '../../src/model/service.js';
 
 const read = (text) =>
@@ -106,21 +105,4 @@ test.each([
   [JSON.stringify({ name: 'a', tags: Array.from({ length: 129 }, String) }), 'the limit is 128'],
 ])('bad file %# is refused with its cause', (text, message) => {
   expect(() => read(text)).toThrow(message);
-});
-
-test('an array parsed in pieces is the same array, or the same error', async () => {
-  const text = fc.string({ unit: fc.constantFrom(...'a,[]{}"\\ ') });
-  const array = fc.array(fc.oneof(text, fc.jsonValue(), fc.dictionary(text, text))).map((each) => JSON.stringify(each));
-  const edit = fc.tuple(fc.nat(), fc.nat(1), fc.constantFrom('', ...',[]{}"\\ '));
-  const outcome = async (parse) => parse().catch(({ message }) => message);
-  await fc.assert(
-    fc.asyncProperty(array, edit, fc.nat(12), async (json, [at, removed, added], pieceLength) => {
-      const edited = json.slice(0, at % json.length) + added + json.slice((at % json.length) + removed);
-      for (const each of [json, edited])
-        expect(await outcome(() => parseJsonInSlices(each, 'body', pieceLength))).toEqual(
-          await outcome(async () => parseJson(each, 'body')),
-        );
-    }),
-    { seed: 1, numRuns: 1000 },
-  );
 });

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { Clock } from '../../src/model/clock.js';
 import { LIMITS } from '../../src/model/limits.js';
 import { ofDescriptor } from '../../src/model/records.js';
-import { Trust } from '../../src/model/trust.js';
+import { Trust } from '../../src/trust/trust.js';
 import { admit } from '../../src/registry/admission.js';
 import { Registry } from '../../src/registry/registry.js';
 import { Signer } from '../support/signer.js';
@@ -43,8 +43,7 @@ test('the indexes give what a plain scan would, in order, through updates', asyn
       async (services, queries) => {
         const registry = newRegistry();
         await admit(
-          registry,
-          acceptAll,
+          { registry, verify: acceptAll },
           services.map((each, index) => ({ ...template, ...each, advertisedAt: template.advertisedAt + index })),
         );
         const latest = [...new Map(services.map((each) => [each.id, each])).values()].sort((a, b) =>
@@ -80,7 +79,7 @@ test('a selective lookup reads few services, and a provider is held to its quota
     tags: [`tag-${index}`],
     metadata: { ...large, n: String(index) },
   }));
-  const outcomes = (await admit(registry, acceptAll, services)).map(({ outcome }) => outcome);
+  const outcomes = (await admit({ registry, verify: acceptAll }, services)).map(({ outcome }) => outcome);
   expect(new Set(outcomes)).toEqual(new Set(['admitted', 'over-quota']));
   expect(registry.holding(provider.key).serviceBytes).toBeLessThanOrEqual(LIMITS.providerBytes);
 
@@ -102,8 +101,7 @@ test('blocking many providers hides them at once, and purges them a slice at a t
   for (const signer of signers) {
     const one = signer.descriptor('service');
     await admit(
-      registry,
-      acceptAll,
+      { registry, verify: acceptAll },
       Array.from({ length: 40 }, (_, index) => ({ ...one, id: idOf(index) })),
     );
   }
@@ -136,7 +134,7 @@ test('records in any order leave the same service, or none if a withdrawal is th
   await fc.assert(
     fc.asyncProperty(fc.array(record, { minLength: 1 }), async (records) => {
       const registry = newRegistry();
-      for (const each of records) await admit(registry, acceptAll, [each]);
+      for (const each of records) await admit({ registry, verify: acceptAll }, [each]);
       const newest = records.toSorted((a, b) => (a.at ?? a.advertisedAt - 0.5) - (b.at ?? b.advertisedAt - 0.5)).at(-1);
       expect(registry.find({}).map(({ name }) => name)).toEqual(newest.kind ? [] : [newest.name]);
     }),
@@ -148,8 +146,7 @@ test('strangers cannot grow the lists of refusals and pending keys', async () =>
   const registry = newRegistry();
   const keys = Array.from({ length: 3000 }, (_, index) => idOf(index).repeat(2));
   await admit(
-    registry,
-    acceptAll,
+    { registry, verify: acceptAll },
     keys.map((providerPubkey) => ({ ...template, providerPubkey })),
   );
   for (const key of keys) registry.absences.sawKey(key, 0);

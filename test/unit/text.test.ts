@@ -1,8 +1,10 @@
+import { jest } from '@jest/globals';
+import { later } from '../support/dispose.js';
 import { stripVTControlCharacters } from 'node:util';
 import stringWidth from 'string-width';
-import { plainTable } from '../../src/cli/table.js';
-import { terminalTable, widthOf } from '../../src/cli/terminal-table.js';
-import { createLog } from '../../src/model/log.js';
+import { plainTable } from '../../src/cli/output/table.js';
+import { terminalTable, widthOf } from '../../src/cli/output/terminal-table.js';
+import { createLog } from '../../src/util/log.js';
 import { pair } from '../support/cli.js';
 
 const HOSTILE = 'a\nb\r\x1b[2J\x9b1m\u202ec\u2028\x07';
@@ -77,7 +79,9 @@ test('on a terminal, a cell that is too long is cut or wrapped, as its column sa
 test.each([true, false])('a log (JSON: %s) keeps each event to a line, and limits their rate', (json) => {
   const lines = [];
   let now = 0;
-  const log = createLog((line) => lines.push(line), json, { wall: () => 0, elapsed: () => now });
+  const clock = jest.spyOn(performance, 'now').mockImplementation(() => now);
+  later(() => clock.mockRestore());
+  const log = createLog((line) => lines.push(line), json);
   for (let count = 0; count < 1000; count++) log('warn', 'event', { text: HOSTILE });
   now = 60_000;
   log('warn', 'event');

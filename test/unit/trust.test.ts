@@ -1,6 +1,6 @@
-import { certify, revoke, succeed } from '../../src/model/credentials.js';
+import { certify, revoke, succeed } from '../../src/trust/credentials.js';
 import { Identity } from '../../src/model/keys.js';
-import { Trust } from '../../src/model/trust.js';
+import { Trust } from '../../src/trust/trust.js';
 import { seeded } from '../support/random.js';
 import { Signer } from '../support/signer.js';
 

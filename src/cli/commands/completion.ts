@@ -1,5 +1,5 @@
 import { Argument } from 'commander';
-import { call } from '../../api/caller.js';
+import { call } from '../../client/call.js';
 import { examplesOf, subcommand, type Define } from '../command.js';
 
 export const completion: Define = (program, session) => {
@@ -16,7 +16,7 @@ export const completion: Define = (program, session) => {
   })
     .addArgument(new Argument('<shell>', 'which shell').choices(['bash', 'zsh', 'fish']))
     .action(async (shell: 'bash' | 'zsh' | 'fish') =>
-      out.write((await import('../completion-scripts.js')).completionScript(program, shell)),
+      out.write((await import('../manual/completion-scripts.js')).completionScript(program, shell)),
     );
 
   program
@@ -27,5 +27,7 @@ export const completion: Define = (program, session) => {
 
   program
     .command('__man', { hidden: true })
-    .action(async () => out.jsonText(JSON.stringify((await import('../man-pages.js')).manPages(program, examplesOf))));
+    .action(async () =>
+      out.jsonText(JSON.stringify((await import('../manual/man-pages.js')).manPages(program, examplesOf))),
+    );
 };

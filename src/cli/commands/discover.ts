@@ -1,18 +1,25 @@
 import { Option } from 'commander';
-import { call } from '../../api/caller.js';
-import { discover as lookUp } from '../../api/lookups.js';
-import type { Reply } from '../../api/operations.js';
-import { queryFrom, wholeNumber } from '../../api/query-params.js';
-import { formatDuration } from '../../model/duration.js';
-import { LeylineError, invalid } from '../../model/errors.js';
-import { THIS_NODE, plural, printableJson, quote } from '../../model/text.js';
+import { call } from '../../client/call.js';
+import { discover as lookUp } from '../../client/lookups.js';
+import type { Reply } from '../../operations/index.js';
+import { queryFrom } from '../../model/typed-query.js';
+import { wholeNumber } from '../../util/arguments.js';
+import { formatDuration } from '../../util/duration.js';
+import { LeylineError, invalid } from '../../util/errors.js';
+import { THIS_NODE, plural, printableJson, quote } from '../../util/text.js';
 import type { ServiceDescriptor } from '../../model/types.js';
-import type { Hidden } from '../../node/explain.js';
+import type { Hidden } from '../../diagnosis/explain.js';
 import { milliseconds, subcommand, type Define, type Session } from '../command.js';
-import { serviceTable, when, type Labels } from '../describe.js';
-import { shortLivedOptions, withLookupOptions, type LookupOptions } from '../filter-options.js';
-import type { Output } from '../output.js';
-import type { Colour, Column } from '../table.js';
+import { serviceTable, when, type Labels } from '../output/describe.js';
+import {
+  shortLivedOptions,
+  typedFilters,
+  withFilters,
+  withShortLivedOptions,
+  type LookupOptions,
+} from '../filter-options.js';
+import type { Output } from '../output/output.js';
+import type { Colour, Column } from '../output/table.js';
 
 type Format = 'table' | 'json' | 'ndjson' | 'prometheus';
 
@@ -53,7 +60,10 @@ function detailOf(out: Output, { state, reason, lastFailure, outOfScope }: Reply
 
 async function discoverLocal({ out, target }: Session, options: Options, format: Format): Promise<void> {
   if (format === 'prometheus') throw invalid('--local cannot be used with --format prometheus');
-  const { items, states } = await out.during('Listing', call(target, 'local', { query: queryFrom(options) }));
+  const { items, states } = await out.during(
+    'Listing',
+    call(target, 'local', { query: queryFrom(typedFilters(options)) }),
+  );
   const services = parsed(out, items);
   const why = states.map((state) => detailOf(out, state));
   if (format !== 'table') {
@@ -93,11 +103,11 @@ async function run(session: Session, options: Options): Promise<void> {
     return discoverLocal(session, options, format);
 
   const min = wholeNumber(options.min) ?? (wait === undefined ? undefined : 1);
-  const query = { ...queryFrom(options), ...(options.local && { provider: THIS_NODE }) };
+  const query = { ...queryFrom(typedFilters(options)), ...(options.local && { provider: THIS_NODE }) };
   const args = { query, min, wait, explain, prometheus: format === 'prometheus' };
   const { items, matched, labels, hidden, notes } = await out.during(
     wait ? 'Waiting' : 'Looking',
-    lookUp(target, shortLivedOptions(options), args),
+    lookUp({ ...target, ...shortLivedOptions(options) }, args),
   );
 
   const none = matched > 0 ? 'Some services match, but --limit is 0.' : 'No services match.';
@@ -124,8 +134,7 @@ export const discover: Define = (program, session) => {
       'leyline discover --name api --explain',
     ],
   });
-  withLookupOptions(command)
-    .option('--limit <n>', 'list at most this many')
+  withShortLivedOptions(withFilters(command))
     .addOption(
       new Option(
         '--local',

@@ -1,6 +1,6 @@
-import { call } from '../../api/caller.js';
-import { codeOf, reportOf } from '../../model/errors.js';
-import type { Finding } from '../../node/doctor.js';
+import { call } from '../../client/call.js';
+import { codeOf, reportOf } from '../../util/errors.js';
+import type { Finding } from '../../diagnosis/wording/findings.js';
 import { subcommand, type Define } from '../command.js';
 
 /** A file that would stop the node is a finding, not a reason for the doctor to fail. */

@@ -1,7 +1,7 @@
-import { call } from '../../api/caller.js';
-import { splitList, wholeNumber } from '../../api/query-params.js';
+import { call } from '../../client/call.js';
+import { splitList, wholeNumber } from '../../util/arguments.js';
 import { repeatable, subcommand, type Define } from '../command.js';
-import { when } from '../describe.js';
+import { when } from '../output/describe.js';
 
 export const invite: Define = (program, session) => {
   subcommand(program, 'invite', {
@@ -15,7 +15,7 @@ export const invite: Define = (program, session) => {
     .option('--tag <pattern>', 'members may offer only services whose tags all match one of these', repeatable)
     .action(async ({ tag, uses, ...terms }: { tag?: string[]; uses?: string }) => {
       const { out, target } = session;
-      const { serving, ...made } = await call(target, 'invite', {
+      const { listens, invite: made } = await call(target, 'invite', {
         ...terms,
         uses: wholeNumber(uses),
         tags: splitList(tag),
@@ -24,6 +24,6 @@ export const invite: Define = (program, session) => {
         await out.lines(made.token);
         out.note(`On the other node, run: leyline join TOKEN (expires ${when(out, made.expiresAt)})`);
       });
-      if (!serving) out.note('No node is running here. The token works only while "leyline serve" runs.');
+      if (!listens) out.note('No node is running here. The token works only while "leyline serve" runs.');
     });
 };

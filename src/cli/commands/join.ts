@@ -1,6 +1,6 @@
-import { call } from '../../api/caller.js';
+import { call } from '../../client/call.js';
 import { subcommand, type Define } from '../command.js';
-import { terms } from '../describe.js';
+import { terms } from '../output/describe.js';
 
 export const join: Define = (program, session) => {
   subcommand(program, 'join <token>', {
@@ -13,9 +13,9 @@ export const join: Define = (program, session) => {
     .action(async (given: string, { name }: { name?: string }) => {
       const { out, target } = session;
       const token = given === '-' ? (await (await import('../input.js')).readInput('-')).bytes.toString() : given;
-      const { membership, serving } = await out.during('Joining', call(target, 'join', { token, name }));
+      const { membership, listens } = await out.during('Joining', call(target, 'join', { token, name }));
       const { tags, expiresAt } = membership;
       await out.result(membership, () => out.lines(`joined as ${membership.name}${terms(out, { tags, expiresAt })}`));
-      if (!serving && !out.json) out.note('To advertise services and stay up to date, run: leyline serve --detach');
+      if (!listens && !out.json) out.note('To advertise services and stay up to date, run: leyline serve --detach');
     });
 };

@@ -1,7 +1,7 @@
-import { call } from '../../api/caller.js';
-import { plural } from '../../model/text.js';
+import { call } from '../../client/call.js';
+import { plural } from '../../util/text.js';
 import { subcommand, type Define } from '../command.js';
-import { printIdentity } from '../describe.js';
+import { printIdentity } from '../output/describe.js';
 
 export const keys: Define = (program, session) => {
   const { out } = session;
@@ -17,7 +17,7 @@ export const keys: Define = (program, session) => {
   })
     .option('--force', 'replace the identity, keeping the old one as a backup')
     .action(async ({ force = false }: { force?: boolean }) => {
-      const identity = await (await import('../../api/identity.js')).generateIdentity(session.target, force);
+      const identity = await (await import('../../client/identity.js')).generateIdentity(session.target, force);
       await printIdentity(out, identity);
       if (identity.backup) out.note(`The old identity is kept in ${identity.backup}.`);
     });
@@ -25,7 +25,9 @@ export const keys: Define = (program, session) => {
   subcommand(group, 'show', {
     summary: 'Print the public identity',
     examples: ['leyline keys show --json | jq -r .publicKey'],
-  }).action(async () => printIdentity(out, await (await import('../../api/identity.js')).showIdentity(session.target)));
+  }).action(async () =>
+    printIdentity(out, await (await import('../../client/identity.js')).showIdentity(session.target)),
+  );
 
   subcommand(group, 'rotate', {
     summary: 'Move to a new key, keeping services and trust',

@@ -1,4 +1,4 @@
-import { discover } from '../../api/lookups.js';
+import { discover } from '../../client/lookups.js';
 import { subcommand, type Define } from '../command.js';
 import { shortLivedOptions, withShortLivedOptions, type LookupOptions } from '../filter-options.js';
 
@@ -10,7 +10,10 @@ export const mcp: Define = (program, session) => {
     examples: ['leyline mcp'],
   });
   withShortLivedOptions(command).action(async (options: LookupOptions) => {
-    const { serveMcp } = await import('../../api/mcp.js');
-    await serveMcp((query) => discover(session.target, shortLivedOptions(options), { query }), LEYLINE_VERSION);
+    const { serveMcp } = await import('../../mcp/server.js');
+    await serveMcp(
+      (query) => discover({ ...session.target, ...shortLivedOptions(options) }, { query }),
+      LEYLINE_VERSION,
+    );
   });
 };

@@ -1,9 +1,9 @@
-import { call } from '../../api/caller.js';
-import { SECOND } from '../../model/limits.js';
+import { call } from '../../client/call.js';
+import { SECOND } from '../../util/duration.js';
 import { subcommand, type Define } from '../command.js';
-import { when, who } from '../describe.js';
-import type { Output } from '../output.js';
-import type { Column } from '../table.js';
+import { when, who } from '../output/describe.js';
+import type { Output } from '../output/output.js';
+import type { Column } from '../output/table.js';
 
 const COLUMNS: Column[] = [
   { title: 'PEER', fit: 'cut' },

@@ -1,13 +1,13 @@
 import { Option } from 'commander';
-import { call } from '../../api/caller.js';
-import type { Reply } from '../../api/operations.js';
-import { splitList, splitPairs } from '../../api/query-params.js';
-import { LeylineError, invalid } from '../../model/errors.js';
-import { plural, quote } from '../../model/text.js';
+import { call } from '../../client/call.js';
+import type { Reply } from '../../operations/index.js';
+import { splitList, splitPairs } from '../../util/arguments.js';
+import { LeylineError, invalid } from '../../util/errors.js';
+import { plural, quote } from '../../util/text.js';
 import type { ServiceDescriptor } from '../../model/types.js';
 import { repeatable, subcommand, type Define, type Session } from '../command.js';
-import { deliveryNotes } from '../describe.js';
-import type { Output } from '../output.js';
+import { deliveryNotes } from '../output/describe.js';
+import type { Output } from '../output/output.js';
 
 interface Options {
   name?: string;
@@ -109,7 +109,7 @@ async function run(session: Session, command: string[], options: Options): Promi
   const services = loaded?.services ?? [fields];
   const doing = `Registering ${plural(services.length, 'service')}`;
   out.before(doing, loaded?.bytes ?? 0);
-  const reply = await out.during(doing, call(target, 'register', args, services));
+  const reply = await out.during(doing, call(target, 'register', args, { items: services }));
   const { delivery, waiting, outOfScope } = reply;
   const notes = dryRun
     ? []

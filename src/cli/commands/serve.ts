@@ -1,7 +1,7 @@
 import { Option } from 'commander';
-import { call } from '../../api/caller.js';
+import { call } from '../../client/call.js';
 import type { SettingFlags } from '../../home/config.js';
-import { messageOf, reportOf } from '../../model/errors.js';
+import { messageOf, reportOf } from '../../util/errors.js';
 import { repeatable, subcommand, type Define, type Session } from '../command.js';
 import { printStatus } from './status.js';
 
@@ -17,8 +17,8 @@ async function runNode(
 ): Promise<void> {
   const flags = { ...others, peers: peer, mdns: mdns ? undefined : false };
   // V8 refuses cached code, Node's own too, once a flag has changed. So what the node needs is loaded first.
-  const [{ Daemon }] = await Promise.all([import('../../api/daemon.js'), import('../../net/network.js')]);
-  (await import('../heap.js')).keepHeapSmall();
+  const [{ Daemon }] = await Promise.all([import('../../daemon/daemon.js'), import('../../net/network.js')]);
+  (await import('../../daemon/heap.js')).keepHeapSmall();
   const daemon = new Daemon({
     target,
     flags,
@@ -74,7 +74,7 @@ export const serve: Define = (program, session) => {
     .action(async (options: Options) => {
       const { out, target, argv } = session;
       if (!options.detach || options.detachedChild) return runNode(session, options);
-      await out.during('Starting', (await import('../detach.js')).startDetached(argv, target.paths.log));
+      await out.during('Starting', (await import('../../daemon/detach.js')).startDetached(argv, target.paths.log));
       await printStatus(out, await out.during('Catching up', call(target, 'settled', {})));
     });
 };

@@ -1,8 +1,8 @@
-import { call } from '../../api/caller.js';
-import type { Status } from '../../api/operations.js';
-import { withoutPeerId } from '../../model/address.js';
+import { call } from '../../client/call.js';
+import type { Status } from '../../operations/node.js';
+import { withoutPeerId } from '../../util/address.js';
 import { subcommand, type Define } from '../command.js';
-import type { Output } from '../output.js';
+import type { Output } from '../output/output.js';
 
 export function printStatus(out: Output, status: Status): Promise<void> {
   const { pid, publicKey, multiaddrs, socket, peers, services, unadvertised, http, dns, warnings } = status;

@@ -1,5 +1,4 @@
-import { noNode } from '../../api/caller.js';
-import { send, textOf } from '../../api/client.js';
+import { noNode, send, textOf } from '../../client/socket.js';
 import { subcommand, type Define } from '../command.js';
 
 export const stop: Define = (program, session) => {

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
-import { call } from '../../api/caller.js';
-import { formatDuration } from '../../model/duration.js';
+import { call } from '../../client/call.js';
+import { formatDuration } from '../../util/duration.js';
 import { subcommand, type Session } from '../command.js';
-import { deliveryNotes, when } from '../describe.js';
-import type { Column } from '../table.js';
+import { deliveryNotes, when } from '../output/describe.js';
+import type { Column } from '../output/table.js';
 
 const MEMBER_COLUMNS: Column[] = [
   { title: 'NAME', fit: 'cut' },
@@ -29,9 +29,10 @@ export function defineIssuerCommands(group: Command, session: Session): void {
     examples: ['leyline trust members'],
   }).action(async () => {
     const { members, joined } = await call(session.target, 'members', {});
-    const none = joined?.length
-      ? `This node has no members of its own. For the fleet that it joined, run this on ${joined.join(' or ')}.`
-      : 'This node has no members. Make a token with: leyline invite';
+    const none =
+      joined.length > 0
+        ? `This node has no members of its own. For the fleet that it joined, run this on ${joined.join(' or ')}.`
+        : 'This node has no members. Make a token with: leyline invite';
     const rows = members.map(({ name, publicKey, state, tags, expiresAt }) => [
       name,
       publicKey,

@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
-import { call } from '../../api/caller.js';
-import { splitList } from '../../api/query-params.js';
-import { plural } from '../../model/text.js';
-import type { ListedEntry } from '../../node/trust-list.js';
+import { call } from '../../client/call.js';
+import { splitList } from '../../util/arguments.js';
+import { plural } from '../../util/text.js';
+import type { ListedEntry } from '../../node/fleet/trust-list.js';
 import { repeatable, subcommand, type Define, type Session } from '../command.js';
-import { terms, when } from '../describe.js';
-import type { Output } from '../output.js';
-import type { Column } from '../table.js';
+import { terms, when } from '../output/describe.js';
+import type { Output } from '../output/output.js';
+import type { Column } from '../output/table.js';
 import { defineIssuerCommands } from './trust-issuer.js';
 
 const COLUMNS: Column[] = [
@@ -37,11 +37,7 @@ function defineListCommands(group: Command, session: Session): void {
     .option('--expires <duration>', 'stop accepting it after this long')
     .option('--issuer', 'also accept every member that it certifies')
     .action(async (keys: string[], { tag, ...given }: { tag?: string[] }) => {
-      const {
-        entries,
-        revoked = [],
-        members = [],
-      } = await out.during(
+      const { entries, revoked, members } = await out.during(
         'Fetching',
         call(session.target, 'allow', { keys, terms: { ...given, tags: splitList(tag) } }),
       );

@@ -1,6 +1,6 @@
-import { call } from '../../api/caller.js';
+import { call } from '../../client/call.js';
 import { repeatable, subcommand, type Define } from '../command.js';
-import { printChanged } from '../describe.js';
+import { printChanged } from '../output/describe.js';
 
 export const unregister: Define = (program, session) => {
   subcommand(program, 'unregister <name|id>', {

@@ -1,0 +1,115 @@
+/** How values are put into words for people. */
+import type { Delivery } from '../../node/delivery.js';
+import { formatDuration } from '../../util/duration.js';
+import { expiryOf } from '../../model/limits.js';
+import { plural, printable } from '../../util/text.js';
+import type { PublicIdentity, ServiceDescriptor } from '../../model/types.js';
+import type { AllowTerms } from '../../node/fleet/trust-list.js';
+import type { Output } from './output.js';
+import type { Table } from './table.js';
+
+export type Labels = Record<string, string | undefined>;
+
+/** Relative on a terminal, exact in a pipe. */
+export function when(out: Output, time: number | undefined): string {
+  if (time === undefined) return '';
+  if (!out.isTerminal) return new Date(time).toISOString().replace(/\.\d+/, '');
+  const ahead = time - Date.now();
+  return Math.abs(ahead) < 1000 ? 'now' : ahead > 0 ? `in ${formatDuration(ahead)}` : `${formatDuration(-ahead)} ago`;
+}
+
+/** By label on a terminal, or else by the start of the key. Whole in a pipe. */
+export function who(out: Output, key: string, label?: string): string {
+  return out.isTerminal ? (label ?? `${key.slice(0, 12)}…`) : key;
+}
+
+/** The terms of an allow or a membership, in brackets after a space. */
+export function terms(out: Output, { label, issuer, tags, expiresAt }: AllowTerms): string {
+  const given = [
+    label,
+    issuer && 'and its members',
+    tags && `tags ${tags.join()}`,
+    expiresAt && `expires ${when(out, expiresAt)}`,
+  ].filter(Boolean);
+  return given.length > 0 ? ` (${given.join(', ')})` : '';
+}
+
+export function printIdentity(out: Output, { publicKey, peerId, fingerprint }: PublicIdentity): Promise<void> {
+  return out.result({ publicKey, peerId, fingerprint }, () =>
+    out.facts([
+      ['Public key', publicKey],
+      ['Peer ID', peerId],
+      ['Fingerprint', fingerprint],
+    ]),
+  );
+}
+
+/** A wide terminal, or a pipe, has room for more columns. A watch hears of no renewals, so it cannot show expiry. */
+export function serviceTable(
+  out: Output,
+  services: ServiceDescriptor[],
+  labels: Labels,
+  { expiry = true } = {},
+): Table {
+  const table: Table = {
+    columns: [
+      { title: 'NAME', fit: 'cut', colour: () => 'cyan' },
+      { title: 'TAGS', fit: 'cut' },
+      { title: 'URL', fit: 'cut', last: true },
+      { title: 'PROVIDER', fit: 'cut' },
+      { title: 'EXPIRES', fit: 'drop', colour: () => 'dim' },
+      { title: 'ID', colour: () => 'dim' },
+      { title: 'DESCRIPTION', fit: 'cut' },
+    ],
+    rows: services.map(({ name, tags, metadata, providerPubkey: key, advertisedAt, ttl, id, description }) => [
+      name,
+      tags.join(),
+      metadata.url ?? '',
+      who(out, key, labels[key]),
+      expiry ? when(out, expiryOf({ advertisedAt, ttl })) : '',
+      id,
+      description,
+    ]),
+  };
+  if (!out.isTerminal) return table;
+  const shown = table.columns.map(
+    (_, index) => (index < 5 || out.size.columns >= 150) && table.rows.some((row) => row[index]),
+  );
+  const isShown = (_: unknown, index: number): boolean => shown[index]!;
+  return services.length > 0
+    ? { columns: table.columns.filter(isShown), rows: table.rows.map((row) => row.filter(isShown)) }
+    : table;
+}
+
+/** Says how far a change has gone. */
+export function deliveryNotes(delivery: Delivery | undefined, offline: string): string[] {
+  if (!delivery) return [offline];
+  const { peers, acknowledged, refusals, heldBack = [] } = delivery;
+  const reasons = [
+    ...new Set(refusals.map(({ reason }) => (reason === 'untrusted' ? 'this node is not allowed there' : reason))),
+  ];
+  const refused = refusals.length > 0 ? ` ${refusals.length} refused: ${reasons.join(', ')}.` : '';
+  return [
+    ...heldBack.map((each) => `Not delivered: ${each}`),
+    peers === 0 ? 'No peers are connected.' : `Acknowledged by ${acknowledged} of ${plural(peers, 'peer')}.${refused}`,
+  ];
+}
+
+/** Reports on services that a command has just changed. */
+export async function printChanged(
+  out: Output,
+  done: string,
+  { items, delivery }: { items: string[]; delivery?: Delivery },
+): Promise<void> {
+  const line = (text: string): string => {
+    const { name, id } = JSON.parse(text) as ServiceDescriptor;
+    return `${printable(`${done} ${name} (${id})`)}\n`;
+  };
+  await (out.json ? out.jsonText(`[${items.join()}]`) : out.write(items.map(line).join('')));
+  out.note(
+    ...deliveryNotes(
+      delivery,
+      'No node is running. The change is saved, and peers hear of it at the next "serve" or --peer.',
+    ),
+  );
+}

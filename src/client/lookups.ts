@@ -1,0 +1,110 @@
+/** `discover` and `watch` for a command: from the running node where it can answer, else from a short-lived one. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { queryFrom } from '../model/typed-query.js';
+import type { ArgsOf, Reply } from '../operations/index.js';
+import { codeOf } from '../util/errors.js';
+import { call, runsAnotherKey } from './call.js';
+import { callNode, isGone, send, statusIn } from './socket.js';
+import type { Target } from './target.js';
+
+const POLL_MS = 200;
+
+/** A running node has its own peers and trust, so options that change those call for a client. */
+async function needsClient(target: Target): Promise<boolean> {
+  return Boolean(target.peers ?? target.trust) || (await runsAnotherKey(target));
+}
+
+/** A signal that fires if a node starts in the home, which will then know more than a client. */
+function untilNodeStarts({ paths }: Target, enabled: boolean): { signal: AbortSignal; stop(): void } {
+  const controller = new AbortController();
+  const look = async (): Promise<void> => {
+    if (enabled && (await statusIn(paths).catch(() => undefined))) controller.abort();
+  };
+  const timer = setInterval(() => void look(), POLL_MS);
+  return { signal: controller.signal, stop: () => clearInterval(timer) };
+}
+
+/** Settings that a running node ignores. `LEYLINE_PEER` is often set for every command, so it is named only for a miss. */
+async function unusedSettings({ paths, env, mdns }: Target, isEmpty: boolean): Promise<string[]> {
+  const namesPeer = isEmpty && Boolean(env.LEYLINE_PEER);
+  const status = mdns === false || namesPeer ? await statusIn(paths) : undefined;
+  const notes: string[] = [];
+  if (mdns === false && status?.mdns)
+    notes.push('--no-mdns does not apply to the running node, which gave this answer.');
+  if (namesPeer && status?.peers === 0)
+    notes.push('LEYLINE_PEER is read as a node starts, and this one is running. To ask that peer now, give --peer.');
+  return notes;
+}
+
+export async function discover(
+  target: Target,
+  args: ArgsOf<'discover'> & { wait?: number },
+): Promise<Reply<'discover'>> {
+  if (await needsClient(target)) {
+    // The client adds what the running node holds.
+    const query = { ...(args.query as object), limit: undefined };
+    const running = (await callNode(target.paths, 'discover', { query })) as Reply<'discover'> | undefined;
+    return call(target, 'discover', args, { items: running?.items, skipNode: true });
+  }
+  const started = process.uptime();
+  for (;;) {
+    const wait = args.wait && Math.max(1, Math.round(args.wait - (process.uptime() - started) * 1000));
+    const { signal, stop } = untilNodeStarts(target, Boolean(wait));
+    try {
+      const reply = await call(target, 'discover', { ...args, wait }, { signal });
+      return { ...reply, notes: [...(await unusedSettings(target, reply.matched === 0)), ...reply.notes] };
+    } catch (error) {
+      if (error !== signal.reason) throw error;
+    } finally {
+      stop();
+    }
+  }
+}
+
+/** One unbroken stream of watch lines: the current matches, `synced`, then changes. Undefined marks each new stream. */
+export async function* watchStreams(
+  target: Target,
+  filters: URLSearchParams,
+  onNote: (note: string) => void,
+): AsyncGenerator<string[] | undefined> {
+  const ownClient = await needsClient(target);
+  let hadNode = false;
+  let lost = false;
+  for (;;) {
+    const response = ownClient
+      ? undefined
+      : await send(target.paths, { method: 'GET', path: `/v1/watch?${filters.toString()}`, endless: true });
+    if (!response && hadNode) {
+      if (!lost)
+        onNote('The node has stopped. Waiting for it to return; until then, what was last shown may be out of date.');
+      lost = true;
+      await sleep(POLL_MS);
+      continue;
+    }
+    if (response && lost) onNote('The node is back.');
+    if (response && !hadNode) (await unusedSettings(target, false)).forEach(onNote);
+    [hadNode, lost] = [Boolean(response), false];
+    yield undefined;
+
+    const node = untilNodeStarts(target, !ownClient && !response);
+    try {
+      if (!response)
+        yield* (await import('./offline.js')).watchOffline(target, queryFrom(filters), onNote, node.signal);
+      else yield* linesOf(response);
+    } catch (error) {
+      if (!isGone(error) && codeOf(error) !== 'overflow') throw error;
+    } finally {
+      node.stop();
+    }
+  }
+}
+
+/** Whole lines only, read no faster than they are taken. */
+async function* linesOf(chunks: AsyncIterable<string>): AsyncGenerator<string[]> {
+  let partial = '';
+  for await (const chunk of chunks) {
+    const lines = (partial + chunk).split('\n');
+    partial = lines.pop()!;
+    yield lines;
+  }
+}

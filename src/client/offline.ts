@@ -1,0 +1,115 @@
+/** Operations run by a command itself, when no node is running for its home. */
+import { existsSync } from 'node:fs';
+import { noteText } from '../diagnosis/wording/notes.js';
+import { loadSettings } from '../home/config.js';
+import { tryLock } from '../home/lock.js';
+import { QuerySchema } from '../model/query.js';
+import { DEFAULT_SETTINGS } from '../model/settings.js';
+import { Client } from '../node/client.js';
+import { Home, type Access } from '../node/home.js';
+import { StoppedNode } from '../node/stopped-node.js';
+import { operations, type OperationName } from '../operations/index.js';
+import { flagOf, type SomeOperation } from '../operations/operation.js';
+import { Watchers, changeLine } from '../registry/watchers.js';
+import { silent } from '../util/log.js';
+import { read } from '../util/schema.js';
+import { identityFromEnvironment } from './identity.js';
+import { noNode } from './socket.js';
+import type { Target } from './target.js';
+
+type Result = Awaited<ReturnType<SomeOperation['run']>>;
+
+async function openHome({ paths, config, env, peers, mdns }: Target, access: Access): Promise<Home> {
+  const settings = await loadSettings({ home: paths.home, config, env, flags: { peers, mdns } });
+  return Home.open({ paths, settings, access, log: silent, identity: identityFromEnvironment(env) });
+}
+
+/** A client never takes the lock, so any number can run beside each other and beside other commands. */
+async function startClient(target: Target, role: 'ask' | 'follow'): Promise<Client> {
+  const home = await openHome(target, 'read');
+  return Client.start(home, role, await home.trustList.allowForThisRun(target.trust ?? []));
+}
+
+/** @param known descriptors that the home's running node has, when the client runs beside it. */
+async function runOnClient(
+  target: Target,
+  operation: SomeOperation,
+  args: { wait?: number; min?: number },
+  known: string[],
+  signal?: AbortSignal,
+): Promise<Result> {
+  const client = await startClient(target, args.wait ? 'follow' : 'ask');
+  try {
+    await client.add(known);
+    const result: Result & { matched?: number } = await operation.run(client, args, { signal });
+    const waitedItOut = args.wait && (result.matched ?? 0) >= (args.min ?? 1);
+    if (target.peers && !waitedItOut) client.requirePeer();
+    return result;
+  } finally {
+    await client.stop();
+  }
+}
+
+/** Resolves to undefined if another process holds the home. */
+async function runOnHome(
+  target: Target,
+  operation: SomeOperation,
+  args: object,
+  access: Access,
+): Promise<Result | undefined> {
+  // Taking the lock would create the home, so first see whether the operation would fail in an empty one.
+  if (access === 'write' && !existsSync(target.paths.home)) {
+    const empty = await Home.open({ settings: DEFAULT_SETTINGS, log: silent, access: 'read' });
+    await operation.run(new StoppedNode(empty), args, {});
+  }
+  const unlock = access === 'read' ? () => undefined : await tryLock(target.paths);
+  if (!unlock) return undefined;
+  let home: Home | undefined;
+  try {
+    home = await openHome(target, access);
+    return await operation.run(new StoppedNode(home), args, {});
+  } finally {
+    await home?.close();
+    unlock();
+  }
+}
+
+/** Resolves to undefined if another process holds the home. */
+export async function runOffline(
+  target: Target,
+  name: OperationName,
+  given: object,
+  items: unknown[],
+  signal?: AbortSignal,
+): Promise<object | undefined> {
+  const operation = operations[name] as SomeOperation;
+  if (operation.needs === 'node') throw noNode(target.paths);
+  const args: { dryRun?: boolean } = await operation.check(given, items);
+  const needs = args.dryRun ? 'read' : operation.needs;
+  const result = await (needs === 'lookup'
+    ? runOnClient(target, operation, args as object, items as string[], signal)
+    : runOnHome(target, operation, args, needs === 'stopped' ? 'write' : needs));
+  return result?.items ? { ...result, items: result.items.map(String) } : result;
+}
+
+/** Yields the lines of `GET /v1/watch`, some at a time. */
+export async function* watchOffline(
+  target: Target,
+  given: object,
+  onNote: (note: string) => void,
+  signal: AbortSignal,
+): AsyncGenerator<string[]> {
+  const checked = read(QuerySchema, given, flagOf);
+  const client = await startClient(target, 'follow');
+  try {
+    const query = client.home.withProviderKey(checked);
+    const gaps = await client.refresh(query);
+    if (target.peers) client.requirePeer();
+    for (const gap of gaps) onNote(noteText(gap));
+    await client.peering.caughtUp();
+    for await (const changes of new Watchers(client.home.registry).watch(query, signal))
+      yield changes.map((change) => Buffer.concat(changeLine(change)).toString().trimEnd());
+  } finally {
+    await client.stop();
+  }
+}

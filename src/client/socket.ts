@@ -1,0 +1,102 @@
+/** Talks to a running node, over its socket. Every command loads this, so it imports next to nothing. */
+import { lstatSync } from 'node:fs';
+import { request, type IncomingMessage } from 'node:http';
+import { socketTarget, type HomePaths } from '../home/paths.js';
+import type { Status } from '../operations/node.js';
+import { LeylineError, codeOf, isLeylineError, messageOf, type ErrorReport } from '../util/errors.js';
+
+/** These mean that no node took the request, or that it went away without answering. */
+const GONE = ['ENOENT', 'ENOTDIR', 'ECONNREFUSED', 'ECONNRESET', 'EPIPE'];
+/** A working node gives a sign every second, so this much silence means that it is frozen. */
+const SILENCE_MS = 10_000;
+
+export interface Request {
+  method: 'GET' | 'POST';
+  path: string;
+  body?: string;
+  /** For a stream that may rightly be quiet for any time. */
+  endless?: boolean;
+}
+
+export function isGone(error: unknown): boolean {
+  return GONE.includes(codeOf(error) ?? '');
+}
+
+export function noNode({ home }: HomePaths): LeylineError {
+  return new LeylineError('no-node', `no node is running in ${home}`, 'Start one with: leyline serve --detach');
+}
+
+export function errorFrom({ code, message, hint }: ErrorReport): LeylineError {
+  return new LeylineError(code, message, hint ?? undefined);
+}
+
+/** All of a body, or as much as came before the node went away. */
+export function textOf(body: IncomingMessage): Promise<string> {
+  return new Promise((resolve, reject) => {
+    let text = '';
+    body.on('data', (chunk: string) => (text += chunk)).on('close', () => resolve(text));
+    body.on('error', (error) => (isGone(error) ? resolve(text) : reject(error)));
+  });
+}
+
+function socketOf(paths: HomePaths): string | undefined {
+  const target = socketTarget(paths);
+  if (!target || target === paths.socket) return target;
+  // A link left by a crash points into the shared temporary directory, where anyone could since have put a socket.
+  return lstatSync(target, { throwIfNoEntry: false })?.uid === lstatSync(paths.socket).uid ? target : undefined;
+}
+
+function responseTo(
+  socketPath: string,
+  { method, path, body, endless }: Request,
+): Promise<IncomingMessage | undefined> {
+  return new Promise((resolve, reject) => {
+    let response: IncomingMessage | undefined;
+    const outgoing = request({ socketPath, method, path, agent: false, timeout: endless ? 0 : SILENCE_MS });
+    outgoing.on('response', (incoming) => {
+      response = incoming.setEncoding('utf8');
+      resolve(response);
+    });
+    outgoing.on('timeout', () => {
+      const hint = 'Its process may be suspended.';
+      (response ?? outgoing).destroy(new LeylineError('no-node', `the node at ${socketPath} does not answer`, hint));
+    });
+    outgoing.on('error', (error) => {
+      const hint = 'Run this as the user who runs the node.';
+      if (isGone(error)) resolve(undefined);
+      else if (isLeylineError(error)) reject(error);
+      else reject(new LeylineError('failed', `cannot reach the node: ${messageOf(error)}`, hint));
+    });
+    outgoing.end(body);
+  });
+}
+
+/** Resolves to the body as a stream of text, or to undefined if no node is running. Rejects with the node's own error. */
+export async function send(paths: HomePaths, message: Request): Promise<IncomingMessage | undefined> {
+  const socket = socketOf(paths);
+  const response = socket ? await responseTo(socket, message) : undefined;
+  if (!response || response.statusCode! < 400) return response;
+  const text = await textOf(response);
+  const isStopping = response.headers['retry-after'] === '0' || !response.complete;
+  if (isStopping) return undefined;
+  throw errorFrom((JSON.parse(text) as { error: ErrorReport }).error);
+}
+
+/** Runs an operation on the running node, if there is one. The reply is its result, then a line for each of its items. */
+export async function callNode(
+  paths: HomePaths,
+  name: string,
+  args: object,
+  items: unknown[] = [],
+): Promise<object | undefined> {
+  const body = [args, ...items].map((value) => JSON.stringify(value)).join('\n');
+  const response = await send(paths, { method: 'POST', path: `/v1/call/${name}`, body });
+  const [head = '', ...lines] = (response ? await textOf(response) : '').trim().split('\n');
+  if (!response?.complete) return undefined;
+  const { result } = JSON.parse(head) as { result: { items?: number } };
+  return result.items === undefined ? result : { ...result, items: lines };
+}
+
+export async function statusIn(paths: HomePaths): Promise<Status | undefined> {
+  return (await callNode(paths, 'status', {})) as Status | undefined;
+}

@@ -1,0 +1,128 @@
+import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
+import { stat } from 'node:fs/promises';
+import { createServer } from 'node:net';
+import pLimit from 'p-limit';
+import type { HomePaths } from '../home/paths.js';
+import { LIMITS } from '../model/limits.js';
+import { keyOfAddress } from '../model/multiaddr.js';
+import { DEFAULT_SETTINGS } from '../model/settings.js';
+import type { DialError } from '../net/dial.js';
+import type { Network } from '../net/network.js';
+import { endedWith } from '../node/fleet/membership.js';
+import type { Home } from '../node/home.js';
+import type { Node } from '../node/node.js';
+import { hostPortOf, withoutPeerId } from '../util/address.js';
+import { codeOf, messageOf } from '../util/errors.js';
+import { peerReports, type PeerReport } from './peer-reports.js';
+import { warnings } from './warnings.js';
+import type { Observation, Verdict } from './wording/findings.js';
+import { HINTS } from './wording/hints.js';
+
+const MDNS_GROUP = { address: '224.0.0.251', port: 5353 };
+const PARALLEL_VISITS = 16;
+
+const verdictOf = (isOk: boolean, otherwise: Verdict = 'fail'): Verdict => (isOk ? 'ok' : otherwise);
+
+async function checkModes(paths: HomePaths): Promise<Observation[]> {
+  const expected: [what: string, path: string, forbidden: number, wanted: string][] = [
+    ['home', paths.home, 0o077, '700'],
+    ['identity', paths.identity, 0o077, '600'],
+    ['trust file', paths.trust, 0o022, '644'],
+    ['socket', paths.socket, 0o077, '600'],
+  ];
+  const observations: Observation[] = [];
+  for (const [what, path, forbidden, wanted] of expected) {
+    const mode = (await stat(path).catch(() => undefined))?.mode;
+    if (mode === undefined) continue;
+    observations.push({
+      kind: 'mode',
+      verdict: verdictOf(!(mode & forbidden)),
+      what,
+      path,
+      mode: mode & 0o777,
+      wanted,
+    });
+  }
+  return observations;
+}
+
+async function checkPort(address: string, ifTaken: Verdict): Promise<Observation> {
+  const server = createServer().listen(hostPortOf(address));
+  const failure = await once(server, 'listening').then(
+    () => undefined,
+    (error: unknown) => codeOf(error) ?? messageOf(error),
+  );
+  server.close();
+  return { kind: 'port', verdict: verdictOf(!failure, ifTaken), address, failure };
+}
+
+async function checkPorts({ settings, registrar }: Home, listening: string[]): Promise<Observation[]> {
+  if (listening.length > 0) return [{ kind: 'listening', verdict: 'ok', addresses: listening }];
+  // A home that offers nothing and names no port, such as a pipeline's, can do without a node.
+  const onlyAsks = registrar.byId.size === 0 && settings.listen.join() === DEFAULT_SETTINGS.listen.join();
+  return Promise.all(settings.listen.map((address) => checkPort(address, onlyAsks ? 'note' : 'fail')));
+}
+
+/** Connecting a UDP socket looks up the route and sends nothing. */
+async function checkMulticast(ifMissing: Verdict): Promise<Observation> {
+  const socket = createSocket('udp4');
+  const failure = await new Promise<unknown>((resolve) =>
+    socket.connect(MDNS_GROUP.port, MDNS_GROUP.address, resolve as () => void),
+  );
+  socket.close();
+  return { kind: 'multicast', verdict: verdictOf(!failure, ifMissing), failure: codeOf(failure) };
+}
+
+async function checkPeer(
+  { trust, settings }: Home,
+  network: Network,
+  { publicKey, label, multiaddrs, connected }: PeerReport,
+): Promise<Observation[]> {
+  const given = settings.peers.find((address) => multiaddrs.includes(withoutPeerId(address)));
+  const expected = given ? keyOfAddress(given) : (publicKey ?? undefined);
+  const name = label ?? multiaddrs[0] ?? String(publicKey);
+  try {
+    const { key, trusted, clockOffset } = await (connected
+      ? network.introduce(publicKey!)
+      : network.visit(multiaddrs, expected));
+    const distrust = trust.distrustOf(key);
+    if (distrust === 'revoked' || distrust === 'blocked')
+      return [{ kind: 'peer-shut-out', verdict: 'ok', name, distrust }];
+    const hint = HINTS[distrust ?? 'untrusted']({ key }, trust);
+    return [
+      { kind: 'peer-answers', verdict: 'ok', name },
+      { kind: 'clock', verdict: verdictOf(Math.abs(clockOffset) < LIMITS.clockSkew / 2), name, offset: clockOffset },
+      { kind: 'we-trust', verdict: verdictOf(!distrust), name, trusted: !distrust, hint },
+      { kind: 'trusts-us', verdict: verdictOf(trusted), name, trusted, self: trust.self, ended: endedWith(trust, key) },
+    ];
+  } catch (error) {
+    if ((error as Error).name === 'UnsupportedProtocolError')
+      return [{ kind: 'peer-discovery-only', verdict: 'ok', name }];
+    const kind = given && (error as DialError).failure === 'wrong-key' ? 'peer-wrong-key' : 'peer-silent';
+    return [{ kind, verdict: 'fail', name, reason: messageOf(error), key: publicKey }];
+  }
+}
+
+async function checkPeers(node: Node, peers: PeerReport[]): Promise<Observation[]> {
+  if (peers.length === 0) return [];
+  const inTurn = pLimit(PARALLEL_VISITS);
+  return node.withNetwork(async (network) =>
+    (await Promise.all(peers.map((peer) => inTurn(() => checkPeer(node.home, network, peer))))).flat(),
+  );
+}
+
+/** Checks all that can keep this node from seeing or being seen. */
+export async function diagnose(node: Node): Promise<Observation[]> {
+  const { home } = node;
+  const peers = peerReports(home.registry, node.peers);
+  // Peers first: one of them may bring news of a revocation.
+  const ofPeers = await checkPeers(node, peers);
+  return [
+    ...(home.paths ? await checkModes(home.paths) : []),
+    ...(await checkPorts(home, node.listening)),
+    home.settings.mdns ? await checkMulticast(peers.length > 0 ? 'note' : 'fail') : { kind: 'mdns-off', verdict: 'ok' },
+    ...warnings(home, node.peers),
+    ...ofPeers,
+  ];
+}

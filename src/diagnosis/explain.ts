@@ -1,0 +1,159 @@
+import { SECOND, formatDuration } from '../util/duration.js';
+import { LIMITS } from '../model/limits.js';
+import { peerIdOf } from '../model/peer-id.js';
+import { matcher } from '../model/query.js';
+import type { ServiceQuery } from '../model/types.js';
+import type { Absence } from '../registry/absences.js';
+import { HINTS, allowCommand } from './wording/hints.js';
+import type { Source } from '../node/node.js';
+import type { Peering } from '../node/peering.js';
+import type { Registry } from '../registry/registry.js';
+import type { Link } from '../sync/link.js';
+import type { Trust } from '../trust/trust.js';
+
+const MOST_HIDDEN = 1000;
+const STRANGERS_ASKED = 16;
+
+/** A service that a lookup leaves out or, without a name, a provider whose services it would. */
+export interface Hidden {
+  reason: Absence;
+  providerPubkey: string;
+  name?: string;
+  hint: string;
+}
+
+export interface PendingKey {
+  publicKey: string;
+  peerId: string;
+  multiaddrs: string[];
+  lastSeen: number;
+  command: string;
+}
+
+/** Keys that this node has met, and has neither allowed nor blocked. A lapsed member is its issuer's to renew. */
+export function pendingKeys({ absences, trust, clock }: Registry, links: Link[]): PendingKey[] {
+  for (const { key, trusted, isNode } of links) if (!trusted && isNode) absences.sawKey(key, clock.now());
+  return [...absences.keys.values()].reverse().flatMap(({ publicKey, multiaddrs, lastSeen }) => {
+    const distrust = trust.distrustOf(publicKey);
+    return distrust === 'untrusted' || (distrust === 'trust-expired' && trust.entryFor(publicKey))
+      ? [{ publicKey, peerId: peerIdOf(publicKey), multiaddrs, lastSeen, command: allowCommand(publicKey) }]
+      : [];
+  });
+}
+
+/** A node does not fetch what it does not trust, so it asks for the names now. Admission notes each as it refuses it. */
+async function askStrangers({ replica, network }: Peering, query: ServiceQuery): Promise<void> {
+  const connections = replica.openLinks
+    .filter((link) => link.isNode && !link.trusted)
+    .slice(0, STRANGERS_ASKED)
+    .flatMap(({ key }) => network.connections.to(key) ?? []);
+  await Promise.allSettled(
+    connections.map((connection) => network.discovery.query(connection, query, AbortSignal.timeout(SECOND))),
+  );
+}
+
+/** For each revoked key whose name has passed to a trusted member (the same host, joined again), that member. */
+function replacements(trust: Trust): Map<string, string> {
+  const certificates = [...trust.credentials.values()].filter((each) => each.kind === 'certificate');
+  const holders = new Map(
+    certificates
+      .filter(({ member }) => trust.trusts(member))
+      .map(({ issuer, name, member }) => [issuer + name, member]),
+  );
+  const replaced = certificates.filter(
+    ({ issuer, name, member }) => holders.has(issuer + name) && trust.distrustOf(member) === 'revoked',
+  );
+  return new Map(replaced.map(({ issuer, name, member }) => [member, holders.get(issuer + name)!]));
+}
+
+/** Whether a key that was shut out has only ever asked, as a pipeline's does. */
+function neverOffered(registry: Registry, links: Link[], key: string): boolean {
+  const { trust } = registry;
+  const hadNode = registry.holdings.get(key)?.presence ?? links.find((link) => link.key === key && link.isNode);
+  const isShutOut = trust.isRetired(key) && !trust.entryFor(key);
+  return isShutOut && !hadNode && !registry.absences.keys.get(key)?.multiaddrs.length;
+}
+
+/** Providers of which nothing is shown, and why. A stopped one whose services are all remembered is left to those. */
+function* absentProviders({ replica, network }: Peering, query: ServiceQuery): Generator<[Absence, string]> {
+  const { registry, openLinks } = replica;
+  const { trust } = registry;
+  const absent = registry.absences.isWhole ? [...registry.absences.services.values()] : [];
+  const remembered = new Set(absent.filter(({ reason }) => reason === 'stopped').map((each) => each.providerPubkey));
+  const allowed = trust.entries
+    .filter(({ action }) => action === 'allow')
+    .map(({ publicKey }) => trust.lineage.current(publicKey));
+  const pending = pendingKeys(registry, openLinks).map(({ publicKey }) => publicKey);
+  for (const key of new Set([...pending, ...registry.absences.keys.keys(), ...registry.holdings.keys(), ...allowed])) {
+    if (key === trust.self || (query.provider && key !== query.provider)) continue;
+    const holding = registry.holdings.get(key);
+    const isHeard = holding?.reachable || holding?.services.size || network.connections.to(key);
+    const silence = holding?.presence?.running === false ? 'stopped' : 'unreachable';
+    const reason = trust.distrustOf(key) ?? (!isHeard && replica.role !== 'ask' ? silence : undefined);
+    if (!reason || reason === 'rotated') continue;
+    const isCleared = (reason === 'stopped' && remembered.has(key)) || neverOffered(registry, openLinks, key);
+    if (query.provider || !isCleared) yield [reason, key];
+  }
+}
+
+/** Every cause that this node knows of for which something is missing from the answer to a query. */
+export async function explain({ home, peering }: Source, given: ServiceQuery, askPeers: boolean): Promise<Hidden[]> {
+  const { registry, registrar, trust } = home;
+  const query = { ...given, limit: MOST_HIDDEN };
+  if (askPeers) await askStrangers(peering, query);
+  const hidden: Hidden[] = [];
+  const replaced = replacements(trust);
+  const add = (
+    reason: Absence,
+    providerPubkey: string,
+    name?: string,
+    hint = HINTS[reason]({ key: providerPubkey }, trust),
+  ): void => {
+    const provider = query.provider ? undefined : replaced.get(providerPubkey);
+    const isBack =
+      provider && (!name || registry.find({ provider, name, limit: 1 }, (held) => held.name === name).length > 0);
+    if (!isBack) hidden.push({ reason, providerPubkey, name, hint });
+  };
+
+  for (const { id, service, drained, monitor } of await registrar.matching(
+    query,
+    ({ id, drained, service }) =>
+      !registry.holding(trust.self).services.has(id) && (drained !== undefined || !!service.check),
+  )) {
+    const own = (reason: Absence, hint: string): void => add(reason, trust.self, service.name, hint);
+    if (drained !== undefined)
+      own('drained', `${drained ? `Reason: ${drained}. ` : ''}End that with: leyline undrain ${id}`);
+    else if (monitor) own('failing-check', `Its check: ${monitor.lastFailure?.detail ?? 'it has not passed yet'}`);
+    else own('stopped', 'Only a running node can run its check. Start one with: leyline serve --detach');
+  }
+  const now = registry.clock.now();
+  for (const held of registry.search(query, (each) => registry.whyHidden(each, now) !== undefined)) {
+    const { providerPubkey: key, id, name, tags } = held;
+    const reason = registry.whyHidden(held, now)!;
+    add(reason, key, name, HINTS[reason]({ key, id, tags }, trust));
+  }
+
+  // Metadata is not kept for what is gone, so a metadata filter does not narrow this part.
+  const matches = matcher({ ...query, metadata: undefined });
+  for (const absent of registry.absences.services.values()) {
+    const { providerPubkey: key, id, name } = absent;
+    if (key === trust.self || registry.holdings.get(key)?.services.has(id) || !matches({ ...absent, metadata: {} }))
+      continue;
+    const standing = trust.standing(key);
+    const offset = peering.peers.links.find((link) => link.key === key)?.clockOffset ?? 0;
+    if (!standing.trusted) add(standing.reason, key, name);
+    else if (Math.abs(offset) > LIMITS.clockSkew)
+      add(
+        'clock-skew',
+        key,
+        name,
+        `Its clock is ${formatDuration(Math.abs(offset))} ${offset > 0 ? 'ahead of' : 'behind'} ours.`,
+      );
+    else if (!['untrusted', 'blocked', 'trust-expired'].includes(absent.reason))
+      add(absent.reason, key, name, HINTS[absent.reason]({ key, id }, trust));
+  }
+
+  const named = new Set(hidden.map(({ providerPubkey }) => providerPubkey));
+  for (const [reason, key] of absentProviders(peering, query)) if (!named.has(key)) add(reason, key);
+  return hidden;
+}

@@ -1,0 +1,41 @@
+/** What an operator should know without asking, for `status` and `doctor`. */
+import { firstOutOfScope, fleetName, memberships } from '../node/fleet/membership.js';
+import type { Home } from '../node/home.js';
+import type { Peers } from '../node/node.js';
+import type { Trust } from '../trust/trust.js';
+import { DAY } from '../util/duration.js';
+import type { Observation } from './wording/findings.js';
+
+const WARN_BEFORE_MEMBERSHIP_ENDS = 7 * DAY;
+
+function* ofMembership(trust: Trust, now: number): Generator<Observation> {
+  for (const { issuer, issuedAt, expiresAt = Infinity } of memberships(trust)) {
+    const fleet = fleetName(trust, issuer);
+    const left = expiresAt - now;
+    const isYoung = left > (expiresAt - issuedAt) / 4;
+    if (trust.isRevoked(issuer, trust.self)) yield { kind: 'membership-revoked', verdict: 'fail', fleet };
+    else if (left < WARN_BEFORE_MEMBERSHIP_ENDS)
+      yield { kind: 'membership-ending', verdict: isYoung ? 'note' : 'fail', fleet, left };
+  }
+}
+
+function* ofKeys(trust: Trust): Generator<Observation> {
+  if (trust.lineage.successors(trust.self).length > 0) yield { kind: 'rotated-elsewhere', verdict: 'fail' };
+  for (const key of trust.lineage.conflicts()) {
+    const successors = trust.lineage.successors(key);
+    if (!trust.entries.some(({ publicKey }) => successors.includes(publicKey)))
+      yield { kind: 'key-conflict', verdict: 'fail', name: trust.labelOf(key) ?? key, successors };
+  }
+}
+
+export function* warnings({ trust, trustList, registrar, clock }: Home, { twin }: Peers): Generator<Observation> {
+  yield* ofMembership(trust, clock.source.wall());
+  const fault = firstOutOfScope(trust, registrar.byId.values());
+  if (fault) yield { kind: 'out-of-scope', verdict: 'note', fault };
+  yield* ofKeys(trust);
+  if (twin) yield { kind: 'twin', verdict: 'fail', addresses: twin };
+  for (const { publicKey: key } of trustList.list())
+    if (trust.wasRevoked(key) && trust.trusts(key))
+      yield { kind: 'revoked-but-allowed', verdict: 'note', name: trust.labelOf(key) ?? key, key };
+  if (trustList.problem) yield { kind: 'bad-trust-file', verdict: 'fail', problem: trustList.problem };
+}

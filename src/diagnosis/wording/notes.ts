@@ -1,0 +1,47 @@
+/** What is said beside an answer. */
+import { plural, quote } from '../../util/text.js';
+import { wordsFor, type CauseIn } from './cause.js';
+import { allowCommand } from './hints.js';
+
+interface Slip {
+  typed: string;
+  meant: string;
+}
+
+interface Silence {
+  address: string;
+  reason: string;
+}
+
+const NOTES = {
+  'no-answer': ({ address, reason }: Silence) => `No answer from ${address} (${reason}).`,
+  'cut-short': ({ address, reason }: Silence) => `The answer from ${address} is incomplete: ${reason}.`,
+  'no-peer': () => "No peer was found, so only this home's own services are known.",
+  'catching-up': () => 'This node is still catching up with a peer, so the answer may be incomplete.',
+  'no-peers': () => 'This node has no peers. Give it one with "leyline serve --peer ADDR" or "leyline join TOKEN".',
+  'peers-unreachable': () => 'This node cannot reach any of its peers. See why with: leyline peers',
+  'misspelt-tag': ({ typed, meant }: Slip) => `No service has the tag ${quote(typed)}. Did you mean ${quote(meant)}?`,
+  'misspelt-name': ({ typed, meant }: Slip) =>
+    `No service has ${quote(typed)} in its name. Did you mean ${quote(meant)}?`,
+  'not-a-member': ({ peers }: { peers: string[] }) =>
+    `Not trusted by ${peers.slice(0, 3).join(', ')}, so the rest of its fleet may not be shown. To become a member: leyline join TOKEN`,
+  revoked: ({ fleet }: { fleet: string }) => `This key was revoked from ${fleet}, and sees only what strangers may.`,
+  'one-not-allowed': ({ key }: { key: string }) =>
+    `Seen but not allowed: 1 provider. Allow it with: ${allowCommand(key)}`,
+  'some-not-allowed': ({ count, isNode }: { count: number; isNode: boolean }) =>
+    `Seen but not allowed: ${plural(count, 'provider')}. See them with: leyline ${isNode ? 'trust pending' : 'discover --explain'}`,
+  'some-hidden': ({ reasons }: { reasons: string[] }) =>
+    `Some services may be hidden (${reasons.join(', ')}). Add --explain to see which.`,
+  'try-explain': () => 'Add --explain to see what is hidden.',
+  'explained-without-node': () =>
+    "With no node running, services that are drained, failing, out of scope or lost are not known. A fleet's running node can list those.",
+  'maybe-never-passed': () =>
+    'A service that has never passed its check is known only to its own node. There, run: leyline discover --local',
+  'no-endpoint': ({ count }: { count: number }) => `Left out for want of a host and port in metadata.url: ${count}.`,
+};
+
+export type Note = CauseIn<typeof NOTES>;
+
+export function noteText(note: Note): string {
+  return wordsFor(NOTES, note);
+}

@@ -1,0 +1,31 @@
+/** What an HTTP route is given. */
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { StoppingError } from '../util/errors.js';
+import type { Held } from '../registry/holding.js';
+import type { Backend } from '../operations/backend.js';
+
+export interface Exchange {
+  backend: Backend;
+  request: IncomingMessage;
+  response: ServerResponse;
+  search: string;
+  /** The last part of the path, for a route that ends in `*`. */
+  last: string;
+  /** Leaves out what this client may not read. */
+  accept?: (held: Held) => boolean;
+}
+
+export type RouteTable = Record<string, (exchange: Exchange) => Promise<void> | void>;
+
+/** Fires when the client hangs up or, if given, when `also` does. */
+export function untilGone(response: ServerResponse, also?: AbortSignal): AbortSignal {
+  const controller = new AbortController();
+  const abort = (): void => controller.abort(new StoppingError());
+  also?.addEventListener('abort', abort);
+  response.on('close', () => {
+    also?.removeEventListener('abort', abort);
+    if (!response.writableFinished) abort();
+  });
+  if (response.destroyed) abort();
+  return controller.signal;
+}

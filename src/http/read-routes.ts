@@ -1,0 +1,77 @@
+import { codeOf } from '../util/errors.js';
+import { QuerySchema } from '../model/query.js';
+import { read } from '../util/schema.js';
+import { joinJson } from '../util/slices.js';
+import type { ServiceQuery } from '../model/types.js';
+import { lookUp } from '../node/lookup.js';
+import type { RunningNode } from '../node/running-node.js';
+import { changeLine } from '../registry/watchers.js';
+import type { Held } from '../registry/holding.js';
+import { AnswerCache } from './answer-cache.js';
+import { untilGone, type Exchange, type RouteTable } from './exchange.js';
+import { JSON_TYPE, LINES_TYPE, sendArray, sendBytes, write } from './answers.js';
+import { flagOf } from '../operations/operation.js';
+import { queryFrom } from '../model/typed-query.js';
+import { prometheusTargets } from '../operations/lookups.js';
+
+function queryIn(search: string): ServiceQuery {
+  return read(QuerySchema, queryFrom(new URLSearchParams(search)), (path) => `parameter ${flagOf(path).slice(2)}`);
+}
+
+async function matches({ backend, search, accept, response }: Exchange): Promise<Held[]> {
+  const query = queryIn(search);
+  const node = await backend.node();
+  const { found } = await lookUp(node, query, { accept });
+  if (node.peering.isBehind) response.setHeader('leyline-catching-up', 'true');
+  return found;
+}
+
+const caches = new WeakMap<RunningNode, AnswerCache>();
+
+/** Only a node with nothing to wait for, and nobody to ask, can answer from its cache. */
+function cacheFor({ backend: { ready: node }, accept }: Exchange): AnswerCache | undefined {
+  if (!node?.peering.isCurrent || accept) return undefined;
+  if (!caches.has(node)) caches.set(node, new AnswerCache(node.home.registry));
+  return caches.get(node);
+}
+
+async function listServices(exchange: Exchange): Promise<void> {
+  const { response, search } = exchange;
+  const cache = cacheFor(exchange);
+  const body = cache?.get(search);
+  if (body) return sendBytes(response, 200, JSON_TYPE, body);
+  const revision = cache?.revision;
+  const found = await matches(exchange);
+  const items = found.map(({ bytes }) => bytes);
+  if (cache?.revision === revision) cache?.offer(search, found, () => joinJson('[', items, ']'));
+  return sendArray(response, items);
+}
+
+/** These change nothing, and are also served on the `--http` port. */
+export const readRoutes: RouteTable = {
+  'GET /v1/services': listServices,
+
+  'GET /v1/prometheus': async (exchange) =>
+    sendArray(exchange.response, await prometheusTargets(await matches(exchange))),
+
+  'GET /v1/watch': async ({ backend, response, search, accept }) => {
+    const query = queryIn(search);
+    const node = await backend.node();
+    await node.peering.caughtUp();
+    response.setHeader('content-type', LINES_TYPE);
+    try {
+      for await (const changes of node.watchers.watch(node.home.withProviderKey(query), untilGone(response), accept))
+        await write(response, Buffer.concat(changes.flatMap(changeLine)));
+      response.end();
+    } catch (error) {
+      if (codeOf(error) !== 'overflow') throw error;
+      response.end('{"type":"overflow"}\n');
+    }
+  },
+
+  'GET /metrics': async ({ backend, response }) => {
+    const { scrape } = await import('./metrics.js');
+    const { type, text } = await scrape(await backend.node());
+    sendBytes(response, 200, type, Buffer.from(text));
+  },
+};

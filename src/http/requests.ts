@@ -1,0 +1,46 @@
+/** Reading requests, in pieces small enough that no size of one stalls the node. */
+import type { IncomingMessage } from 'node:http';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { invalid } from '../util/errors.js';
+import { decodeText, parseJson } from '../util/json.js';
+import { LIMITS } from '../model/limits.js';
+
+async function* bodyOf(request: IncomingMessage, most: number): AsyncGenerator<Buffer> {
+  let size = 0;
+  const tooLarge = (): Error => invalid(`the request body is larger than the limit of ${most / 2 ** 20} MiB`);
+  if (Number(request.headers['content-length']) > most) throw tooLarge();
+  for await (const chunk of request.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
+    if ((size += chunk.length) > most) throw tooLarge();
+    yield chunk;
+  }
+}
+
+export async function readJson(request: IncomingMessage): Promise<unknown> {
+  const chunks: Buffer[] = [];
+  for await (const chunk of bodyOf(request, LIMITS.serviceFileBytes)) chunks.push(chunk);
+  const place = 'the request body';
+  return parseJson(decodeText(Buffer.concat(chunks), place), place);
+}
+
+/** Parses JSON Lines as they arrive. The limit leaves room for what turning a file into JSON adds. */
+export async function readJsonLines(request: IncomingMessage): Promise<unknown[]> {
+  const values: unknown[] = [];
+  let parts: Buffer[] = [];
+  const endLine = (): void => {
+    const place = `line ${values.length + 1} of the request body`;
+    const line = decodeText(Buffer.concat(parts), place);
+    if (line.trim()) values.push(parseJson(line, place));
+    parts = [];
+  };
+  for await (const chunk of bodyOf(request, 2 * LIMITS.serviceFileBytes)) {
+    let start = 0;
+    for (let end; (end = chunk.indexOf('\n', start)) >= 0; start = end + 1) {
+      parts.push(chunk.subarray(start, end));
+      endLine();
+    }
+    parts.push(chunk.subarray(start));
+    if (chunk.length > 16_384) await nextTurn();
+  }
+  endLine();
+  return values;
+}

@@ -1,0 +1,109 @@
+import type { ServerResponse } from 'node:http';
+import { LeylineError } from '../util/errors.js';
+import { quote } from '../util/text.js';
+import type { Backend } from '../operations/backend.js';
+import { statusOf } from '../operations/node.js';
+import { peerReports } from '../diagnosis/peer-reports.js';
+import { untilGone, type RouteTable } from './exchange.js';
+import { JSON_TYPE, LINES_TYPE, endWithLines, sendArray, sendBytes, sendJson } from './answers.js';
+import { readJson, readJsonLines } from './requests.js';
+import type { Call, SomeOperation } from '../operations/operation.js';
+import { operations, type OperationName } from '../operations/index.js';
+import { readRoutes } from './read-routes.js';
+import { readServices } from '../operations/services.js';
+
+const BUSY_SIGN_MS = 1000;
+
+/** Says "102 Processing" every second until the work is done, by which a command tells a busy node from a frozen one. */
+function showingBusy<T>(response: ServerResponse, work: Promise<T>): Promise<T> {
+  const timer = setInterval(() => response.writeProcessing(), BUSY_SIGN_MS).unref();
+  return work.finally(() => clearInterval(timer));
+}
+
+async function perform(
+  backend: Backend,
+  operation: SomeOperation,
+  [given = {}, ...items]: unknown[],
+  response: ServerResponse,
+): Promise<{ items?: Buffer[] }> {
+  const args = await operation.check(given, items);
+  const call = (): Call => ({ endpoints: backend.endpoints, signal: untilGone(response, backend.stopping) });
+  switch (operation.needs) {
+    case 'stopped':
+      return backend.whileStopped(async (node) => operation.run(node, args, {}));
+    case 'write':
+    case 'sign':
+      return backend.hold(async (node) => operation.run(node, args, call()));
+    default:
+      return operation.run(await backend.node(), args, call());
+  }
+}
+
+export const socketRoutes: RouteTable = {
+  ...readRoutes,
+
+  'GET /v1/status': async ({ backend, response }) =>
+    sendJson(response, 200, statusOf(await backend.node(), backend.endpoints)),
+
+  'GET /v1/peers': async ({ backend, response }) => {
+    const { home, peers } = await backend.node();
+    sendJson(response, 200, peerReports(home.registry, peers));
+  },
+
+  'GET /v1/trust': async ({ backend, response }) =>
+    sendJson(response, 200, (await backend.node()).home.trustList.list()),
+
+  'POST /v1/services': async ({ backend, request, response }) => {
+    const body =
+      request.headers['content-type'] === LINES_TYPE ? await readJsonLines(request) : await readJson(request);
+    const args = await operations.register.check({ origin: 'the request body' }, Array.isArray(body) ? body : [body]);
+    const { items } = await backend.hold(async (node) => operations.register.run(node, args, {}));
+    return Array.isArray(body) ? sendArray(response, items) : sendBytes(response, 200, JSON_TYPE, items[0]!);
+  },
+
+  'DELETE /v1/services/*': async ({ backend, response, last }) => {
+    if (!/^[0-9a-f]{32}$/i.test(last)) throw new LeylineError('not-found', `${quote(last)} is not a service ID`);
+    const { items } = await backend.hold(async (node) => operations.unregister.run(node, { service: last }, {}));
+    return sendArray(response, items);
+  },
+
+  // The rest are the CLI's own, and may change with it.
+
+  'POST /v1/call/*': async ({ backend, request, response, last }) => {
+    if (!Object.hasOwn(operations, last))
+      throw new LeylineError(
+        'not-found',
+        `the running node has no operation ${quote(last)}`,
+        'It may be an older version. Restart it.',
+      );
+    const operation = operations[last as OperationName] as SomeOperation;
+    const result = await showingBusy(response, perform(backend, operation, await readJsonLines(request), response));
+    await endWithLines(response, [
+      Buffer.from(JSON.stringify({ result: { ...result, items: result.items?.length } })),
+      ...(result.items ?? []),
+    ]);
+  },
+
+  /** Advertises a service for as long as the connection stays open. */
+  'POST /v1/lease': async ({ backend, request, response }) => {
+    const services = await readServices([await readJson(request)], undefined);
+    await backend.hold(async (node) => {
+      const { registrar } = node.home;
+      const { registrations, descriptors } = await registrar.register(services, { save: false });
+      const release = (): void => registrar.release(registrations[0]!);
+      if (response.destroyed) return release();
+      response.on('close', release);
+      backend.stopping.addEventListener('abort', () => response.end(), { signal: untilGone(response) });
+      await node.acknowledgements();
+      if (!response.writableEnded) response.write(descriptors[0]);
+    });
+  },
+
+  /** The answer never ends: the connection closes when the process does. */
+  'POST /v1/stop': ({ backend, response }) => {
+    response.write(`${process.pid}\n`);
+    const sign = setInterval(() => response.write('\n'), BUSY_SIGN_MS).unref();
+    response.on('close', () => clearInterval(sign));
+    void backend.stop();
+  },
+};

@@ -1,0 +1,108 @@
+/**
+ * Every filter of a query. The command line, HTTP, MCP, the wire and matching all come from this table, so a new
+ * filter is an entry here and a field of `ServiceQuery`.
+ */
+import * as v from 'valibot';
+import { Count, Flag, mapOf, text, words } from '../util/schema.js';
+import { fold } from '../util/text.js';
+import { TagList } from './fields.js';
+import { LIMITS } from './limits.js';
+import { anyTagTest, tagTest } from './tags.js';
+import type { ServiceQuery } from './types.js';
+
+/** What a query looks at. */
+export interface Searchable {
+  readonly id: string;
+  readonly name: string;
+  readonly providerPubkey: string;
+  readonly tags: readonly string[];
+  readonly metadata: Readonly<Record<string, string>>;
+  /** `fold(name)`, where the holder keeps it ready. */
+  readonly foldedName?: string;
+}
+
+export type ServiceTest = (service: Searchable) => boolean;
+
+/** How a value is typed: repeated or with commas, as repeated `K[=V]`, by its presence, as text, or as a number. */
+export type Form = 'list' | 'pairs' | 'switch' | 'text' | 'count';
+
+export interface Filter<Value> {
+  /** Its option on the command line, and its parameter in a URL. */
+  option: string;
+  form: Form;
+  /** What stands for the value in the help. */
+  placeholder?: string;
+  help: string;
+  schema: v.GenericSchema<unknown, Value>;
+  /** Undefined where the value narrows nothing by itself. */
+  test?(value: Value, query: ServiceQuery): ServiceTest | undefined;
+}
+
+export const FILTERS: { [Field in keyof Required<ServiceQuery>]: Filter<Required<ServiceQuery>[Field]> } = {
+  tags: {
+    option: 'tag',
+    form: 'list',
+    placeholder: 'tag',
+    help: 'has any of these tags; * is a wildcard',
+    schema: TagList,
+    test(patterns, { allTags }) {
+      if (patterns.length === 0) return undefined;
+      const wanted = allTags ? patterns.map(tagTest) : [anyTagTest(patterns)];
+      return ({ tags }) => wanted.every((test) => tags.some(test));
+    },
+  },
+  allTags: { option: 'all-tags', form: 'switch', help: 'has all of the given tags, not any', schema: Flag },
+  notTags: {
+    option: 'not-tag',
+    form: 'list',
+    placeholder: 'tag',
+    help: 'has none of these tags',
+    schema: TagList,
+    test(patterns) {
+      const unwanted = anyTagTest(patterns);
+      return ({ tags }) => !tags.some(unwanted);
+    },
+  },
+  name: {
+    option: 'name',
+    form: 'text',
+    placeholder: 'name',
+    help: 'has this in its name, in any letter case',
+    schema: text(LIMITS.name),
+    test(name) {
+      const part = fold(name);
+      return (service) => (service.foldedName ?? fold(service.name)).includes(part);
+    },
+  },
+  metadata: {
+    option: 'meta',
+    form: 'pairs',
+    placeholder: 'k[=v]',
+    help: 'has this metadata key, or key and value',
+    schema: mapOf(text(LIMITS.metadataKey), v.nullable(text(LIMITS.metadataValue)), LIMITS.metadataEntries),
+    test(wanted) {
+      const pairs = Object.entries(wanted);
+      return ({ metadata }) =>
+        pairs.every(([key, value]) => (value === null ? Object.hasOwn(metadata, key) : metadata[key] === value));
+    },
+  },
+  provider: {
+    option: 'provider',
+    form: 'text',
+    placeholder: 'key',
+    help: 'is signed by this key, peer ID or label',
+    schema: words(128),
+    test: (key) => (service) => service.providerPubkey === key,
+  },
+  id: {
+    option: 'id',
+    form: 'text',
+    placeholder: 'id',
+    help: 'has this ID',
+    schema: v.pipe(v.string('must be text'), v.toLowerCase(), v.regex(/^[0-9a-f]{32}$/, 'must be 32 hex digits')),
+    test: (id) => (service) => service.id === id,
+  },
+  limit: { option: 'limit', form: 'count', placeholder: 'n', help: 'list at most this many', schema: Count },
+};
+
+export const FILTER_LIST = Object.entries(FILTERS) as [field: keyof ServiceQuery, filter: Filter<unknown>][];

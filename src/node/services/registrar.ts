@@ -1,0 +1,271 @@
+import pLimit from 'p-limit';
+import type { Store, StoreChange, StoredRegistration } from '../../home/store.js';
+import { LeylineError, messageOf } from '../../util/errors.js';
+import { SECOND } from '../../util/duration.js';
+import type { Log } from '../../util/log.js';
+import { nearMiss } from '../../util/near-miss.js';
+import { compareServices, matcher } from '../../model/query.js';
+import type { Searchable } from '../../model/filters.js';
+import { registrationKey, signedSize, type Service } from '../../model/service.js';
+import { inSlices, mapInSlices } from '../../util/slices.js';
+import { quote } from '../../util/text.js';
+import type { ServiceQuery } from '../../model/types.js';
+import { sorted } from '../../util/sorted.js';
+import type { Registry } from '../../registry/registry.js';
+import type { Publisher } from '../../sync/publisher.js';
+import { Monitor } from './health.js';
+import { randomId } from '../../util/random.js';
+import { planRegistration, type Plan, type PlanOptions, type Registration } from './plan.js';
+import { within } from '../../util/until.js';
+
+/** How long `register` waits for first checks, so that a healthy service is advertised by the time it returns. */
+const FIRST_CHECK_WAIT = SECOND;
+
+export type ServiceState = 'advertised' | 'saved' | 'starting' | 'failing' | 'drained';
+
+export interface Selector {
+  /** A name or an ID. */
+  service: string;
+  instance?: string;
+}
+
+export interface Registered extends Plan {
+  registrations: Registration[];
+  descriptors: Buffer[];
+}
+
+function saving({ id, service, drained }: StoredRegistration): StoreChange {
+  return ['registrations', registrationKey(service), { id, service, drained }];
+}
+
+function deleting({ service }: Registration): StoreChange {
+  return ['registrations', registrationKey(service)];
+}
+
+/** This node's own services: it saves them, checks their health, and has them advertised while they are fit to be. */
+export class Registrar {
+  readonly byId = new Map<string, Registration>();
+  readonly byKey = new Map<string, Registration>();
+  bytes = 0;
+  readonly #inTurn = pLimit(1);
+  /** Registrations whose new ID is not yet in the store. */
+  readonly #reissued: Registration[] = [];
+  #active = false;
+
+  constructor(
+    private readonly store: Store,
+    private readonly registry: Registry,
+    private readonly publisher: Publisher,
+    private readonly log: Log,
+  ) {
+    publisher.on('reissued', (oldId, newId) => this.#reissue(oldId, newId));
+  }
+
+  load(): Promise<void> {
+    return inSlices(this.store.table('registrations').values(), ({ id, service, drained }) =>
+      this.#add({ id, service, drained, saved: true, advertised: false }),
+    );
+  }
+
+  /** Begins to advertise and to run checks. */
+  async start(): Promise<void> {
+    this.#active = true;
+    await this.#inTurn(() => inSlices([...this.byId.values()], (registration) => this.#activate(registration)));
+  }
+
+  async stop(): Promise<void> {
+    this.#active = false;
+    await this.#inTurn(() => inSlices(this.byId.values(), ({ monitor }) => monitor?.stop()));
+  }
+
+  /** Everything is saved before anything is advertised. */
+  async register(services: Service[], options: PlanOptions & { dryRun?: boolean }): Promise<Registered> {
+    const registered = await this.#inTurn(async (): Promise<Registered> => {
+      const plan = await planRegistration(this, services, options, this.publisher.addresses.join('","').length);
+      if (options.dryRun) return { ...plan, registrations: [], descriptors: [] };
+      const changes = await mapInSlices(plan.removed, deleting);
+      const ids = await mapInSlices(plan.steps, ({ action, service, existing }) => {
+        const id = existing?.id ?? randomId();
+        if (options.save && action !== 'unchanged') changes.push(saving({ id, service, drained: existing?.drained }));
+        return id;
+      });
+      await this.#commit(changes);
+      await inSlices(plan.removed, (registration) => this.#remove(registration));
+      const registrations: Registration[] = [];
+      const descriptors = await mapInSlices(plan.steps, ({ action, service, existing }, index) => {
+        const registration =
+          existing ?? this.#add({ id: ids[index]!, service, saved: options.save, advertised: false });
+        if (action === 'updated') this.#replace(registration, service);
+        registrations.push(registration);
+        return this.#activate(registration) ?? this.descriptorOf(registration);
+      });
+      return { ...plan, registrations, descriptors };
+    });
+    const firstRounds = registered.registrations.flatMap(({ monitor }) =>
+      monitor?.state === 'starting' ? [monitor.firstRound] : [],
+    );
+    if (firstRounds.length > 0) await within(FIRST_CHECK_WAIT, Promise.all(firstRounds));
+    return registered;
+  }
+
+  unregister(selector: Selector): Promise<{ registrations: Registration[]; descriptors: Buffer[] }> {
+    return this.#inTurn(async () => {
+      const registrations = this.#select(selector);
+      const descriptors = await mapInSlices(registrations, (registration) => this.descriptorOf(registration));
+      await this.#commit(registrations.filter(({ saved }) => saved).map(deleting));
+      await inSlices(registrations, (registration) => this.#remove(registration));
+      return { registrations, descriptors };
+    });
+  }
+
+  /** Ends a registration that was not saved. */
+  release(registration: Registration): void {
+    if (this.byId.has(registration.id) && this.#active) this.#remove(registration);
+  }
+
+  /** @param change gives each service's new reason for being drained from its old one; undefined is not drained. */
+  setDrained(selector: Selector, change: (drained?: string) => string | undefined): Promise<Buffer[]> {
+    return this.#inTurn(async () => {
+      const registrations = this.#select(selector);
+      await this.#commit(
+        registrations.filter(({ saved }) => saved).map((each) => saving({ ...each, drained: change(each.drained) })),
+      );
+      return mapInSlices(registrations, (registration) => {
+        registration.drained = change(registration.drained);
+        return this.#publish(registration) ?? this.descriptorOf(registration);
+      });
+    });
+  }
+
+  stateOf({ drained, advertised, monitor }: Registration): ServiceState {
+    if (drained !== undefined) return 'drained';
+    if (!monitor) return advertised && this.#active ? 'advertised' : 'saved';
+    return monitor.state === 'passing' ? 'advertised' : monitor.state;
+  }
+
+  /** The registrations that match, advertised or not, in the order of results. */
+  async matching(
+    query: ServiceQuery,
+    accept: (registration: Registration) => boolean = () => true,
+  ): Promise<Registration[]> {
+    const matches = matcher(query);
+    const providerPubkey = this.registry.trust.self;
+    const found = sorted<Searchable & { registration: Registration }>(compareServices);
+    await inSlices(this.byId.values(), (registration) => {
+      if (!accept(registration)) return;
+      const { name, tags, metadata } = registration.service;
+      const candidate = { id: registration.id, providerPubkey, name, tags, metadata, registration };
+      if (matches(candidate)) found.set(candidate, undefined);
+    });
+    return found
+      .keysArray()
+      .slice(0, query.limit)
+      .map(({ registration }) => registration);
+  }
+
+  /** The advertised descriptor, or else one signed just to be shown. */
+  descriptorOf({ id, service }: Registration): Buffer {
+    const { registry, publisher } = this;
+    return registry.holding(registry.trust.self).services.get(id)?.bytes ?? publisher.describe(id, service).bytes;
+  }
+
+  #commit(changes: StoreChange[]): Promise<void> {
+    return changes.length > 0
+      ? this.store.commit([...changes, ['clock', 'latest', this.registry.clock.now()]])
+      : Promise.resolve();
+  }
+
+  /** A name alone means every instance of it. */
+  #select({ service, instance }: Selector): Registration[] {
+    const exact =
+      this.byId.get(service.toLowerCase()) ??
+      (instance && this.byKey.get(registrationKey({ name: service, instance })));
+    const found = exact
+      ? [exact]
+      : [...this.byId.values()].filter(
+          ({ service: each }) => each.name === service && (!instance || each.instance === instance),
+        );
+    if (found.length > 0) return found;
+    const which = instance ? ` with instance ${quote(instance)}` : '';
+    const meant = nearMiss(
+      service,
+      [...this.byId.values()].map((each) => each.service.name),
+    );
+    throw new LeylineError(
+      'not-found',
+      `no service named ${quote(service)}${which} is registered here`,
+      meant
+        ? `Did you mean ${quote(meant)}?`
+        : "A service is changed on its own node. List this one's with: leyline discover --local",
+    );
+  }
+
+  #add(registration: Registration): Registration {
+    this.byId.set(registration.id, registration);
+    if (registration.saved) this.byKey.set(registrationKey(registration.service), registration);
+    this.bytes += signedSize(registration.service);
+    return registration;
+  }
+
+  #replace(registration: Registration, service: Service): void {
+    if (JSON.stringify(service.check) !== JSON.stringify(registration.service.check)) {
+      registration.monitor?.stop();
+      registration.monitor = undefined;
+    }
+    this.bytes += signedSize(service) - signedSize(registration.service);
+    registration.service = service;
+  }
+
+  #remove(registration: Registration): void {
+    const { id, service, saved, monitor } = registration;
+    monitor?.stop();
+    this.byId.delete(id);
+    if (saved) this.byKey.delete(registrationKey(service));
+    this.bytes -= signedSize(service);
+    // Even if it is not advertised now: a short-lived command may have delivered it.
+    this.publisher.withdraw(id, service.ttl, 'unregistered');
+  }
+
+  #activate(registration: Registration): Buffer | undefined {
+    const { name, check } = registration.service;
+    if (check && this.#active) {
+      registration.monitor ??= new Monitor(check, () => {
+        const { state, lastFailure } = registration.monitor!;
+        if (state === 'failing') this.log('warn', 'check failing', { service: name, detail: lastFailure?.detail });
+        else this.log('info', 'check passing', { service: name });
+        this.#publish(registration);
+      });
+    }
+    return this.#publish(registration);
+  }
+
+  /** Advertises or withdraws, as the registration now calls for. */
+  #publish(registration: Registration): Buffer | undefined {
+    const { id, service, drained, monitor, advertised } = registration;
+    // With no node running it is not advertised, but a short-lived command may have delivered it.
+    if (!this.#active && drained !== undefined) this.publisher.withdraw(id, service.ttl, 'drained');
+    if (!this.#active) return undefined;
+    registration.advertised = drained === undefined && (!monitor || monitor.state === 'passing');
+    if (registration.advertised) return this.publisher.offer(id, service);
+    if (advertised) this.publisher.withdraw(id, service.ttl, drained === undefined ? 'failing-check' : 'drained');
+    return undefined;
+  }
+
+  #reissue(oldId: string, id: string): void {
+    const registration = this.byId.get(oldId);
+    if (!registration) return;
+    this.byId.delete(oldId);
+    this.byId.set(id, Object.assign(registration, { id }));
+    if (registration.saved && this.#reissued.push(registration) === 1) void this.#inTurn(() => this.#saveReissued());
+  }
+
+  async #saveReissued(): Promise<void> {
+    const changes = this.#reissued
+      .splice(0)
+      .filter(({ id }) => this.byId.has(id))
+      .map(saving);
+    await this.#commit(changes).catch((error: unknown) =>
+      this.log('error', 'cannot save state', { error: messageOf(error) }),
+    );
+  }
+}

@@ -1,0 +1,133 @@
+import * as v from 'valibot';
+import { targetOf } from '../formats/prometheus-targets.js';
+import { LIMITS } from '../model/limits.js';
+import { QuerySchema } from '../model/query.js';
+import { Count, Flag, duration, fields, list, text, words } from '../util/schema.js';
+import { mapInSlices } from '../util/slices.js';
+import { printable } from '../util/text.js';
+import { caveats, summaryOf, whyNothing } from '../diagnosis/answer-notes.js';
+import { noteText, type Note } from '../diagnosis/wording/notes.js';
+import { explain, type Hidden } from '../diagnosis/explain.js';
+import { lookUp } from '../node/lookup.js';
+import { ownScopeTest } from '../node/fleet/membership.js';
+import type { Source } from '../node/node.js';
+import type { Trust } from '../trust/trust.js';
+import type { Held } from '../registry/holding.js';
+import { operation, type Call } from './operation.js';
+
+const MOST_COMPLETIONS = 200;
+
+export function prometheusTargets(found: Held[]): Promise<Buffer[]> {
+  const encoded = mapInSlices(found, (held) => {
+    const target = targetOf(held);
+    return target && Buffer.from(JSON.stringify(target));
+  });
+  return encoded.then((targets) => targets.filter((target) => target !== undefined));
+}
+
+function labelsOf(trust: Trust, keys: Iterable<string>): Record<string, string | undefined> {
+  return Object.fromEntries([...new Set(keys)].map((key) => [key, trust.labelOf(key)]));
+}
+
+const DiscoverSchema = fields({
+  query: QuerySchema,
+  min: v.optional(Count),
+  wait: v.optional(duration(0)),
+  explain: v.optional(Flag),
+  prometheus: v.optional(Flag),
+});
+
+export interface DiscoverResult {
+  /** Descriptors, or Prometheus targets. */
+  items: Buffer[];
+  /** How many services matched, up to the larger of the limit and `min`. */
+  matched: number;
+  labels: Record<string, string | undefined>;
+  hidden?: Hidden[];
+  notes: string[];
+}
+
+async function discover(
+  source: Source,
+  args: v.InferOutput<typeof DiscoverSchema>,
+  { signal }: Call,
+): Promise<DiscoverResult> {
+  const { home, peering } = source;
+  const { min, wait } = args;
+  const query = home.withProviderKey(args.query);
+  const limit = query.limit === undefined ? undefined : Math.max(query.limit, min ?? 1);
+  const { found: matches, gaps } = await lookUp(source, { ...query, limit }, { min, wait, signal });
+  signal?.throwIfAborted();
+  const found = matches.slice(0, query.limit);
+  const items = args.prometheus ? await prometheusTargets(found) : found.map(({ bytes }) => bytes);
+  const hidden = args.explain ? await explain(source, query, true) : undefined;
+  const isMet = matches.length >= (min ?? 0);
+
+  const notes: Note[] = wait && isMet ? [] : [...gaps];
+  if (matches.length === 0) notes.push(...whyNothing(source, query));
+  if (matches.length === 0 && !hidden) notes.push(...summaryOf(await explain(source, query, false), peering));
+  notes.push(...caveats(source, query, matches.length, hidden));
+  if (items.length < found.length) notes.push({ kind: 'no-endpoint', count: found.length - items.length });
+  if (!wait && peering.isBehind) notes.push({ kind: 'catching-up' });
+  if (!isMet && !hidden && !notes.some(({ kind }) => kind === 'some-hidden')) notes.push({ kind: 'try-explain' });
+  const providers = [...found, ...(hidden ?? [])].map(({ providerPubkey }) => providerPubkey);
+  return {
+    items,
+    matched: matches.length,
+    labels: labelsOf(home.trust, providers),
+    hidden,
+    notes: notes.map(noteText),
+  };
+}
+
+export const lookupOperations = {
+  discover: operation('lookup', DiscoverSchema, discover),
+
+  local: operation('read', fields({ query: QuerySchema }), async ({ home }, { query }) => {
+    const { registrar } = home;
+    const registrations = await registrar.matching(home.withProviderKey(query));
+    const scopeFaultOf = ownScopeTest(home.trust);
+    return {
+      items: await mapInSlices(registrations, (registration) => registrar.descriptorOf(registration)),
+      states: await mapInSlices(registrations, (each) => ({
+        state: registrar.stateOf(each),
+        instance: each.service.instance,
+        reason: each.drained,
+        lastFailure: each.monitor?.lastFailure,
+        outOfScope: scopeFaultOf(each.service.tags),
+      })),
+    };
+  }),
+
+  labels: operation('read', fields({ keys: list(words(64), LIMITS.offers) }), ({ home }, { keys }) => ({
+    labels: labelsOf(home.trust, keys),
+  })),
+
+  complete: operation(
+    'read',
+    fields({ kind: v.picklist(['name', 'service', 'tag', 'key', 'invite']), prefix: text(LIMITS.name) }),
+    ({ home }, { kind, prefix }) => {
+      const { registry, registrar, trust, issuer } = home;
+      const own = [...registrar.byId.values()].map(({ service }) => service);
+      const startsRight = ({ name }: Held): boolean => name.startsWith(prefix);
+      const sources = {
+        service: () => own.map(({ name }) => name),
+        name: () =>
+          [...registry.find({ name: prefix, limit: 10 * MOST_COMPLETIONS }, startsRight), ...own].map(
+            ({ name }) => name,
+          ),
+        tag: () => [...registry.index.tags(), ...own.flatMap(({ tags }) => tags)],
+        key: () => [
+          ...trust.entries.map(({ label, publicKey }) => label ?? publicKey),
+          ...issuer.members().map(({ name }) => name),
+          ...registry.absences.keys.keys(),
+        ],
+        invite: () => issuer.invites().map(({ id }) => id),
+      };
+      const words = new Set<string>();
+      for (const word of sources[kind]())
+        if (words.size < MOST_COMPLETIONS && word.startsWith(prefix) && printable(word) === word) words.add(word);
+      return { words: [...words].sort() };
+    },
+  ),
+};

@@ -1,0 +1,106 @@
+import * as v from 'valibot';
+import { LIMITS } from '../model/limits.js';
+import { Flag, fields, isObject, list, read, text, words, type Source } from '../util/schema.js';
+import { readService, type Service } from '../model/service.js';
+import { networkFields } from '../model/settings.js';
+import { mapInSlices } from '../util/slices.js';
+import { quote } from '../util/text.js';
+import { firstOutOfScope } from '../node/fleet/membership.js';
+import type { Delivery } from '../node/delivery.js';
+import type { Node } from '../node/node.js';
+import type { ServiceState } from '../node/services/registrar.js';
+import type { Registration, Step } from '../node/services/plan.js';
+import { flagOf, operation, type Operation } from './operation.js';
+
+const selector = { service: words(LIMITS.name), instance: v.optional(words(LIMITS.name)) };
+
+function announce(node: Node, peers: string[] | undefined, changed: Registration[]): Promise<Delivery | undefined> {
+  return peers?.length ? node.deliver(peers, changed) : node.acknowledgements();
+}
+
+/** Checks services from a file or a request. A fault is named by its place in `origin`, or by its flag without one. */
+export function readServices(items: unknown[], origin: string | undefined): Promise<Service[]> {
+  return mapInSlices(items, (item, index) => {
+    const place: Source = (path) => {
+      if (origin === undefined) return path ? flagOf(path) : 'the service';
+      const name = isObject(item) && typeof item.name === 'string' ? ` (${quote(item.name)})` : '';
+      return [origin, items.length > 1 || !path ? `service ${index + 1}${name}` : '', path].filter(Boolean).join(': ');
+    };
+    return readService(item, place);
+  });
+}
+
+const RegisterSchema = fields({
+  origin: v.optional(text(4096)),
+  prune: v.optional(Flag),
+  dryRun: v.optional(Flag),
+  peers: networkFields.peers,
+  copiedIds: v.optional(list(v.nullable(v.string()), LIMITS.providerServices)),
+});
+
+export interface RegisterResult {
+  /** Descriptors, in the order given. */
+  items: Buffer[];
+  counts: Record<Step['action'] | 'removed', number>;
+  /** Under `dryRun`. */
+  changes?: { action: string; name: string; instance?: string }[];
+  /** Registered but not advertised, with the reason. Only the first few. */
+  waiting: { name: string; state: ServiceState; detail?: string }[];
+  /** The first that a fleet of this node's will not show, and why. */
+  outOfScope?: string;
+  /** Absent if no node is running and no peer was given. */
+  delivery?: Delivery;
+}
+
+type RegisterOptions = v.InferOutput<typeof RegisterSchema>;
+
+/** A service that is not saved lasts until it is unregistered or the node stops, and is new whatever its name. */
+type RegisterArgs = RegisterOptions & { services: Service[]; save: boolean };
+
+const register: Operation<'sign', RegisterArgs, RegisterResult, Partial<Record<keyof RegisterOptions, unknown>>> = {
+  needs: 'sign',
+  async check(args, items) {
+    const options = read(RegisterSchema, args, flagOf);
+    return { ...options, services: await readServices(items, options.origin), save: true };
+  },
+  async run(node, { services, peers, ...options }) {
+    const { registrar, trust } = node.home;
+    const { steps, removed, registrations, descriptors } = await registrar.register(services, options);
+    const counts = { added: 0, updated: 0, unchanged: 0, removed: removed.length };
+    for (const { action } of steps) counts[action]++;
+    const changes = options.dryRun
+      ? [...steps, ...removed.map(({ service }) => ({ action: 'removed', service }))]
+      : undefined;
+    const waiting = registrations.filter((each) => !['advertised', 'saved'].includes(registrar.stateOf(each)));
+    return {
+      items: descriptors,
+      counts,
+      changes: changes?.map(({ action, service }) => ({ action, name: service.name, instance: service.instance })),
+      waiting: waiting.slice(0, 10).map((each) => ({
+        name: each.service.name,
+        state: registrar.stateOf(each),
+        detail: each.monitor?.lastFailure?.detail,
+      })),
+      outOfScope: firstOutOfScope(trust, steps),
+      delivery: options.dryRun ? undefined : await announce(node, peers, [...registrations, ...removed]),
+    };
+  },
+};
+
+const drain = (change: (given?: string, before?: string) => string | undefined) =>
+  operation('write', fields({ ...selector, reason: v.optional(text(LIMITS.name)) }), async (node, args) => ({
+    items: await node.home.registrar.setDrained(args, (before) => change(args.reason, before)),
+    delivery: await node.acknowledgements(),
+  }));
+
+export const serviceOperations = {
+  register,
+
+  unregister: operation('write', fields({ ...selector, peers: networkFields.peers }), async (node, args) => {
+    const { registrations, descriptors } = await node.home.registrar.unregister(args);
+    return { items: descriptors, delivery: await announce(node, args.peers, registrations) };
+  }),
+
+  drain: drain((given, before) => given ?? before ?? ''),
+  undrain: drain(() => undefined),
+};
