@@ -28,7 +28,7 @@ export interface StoredPeer {
   lastSeen: number;
 }
 
-export interface StoredGuard {
+export interface StoredTombstone {
   version: number;
   until: number;
   /** The signed withdrawal, as JSON. */
@@ -46,8 +46,8 @@ interface Tables {
   /** By key. */
   peers: StoredPeer;
   presences: Presence;
-  /** By `provider/id`. */
-  guards: StoredGuard;
+  /** Tombstones, by `provider/id`. */
+  guards: StoredTombstone;
   /** `latest`: the node's clock at its last change, so that dates rise across a restart. */
   clock: number;
 }

@@ -20,20 +20,10 @@ export function signedBytes(text: string, kind?: string): Buffer {
   return Buffer.from(kind ? `leyline/${kind}/1\n${text}` : text);
 }
 
-const SLAB_BYTES = 16 * 1024;
-let slab = Buffer.alloc(0);
-
-/**
- * Records are kept for long, so they are cut from slabs of their own. In Node's shared pool each would also keep alive
- * the short-lived buffers around it, and double the memory of a large registry.
- */
+/** Not from Node's shared pool, where a record that is kept for long would keep alive the short-lived buffers around it. */
 function withSignature(text: string, signature: string): Buffer {
   const json = `${text.slice(0, -1)},"signature":"${signature}"}`;
-  const size = Buffer.byteLength(json);
-  if (size > slab.length) slab = Buffer.allocUnsafeSlow(Math.max(size, SLAB_BYTES));
-  const bytes = slab.subarray(0, slab.write(json));
-  slab = slab.subarray(size);
-  return bytes;
+  return Buffer.alloc(Buffer.byteLength(json), json);
 }
 
 export function encode(record: { signature: string }, publicKey: string, kind?: string): Encoded {

@@ -22,7 +22,7 @@ export async function handOver(peering: Peering, peers: string[], registrations:
   await until(() => links.every(({ introduced }) => introduced), peering, 'step', DIAL_WAIT);
   const own = replica.registry.holding(replica.registry.trust.self);
   // Withdrawals made while no peer was given go along too.
-  const slots = new Set([PRESENCE_SLOT, ...own.guards.keys(), ...registrations.map(({ id }) => id)]);
+  const slots = new Set([PRESENCE_SLOT, ...own.tombstones.keys(), ...registrations.map(({ id }) => id)]);
   for (const link of links) for (const slot of slots) link.outbox.record(own, slot);
   return peering.acknowledgements(DELIVERY_WAIT, links);
 }

@@ -18,7 +18,7 @@ export async function recall(store: Store, registry: Registry): Promise<void> {
     const [provider = '', id = ''] = key.split('/');
     if (withdrawal) restore(JSON.parse(withdrawal) as Withdrawal);
     const holding = registry.holding(provider);
-    registry.guard(holding, id, version, until, holding.guards.get(id)?.entry);
+    registry.addTombstone(holding, id, version, until, holding.tombstones.get(id)?.entry);
   });
   registry.absences.keys.clear();
 }
@@ -35,11 +35,15 @@ export function keepLearning(store: Store, registry: Registry): void {
     if (key === registry.trust.self) store.note(['clock', 'latest', registry.clock.now()]);
   });
   registry.on('forgotten', ({ key }) => store.note(['presences', key]));
-  registry.on('guard', ({ key }, id, guard) => {
+  registry.on('tombstone', ({ key }, id, tombstone) => {
     store.note([
       'guards',
       `${key}/${id}`,
-      guard && { version: guard.version, until: guard.until, withdrawal: guard.entry?.bytes.toString() },
+      tombstone && {
+        version: tombstone.version,
+        until: tombstone.until,
+        withdrawal: tombstone.entry?.bytes.toString(),
+      },
     ]);
   });
 }

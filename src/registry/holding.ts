@@ -24,19 +24,19 @@ export interface Held extends Entry, Searchable {
 }
 
 /** Keeps out every descriptor of one service dated `version` or earlier, for as long as one could be valid. */
-export interface Guard {
+export interface Tombstone {
   version: number;
   until: number;
   /** Run time for which it is kept regardless, in case the clock that says `until` has passed is wrong. */
   keepToElapsed: number;
-  /** The withdrawal that set it. A guard set by an update has none. */
+  /** The withdrawal that set it. A tombstone set by an update has none. */
   entry?: Entry;
 }
 
 /** Everything that this node holds of one provider. */
 export class Holding {
   readonly services = new Map<string, Held>();
-  readonly guards = new Map<string, Guard>();
+  readonly tombstones = new Map<string, Tombstone>();
   presence?: Presence;
   presenceEntry?: Entry;
   serviceBytes = 0;
@@ -59,7 +59,7 @@ export class Holding {
   }
 
   get size(): number {
-    return this.services.size + this.guards.size + (this.presence ? 1 : 0);
+    return this.services.size + this.tombstones.size + (this.presence ? 1 : 0);
   }
 
   get isEmpty(): boolean {
@@ -69,10 +69,10 @@ export class Holding {
   /** The version that a record for this slot must beat. A withdrawal wins a tie with a descriptor. */
   versionToBeat(slot: string, isWithdrawal = false): number {
     if (slot === PRESENCE_SLOT) return this.presence?.version ?? -1;
-    const guard = this.guards.get(slot);
+    const tombstone = this.tombstones.get(slot);
     // A withdrawal that is older than the descriptor still counts: it may have to outlast it.
-    if (isWithdrawal) return guard ? guard.version - (guard.entry ? 0 : 1) : -1;
-    return Math.max(this.services.get(slot)?.version ?? -1, guard?.version ?? -1, this.floor - 1);
+    if (isWithdrawal) return tombstone ? tombstone.version - (tombstone.entry ? 0 : 1) : -1;
+    return Math.max(this.services.get(slot)?.version ?? -1, tombstone?.version ?? -1, this.floor - 1);
   }
 
   /** What is worth passing on for a slot. */
@@ -80,8 +80,8 @@ export class Holding {
     if (slot === PRESENCE_SLOT) return this.presenceEntry;
     const held = this.services.get(slot);
     if (held && held.expiresAt > now && held.version >= this.floor) return held;
-    const guard = this.guards.get(slot);
-    return guard && guard.until > now ? guard.entry : undefined;
+    const tombstone = this.tombstones.get(slot);
+    return tombstone && tombstone.until > now ? tombstone.entry : undefined;
   }
 
   /** Visits `entryAt` for every slot, the presence first since it governs the rest. */
@@ -89,6 +89,6 @@ export class Holding {
     if (this.presenceEntry) visit(this.presenceEntry);
     const { floor } = this;
     for (const held of this.services.values()) if (held.expiresAt > now && held.version >= floor) visit(held);
-    for (const [slot, { entry }] of this.guards) if (entry && this.entryAt(slot, now) === entry) visit(entry);
+    for (const [slot, { entry }] of this.tombstones) if (entry && this.entryAt(slot, now) === entry) visit(entry);
   }
 }

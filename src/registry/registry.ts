@@ -7,7 +7,7 @@ import { compareText, fold } from '../util/text.js';
 import { scopeTest, type Trust } from '../trust/trust.js';
 import type { ServiceDescriptor, ServiceQuery, Share } from '../model/types.js';
 import { Absences, type Absence } from './absences.js';
-import { Holding, type Entry, type Guard, type Held } from './holding.js';
+import { Holding, type Entry, type Tombstone, type Held } from './holding.js';
 import { ServiceIndex } from './service-index.js';
 import { sorted } from '../util/sorted.js';
 
@@ -17,7 +17,7 @@ interface RegistryEvents {
   /** A record was stored. `origin` is whatever its bringer passed to `store`. */
   stored: [holding: Holding, entry: Entry, origin: unknown];
   /** These two must outlive a restart, or an old descriptor could be replayed into a fresh node. */
-  guard: [holding: Holding, id: string, guard: Guard | undefined];
+  tombstone: [holding: Holding, id: string, tombstone: Tombstone | undefined];
   presence: [holding: Holding, before: Presence | undefined];
   /** Nothing is held of the provider any more. */
   forgotten: [holding: Holding];
@@ -116,18 +116,19 @@ export class Registry extends EventEmitter<RegistryEvents> {
     return entry;
   }
 
-  guard(holding: Holding, id: string, version: number, until: number, entry?: Entry): void {
-    const old = holding.guards.get(id);
+  addTombstone(holding: Holding, id: string, version: number, until: number, entry?: Entry): void {
+    const old = holding.tombstones.get(id);
     const keepToElapsed = this.clock.source.elapsed() + Math.min(until - version, LIMITS.maxTtl);
-    const guard = {
+    const tombstone = {
       version,
       until: Math.max(until, old?.until ?? 0),
       keepToElapsed: Math.max(keepToElapsed, old?.keepToElapsed ?? 0),
       entry,
     };
-    holding.guards.set(id, guard);
-    this.emit('guard', holding, id, guard);
-    if (holding.guards.size > LIMITS.providerWithdrawals) this.#dropGuard(holding, holding.guards.keys().next().value!);
+    holding.tombstones.set(id, tombstone);
+    this.emit('tombstone', holding, id, tombstone);
+    if (holding.tombstones.size > LIMITS.providerWithdrawals)
+      this.#dropTombstone(holding, holding.tombstones.keys().next().value!);
   }
 
   setReachable(holding: Holding, reachable: boolean): void {
@@ -209,7 +210,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
     };
     if (old) {
       this.#unlink(old);
-      if (old.version >= holding.floor) this.guard(holding, id, version - 1, old.expiresAt);
+      if (old.version >= holding.floor) this.addTombstone(holding, id, version - 1, old.expiresAt);
     }
     holding.services.set(id, held);
     holding.serviceBytes += bytes.length;
@@ -225,7 +226,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
     const held = holding.services.get(id);
     if (held && held.version <= at) this.#remove(held, reason);
     if (reason === 'unregistered') this.absences.clear(holding.key, id);
-    this.guard(holding, id, at, until, entry);
+    this.addTombstone(holding, id, at, until, entry);
   }
 
   #storePresence(holding: Holding, presence: Presence, entry: Entry): void {
@@ -268,9 +269,9 @@ export class Registry extends EventEmitter<RegistryEvents> {
     held.holding.serviceBytes -= held.bytes.length;
   }
 
-  #dropGuard(holding: Holding, id: string): void {
-    holding.guards.delete(id);
-    this.emit('guard', holding, id, undefined);
+  #dropTombstone(holding: Holding, id: string): void {
+    holding.tombstones.delete(id);
+    this.emit('tombstone', holding, id, undefined);
   }
 
   #applyTrust(): void {
@@ -292,13 +293,13 @@ export class Registry extends EventEmitter<RegistryEvents> {
     const elapsed = this.clock.source.elapsed();
     let room = 5 * WORK_SLICE;
     for (const holding of this.holdings.values()) {
-      for (const [id, { until, keepToElapsed }] of holding.guards) {
+      for (const [id, { until, keepToElapsed }] of holding.tombstones) {
         if (until > now || keepToElapsed > elapsed) continue;
-        this.#dropGuard(holding, id);
+        this.#dropTombstone(holding, id);
         if (--room === 0) return true;
       }
       const floorMatters = holding.floor + LIMITS.maxTtl > now;
-      if (holding.reachable || holding.services.size > 0 || holding.guards.size > 0 || floorMatters) continue;
+      if (holding.reachable || holding.services.size > 0 || holding.tombstones.size > 0 || floorMatters) continue;
       this.holdings.delete(holding.key);
       this.emit('forgotten', holding);
     }

@@ -5,7 +5,6 @@ import { LIMITS } from '../model/limits.js';
 import { ofDescriptor, ofNotice, type ParsedRecord, type Presence, type Withdrawal } from '../model/records.js';
 import { addressesThatFit, type ServiceContent } from '../model/service.js';
 import { sign, type Signed } from '../model/signing.js';
-import { SplitMap } from '../model/split-map.js';
 import { compareText } from '../util/text.js';
 import type { ServiceDescriptor, Share } from '../model/types.js';
 import type { Holding } from '../registry/holding.js';
@@ -17,7 +16,7 @@ const RENEW_AT = 0.8;
 /** Services signed in one call of `work`. */
 const WORK_SLICE = 64;
 
-export interface Chance {
+export interface Randomness {
   /** In [0, 1). */
   random(): number;
   /** 16 random bytes in hex. */
@@ -42,7 +41,7 @@ interface PublisherEvents {
 /** Signs this node's own records: it advertises, renews and withdraws services, and says whether the node is running. */
 export class Publisher extends EventEmitter<PublisherEvents> {
   readonly run: string;
-  readonly #offered = new SplitMap<string, Offered>();
+  readonly #offered = new Map<string, Offered>();
   readonly #byDue = sorted<Offered>((a, b) => a.due - b.due || compareText(a.id, b.id));
   #addresses: string[] = [];
   /** Services to sign again now, because the floor or the addresses have changed. */
@@ -54,11 +53,11 @@ export class Publisher extends EventEmitter<PublisherEvents> {
   constructor(
     private readonly identity: Identity,
     private readonly registry: Registry,
-    private readonly chance: Chance,
+    private readonly randomness: Randomness,
     private readonly share: () => Share,
   ) {
     super();
-    this.run = chance.randomId();
+    this.run = randomness.randomId();
   }
 
   get addresses(): string[] {
@@ -131,7 +130,7 @@ export class Publisher extends EventEmitter<PublisherEvents> {
     const spread = Math.min(this.#offered.size, content.ttl * (RENEW_AT / 2));
     const offered = { id, content, version, due: 0 };
     this.#offered.set(id, offered);
-    return this.#advertise(offered, this.chance.random() * spread);
+    return this.#advertise(offered, this.randomness.random() * spread);
   }
 
   withdraw(id: string, ttl: number, reason: Withdrawal['reason']): void {
@@ -185,7 +184,7 @@ export class Publisher extends EventEmitter<PublisherEvents> {
       // Dates for one ID only rise, and peers would refuse this one. Retire the ID instead.
       const oldId = offered.id;
       this.withdraw(oldId, offered.content.ttl, 'unregistered');
-      offered.id = this.chance.randomId();
+      offered.id = this.randomness.randomId();
       this.#offered.set(offered.id, offered);
       this.emit('reissued', oldId, offered.id);
       date = Math.max(now, this.#holding.floor);
@@ -206,9 +205,9 @@ export class Publisher extends EventEmitter<PublisherEvents> {
   }
 
   #signWithdrawal(id: string, lastVersion: number, ttl: number, reason: Withdrawal['reason']): void {
-    const guard = this.#holding.guards.get(id);
+    const tombstone = this.#holding.tombstones.get(id);
     const at = Math.max(this.registry.clock.now(), lastVersion + 1, this.#holding.versionToBeat(id) + 1);
-    const until = Math.max(at + ttl, guard?.until ?? 0);
+    const until = Math.max(at + ttl, tombstone?.until ?? 0);
     const { record, bytes } = sign(this.identity, {
       kind: 'withdrawal',
       provider: this.identity.publicKey,

@@ -40,7 +40,7 @@ test(
         acknowledged.keys.push(key);
       },
       async join() {
-        const { token, id } = await call(issuer, 'invite', {});
+        const { token, id } = (await call(issuer, 'invite', {})).invite;
         await call(member, 'join', { token });
         lastJoin = id;
         acknowledged.joins++;
