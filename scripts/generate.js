@@ -1,17 +1,23 @@
-// Writes completions/ and man/ from the built CLI's command tree. With --check, fails if they are stale instead.
-import { execFileSync } from 'node:child_process';
+// Writes completions/ and man/ from the CLI's command tree. With --check, fails if they are stale instead.
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { register } from 'tsx/esm/api';
 
 process.chdir(join(import.meta.dirname, '..'));
-const leyline = (...args) => execFileSync(process.execPath, ['bin/leyline.js', ...args], { encoding: 'utf8' });
+globalThis.LEYLINE_VERSION = JSON.parse(readFileSync('package.json', 'utf8')).version;
+register();
+const { createProgram } = await import('../src/cli/program.js');
+const { completionScript } = await import('../src/cli/completion-scripts.js');
+const { manPages } = await import('./man-pages.js');
+
+const program = createProgram({});
 const folders = {
   completions: {
-    'leyline.bash': leyline('completion', 'bash'),
-    _leyline: leyline('completion', 'zsh'),
-    'leyline.fish': leyline('completion', 'fish'),
+    'leyline.bash': completionScript(program, 'bash'),
+    _leyline: completionScript(program, 'zsh'),
+    'leyline.fish': completionScript(program, 'fish'),
   },
-  man: JSON.parse(leyline('__man')),
+  man: manPages(program),
 };
 
 // npm installs only the pages that package.json lists by name.
@@ -24,7 +30,7 @@ const manifest = {
 function keepCurrent(path, content) {
   if (existsSync(path) && readFileSync(path, 'utf8') === content) return;
   if (process.argv.includes('--check')) {
-    console.error(`${path} is stale. Run: npm run build && npm run generate`);
+    console.error(`${path} is stale. Run: npm run generate`);
     process.exitCode = 1;
   } else if (content === undefined) rmSync(path);
   else writeFileSync(path, content);

@@ -7,7 +7,7 @@ import { LIMITS } from '../model/limits.js';
 import { WireQuerySchema } from '../model/query.js';
 import { descriptorIn } from '../model/records.js';
 import { isObject } from '../util/schema.js';
-import { Batcher, batches, joinJson } from '../util/slices.js';
+import { batches, joinJson } from '../util/slices.js';
 import type { ServiceQuery } from '../model/types.js';
 import type { Held } from '../registry/holding.js';
 import type { Replica } from '../sync/replica.js';
@@ -55,18 +55,14 @@ export class Discovery {
   serve(stream: Stream, connection: Connection): Promise<void> {
     gatherWindowUpdates(stream);
     return this.gate.serve(stream, connection, async () => {
-      const advertised = new Batcher<unknown>(ADMISSION_BATCH, (descriptors) => this.#take(descriptors));
       let frames = 0;
       for await (const message of readMessages(stream, LIMITS.requestFrameBytes)) {
         const isStranger = this.gate.isStranger(connection);
         if (isStranger && ++frames > STRANGER_FRAMES_PER_STREAM) throw new Error('too many frames');
         const descriptors = isObject(message) && message.kind === 'advertisement' ? [message.descriptor] : [];
-        if (v.is(QueryMessage, message)) await advertised.done.then(() => this.#answer(stream, connection, message));
-        // A stranger pays for each frame. Others' descriptors are gathered, to be checked on every core.
-        else if (isStranger) await this.gate.handle(true, () => this.#take(descriptors));
-        else await advertised.add(descriptors);
+        if (v.is(QueryMessage, message)) await this.#answer(stream, connection, message);
+        else await this.gate.handle(isStranger, () => this.#take(descriptors));
       }
-      await advertised.done;
     });
   }
 

@@ -36,39 +36,12 @@ export function* batches<T>(items: Iterable<T>, size: number, weigh: (item: T) =
   if (batch.length > 0) yield batch;
 }
 
-/** Hands on the items that arrive in one turn of the event loop together, one batch at a time. */
-export class Batcher<T> {
-  /** Settles once all that has been added is handled. */
-  done = Promise.resolve();
-  readonly #waiting: T[] = [];
-
-  constructor(
-    private readonly most: number,
-    private readonly handle: (batch: T[]) => Promise<void>,
-  ) {}
-
-  /** Resolves when there is room for more. */
-  async add(items: T[]): Promise<void> {
-    if (this.#waiting.length === 0 && items.length > 0) {
-      this.done = this.done.then(() => nextTurn()).then(() => this.handle(this.#waiting.splice(0)));
-      // A failure is for whoever next waits on it.
-      this.done.catch(() => undefined);
-    }
-    if (this.#waiting.push(...items) >= this.most) await this.done;
-  }
-}
-
-const COMMA = 0x2c;
+const COMMA = Buffer.from(',');
 
 /** Joins already serialised JSON values with commas, between an opening and a closing text. */
 export function joinJson(open: string, values: readonly Uint8Array[], close: string): Buffer {
-  const size = values.reduce((sum, value) => sum + value.length + 1, Buffer.byteLength(open + close));
-  const joined = Buffer.allocUnsafe(size);
-  let offset = joined.write(open);
-  values.forEach((value, index) => {
-    if (index > 0) joined[offset++] = COMMA;
-    joined.set(value, offset);
-    offset += value.length;
-  });
-  return joined.subarray(0, offset + joined.write(close, offset));
+  const parts: Uint8Array[] = [Buffer.from(open)];
+  for (const value of values) parts.push(value, COMMA);
+  parts[Math.max(1, parts.length - 1)] = Buffer.from(close);
+  return Buffer.concat(parts);
 }

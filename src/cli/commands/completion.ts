@@ -1,6 +1,6 @@
 import { Argument } from 'commander';
 import { call } from '../../client/call.js';
-import { examplesOf, subcommand, type Define } from '../command.js';
+import { subcommand, type Define } from '../command.js';
 
 export const completion: Define = (program, session) => {
   const { out } = session;
@@ -16,18 +16,12 @@ export const completion: Define = (program, session) => {
   })
     .addArgument(new Argument('<shell>', 'which shell').choices(['bash', 'zsh', 'fish']))
     .action(async (shell: 'bash' | 'zsh' | 'fish') =>
-      out.write((await import('../manual/completion-scripts.js')).completionScript(program, shell)),
+      out.write((await import('../completion-scripts.js')).completionScript(program, shell)),
     );
 
   program
     .command('__complete <kind> [prefix]', { hidden: true })
     .action(async (kind: string, prefix = '') =>
       out.lines(...(await call(session.target, 'complete', { kind, prefix })).words),
-    );
-
-  program
-    .command('__man', { hidden: true })
-    .action(async () =>
-      out.jsonText(JSON.stringify((await import('../manual/man-pages.js')).manPages(program, examplesOf))),
     );
 };

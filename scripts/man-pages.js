@@ -1,4 +1,5 @@
-import type { Command } from 'commander';
+// A man page for each command, from the command tree.
+import { examplesOf } from '../src/cli/command.js';
 
 const EXIT_STATUS = {
   0: 'Done, including a search that matched nothing.',
@@ -26,20 +27,17 @@ const FILES = {
 };
 
 /** `\&` keeps a leading dot or quote from being read as a request. */
-const roff = (text: string): string =>
-  `\\&${text.replaceAll('\\', '\\e').replaceAll('-', '\\-').replaceAll("'", '\\(aq')}`;
-const section = (title: string, body: string[]): string[] => (body.length > 0 ? [`.SH ${title}`, ...body] : []);
-const terms = (pairs: [string, string][]): string[] =>
-  pairs.flatMap(([term, meaning]) => ['.TP', `\\fB${roff(term)}\\fR`, roff(meaning)]);
-const wordsOf = (command: Command): string[] =>
-  command.parent ? [...wordsOf(command.parent), command.name()] : [command.name()];
+const roff = (text) => `\\&${text.replaceAll('\\', '\\e').replaceAll('-', '\\-').replaceAll("'", '\\(aq')}`;
+const section = (title, body) => (body.length > 0 ? [`.SH ${title}`, ...body] : []);
+const terms = (pairs) => pairs.flatMap(([term, meaning]) => ['.TP', `\\fB${roff(term)}\\fR`, roff(meaning)]);
+const wordsOf = (command) => (command.parent ? [...wordsOf(command.parent), command.name()] : [command.name()]);
 
 /** A page for each command, by file name. */
-export function manPages(command: Command, examplesOf: (command: Command) => string[]): Record<string, string> {
+export function manPages(command) {
   const help = command.createHelp();
   const name = wordsOf(command).join('-');
   const children = help.visibleCommands(command).filter((each) => each.name() !== 'help');
-  const reference = (each: Command): string => `${wordsOf(each).join('-')}(1)`;
+  const reference = (each) => `${wordsOf(each).join('-')}(1)`;
   const groups = help.groupItems(
     [...command.options],
     help.visibleOptions(command),
@@ -50,7 +48,7 @@ export function manPages(command: Command, examplesOf: (command: Command) => str
     ...terms(members.map((option) => [option.flags, help.optionDescription(option)])),
   ]);
   const lines = [
-    `.TH ${name.toUpperCase()} 1 "" "leyline ${LEYLINE_VERSION}" "leyline manual"`,
+    `.TH ${name.toUpperCase()} 1 "" "leyline ${globalThis.LEYLINE_VERSION}" "leyline manual"`,
     '.ad l',
     '.nh',
     ...section('NAME', [`${name} \\- ${roff(command.summary()).slice(2)}`]),
@@ -67,8 +65,5 @@ export function manPages(command: Command, examplesOf: (command: Command) => str
           ...section('FILES', ['These are in the home.', ...terms(Object.entries(FILES))]),
         ]),
   ];
-  return Object.assign(
-    { [`${name}.1`]: `${lines.join('\n')}\n` },
-    ...children.map((each) => manPages(each, examplesOf)),
-  ) as Record<string, string>;
+  return Object.assign({ [`${name}.1`]: `${lines.join('\n')}\n` }, ...children.map((each) => manPages(each)));
 }
