@@ -65,9 +65,16 @@ async function streamArray(response: ServerResponse, items: Buffer[]): Promise<v
   response.end(']');
 }
 
-export function sendArray(response: ServerResponse, items: Buffer[]): Promise<void> | void {
+/** @param keep is given the body, unless that is so large that it is sent in pieces. */
+export async function sendArray(
+  response: ServerResponse,
+  items: Buffer[],
+  keep?: (body: Buffer) => void,
+): Promise<void> {
   if (items.reduce((size, { length }) => size + length, 0) > CHUNK_BYTES) return streamArray(response, items);
-  sendBytes(response, 200, JSON_TYPE, joinJson('[', items, ']'));
+  const body = joinJson('[', items, ']');
+  keep?.(body);
+  sendBytes(response, 200, JSON_TYPE, body);
 }
 
 export async function endWithLines(response: ServerResponse, lines: Buffer[]): Promise<void> {

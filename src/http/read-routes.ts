@@ -1,7 +1,6 @@
 import { codeOf } from '../util/errors.js';
 import { QuerySchema } from '../model/query.js';
 import { read } from '../util/schema.js';
-import { joinJson } from '../util/slices.js';
 import type { ServiceQuery } from '../model/types.js';
 import { lookUp } from '../node/lookup.js';
 import type { RunningNode } from '../node/running-node.js';
@@ -40,11 +39,10 @@ async function listServices(exchange: Exchange): Promise<void> {
   const cache = cacheFor(exchange);
   const body = cache?.get(search);
   if (body) return sendBytes(response, 200, JSON_TYPE, body);
-  const revision = cache?.revision;
+  const revision = exchange.backend.ready?.home.registry.revision ?? -1;
   const found = await matches(exchange);
   const items = found.map(({ bytes }) => bytes);
-  if (cache?.revision === revision) cache?.offer(search, found, () => joinJson('[', items, ']'));
-  return sendArray(response, items);
+  return sendArray(response, items, (whole) => cache?.set(search, whole, found, revision));
 }
 
 /** These change nothing, and are also served on the `--http` port. */

@@ -3,7 +3,7 @@ import * as v from 'valibot';
 import { CredentialSchema } from '../trust/credentials.js';
 import { PRESENCE_SLOT } from '../model/records.js';
 import { isObject, tryJson } from '../util/schema.js';
-import { Id, Time } from '../model/fields.js';
+import { Id, Key, Time } from '../model/fields.js';
 
 export const MAX_HOPS = 16;
 /** Offers below one hop: the sender has no route now but expects one, or has records and no route at all. */
@@ -20,44 +20,25 @@ const upTo = <T>(item: v.GenericSchema<T>, most: number): v.GenericSchema<T[]> =
   v.pipe(v.array(item), v.maxLength(most));
 const Integer = v.pipe(v.number(), v.safeInteger());
 
-// A large fleet sends millions of the entries below, so they are checked by plain functions. They are pairs and not
-// objects because V8 builds a hidden class for each new set of keys that it parses, which gets slower as they mount up.
-
-type Test<T> = (value: unknown) => value is T;
-
-const matching =
-  (pattern: RegExp) =>
-  (value: unknown): value is string =>
-    typeof value === 'string' && pattern.test(value);
-const listOf =
-  <T>(test: Test<T>, least: number, most: number) =>
-  (value: unknown): value is T[] =>
-    Array.isArray(value) && value.length >= least && value.length <= most && value.every(test);
-const pairOf =
-  <T>(first: Test<string>, second: Test<T>) =>
-  (value: unknown): value is [string, T] =>
-    Array.isArray(value) && value.length === 2 && first(value[0]) && second(value[1]);
-const isKey = matching(/^[0-9a-f]{64}$/);
-const isSlot = matching(new RegExp(`^([0-9a-f]{32}|${PRESENCE_SLOT})$`));
-const isInteger = Number.isSafeInteger as Test<number>;
-const isBoolean = (value: unknown): value is boolean => typeof value === 'boolean';
-const isOffer = (value: unknown): value is number | null =>
-  value === null || (isInteger(value) && value >= NO_ROUTE && value <= MAX_HOPS);
-const byProvider = <T>(test: Test<T>): v.GenericSchema<[string, T][]> =>
-  v.custom(listOf(pairOf(isKey, test), 0, PROVIDERS_PER_FRAME));
-const Keys = v.custom<string[]>(listOf(isKey, 0, PROVIDERS_PER_FRAME));
+const Slot = v.union([Id, v.literal(PRESENCE_SLOT)]);
+const Offer = v.nullable(v.pipe(Integer, v.minValue(NO_ROUTE), v.maxValue(MAX_HOPS)));
+const Sums = v.pipe(upTo(Integer, MAX_BUCKETS), v.minLength(1));
+const Keys = upTo(Key, PROVIDERS_PER_FRAME);
+/** Pairs and not objects, because V8 builds a hidden class for each new set of keys that it parses. */
+const byProvider = <T>(value: v.GenericSchema<T>): v.GenericSchema<[string, T][]> =>
+  upTo(v.strictTuple([Key, value]), PROVIDERS_PER_FRAME);
 
 const schemas = {
   hello: v.object({ run: Id, running: v.boolean(), time: Time, credentials: Integer }),
   ping: v.object({ time: Time, links: Integer }),
   credentials: v.object({ credentials: upTo(CredentialSchema, 256) }),
   ask: v.object({}),
-  routes: v.object({ routes: byProvider(isOffer) }),
-  follow: v.object({ follow: byProvider(isBoolean) }),
-  digest: v.object({ salt: Integer, sums: byProvider(listOf(isInteger, 1, MAX_BUCKETS)) }),
+  routes: v.object({ routes: byProvider(Offer) }),
+  follow: v.object({ follow: byProvider(v.boolean()) }),
+  digest: v.object({ salt: Integer, sums: byProvider(Sums) }),
   done: v.object({ done: Keys, refine: Keys }),
   records: v.object({ records: upTo(v.unknown(), RECORDS_PER_FRAME), more: v.optional(Integer) }),
-  have: v.object({ have: byProvider(listOf(pairOf(isSlot, isInteger), 0, SLOTS_PER_NOTICE)) }),
+  have: v.object({ have: byProvider(upTo(v.strictTuple([Slot, Integer]), SLOTS_PER_NOTICE)) }),
   barrier: v.object({}),
   ack: v.object({ refusal: v.optional(v.pipe(v.string(), v.regex(/^[a-z-]{1,32}$/))) }),
   full: v.object({}),
