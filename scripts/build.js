@@ -1,68 +1,56 @@
-// Bundles src/ into dist/. Each module that the source loads with import() becomes a bundle of its own, so a command
-// parses only the code that it runs. They are CommonJS because Node starts that several milliseconds sooner.
+// Bundles src/ and its libraries into dist/. The code is split wherever the source uses import(), so a command parses
+// only what it runs, and each module is in exactly one file.
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join, relative, resolve } from 'node:path';
-import { setFlagsFromString } from 'node:v8';
-import { Script } from 'node:vm';
-import { build } from 'esbuild';
+import { dirname, join } from 'node:path';
+import { build, transform } from 'esbuild';
 
 process.chdir(join(import.meta.dirname, '..'));
-const { version, dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
-const CLI = resolve('src/cli/main.ts');
-const LIBRARY = resolve('src/index.ts');
-const entries = new Set([LIBRARY, CLI]);
-const bundleName = (entry) => relative('src', entry).replaceAll('/', '-').replace(/\.ts$/, '.cjs');
-
-const lazyBundles = {
-  name: 'lazy-bundles',
-  setup(builder) {
-    builder.onResolve({ filter: /^\./ }, ({ kind, path, importer }) => {
-      if (kind !== 'dynamic-import' || !importer.startsWith(resolve('src'))) return undefined;
-      const entry = resolve(dirname(importer), path.replace(/\.js$/, '.ts'));
-      entries.add(entry);
-      return { path: `./${bundleName(entry)}`, external: true };
-    });
-  },
-};
-
-/** What libraries load and leyline never uses: the importing file, the import, and the names that it must still export. */
-const UNUSED = [
-  // For subcommands in other programs. It brings in much of Node.
-  ['commander/lib/command.js', 'node:child_process'],
-  // Half a megabyte of keys for the table refresh, which net/host.ts switches off.
-  ['kad-dht/dist/src/routing-table/refresh.js', './generated-prefix-list.js', 'default'],
-  // Two WebAssembly modules, in place of which net/noise-crypto.ts is used.
-  ['libp2p-noise/dist/src/noise.js', './crypto/index.js', 'defaultCrypto'],
-  ['libp2p-noise/dist/src/index.js', './crypto/js.js', 'pureJsCrypto'],
-];
-const leftOut = new Set();
-
-const withoutUnused = {
-  name: 'without-unused',
-  setup(builder) {
-    builder.onResolve({ filter: /./ }, ({ importer, path }) => {
-      const unused = UNUSED.find((each) => importer.endsWith(each[0]) && path === each[1]);
-      return unused && leftOut.add(unused) && { path, namespace: 'unused', pluginData: unused[2] };
-    });
-    builder.onLoad({ filter: /./, namespace: 'unused' }, ({ pluginData: name }) => ({
-      contents: name ? `const nothing = undefined; export { nothing as ${name} };` : '',
-    }));
-  },
-};
+const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
 
 /**
- * For bin/leyline.js, which wraps a bundle in the same way. Compiling eagerly caches every function, not only the
- * outermost, and pays only for the small bundle that every command runs.
+ * Gives the files that went in. esbuild splits only ES modules, so each is then made CommonJS, which `require` can
+ * load anywhere and which Node starts sooner.
  */
-function writeCodeCache(path, eager) {
-  if (eager) setFlagsFromString('--no-lazy');
-  const script = new Script(`(function (require, module) {${readFileSync(path, 'utf8')}})`);
-  setFlagsFromString('--lazy');
-  writeFileSync(`${path}.cache`, script.createCachedData());
+async function writeCode() {
+  const target = 'node20.20';
+  const { outputFiles, metafile } = await build({
+    entryPoints: { index: 'src/index.ts', cli: 'src/cli/main.ts' },
+    outdir: 'dist',
+    outExtension: { '.js': '.cjs' },
+    chunkNames: 'chunks/[name]-[hash]',
+    bundle: true,
+    splitting: true,
+    format: 'esm',
+    platform: 'node',
+    target,
+    legalComments: 'none',
+    // cosmiconfig can load TypeScript configs, which leyline never asks it to.
+    external: ['typescript', 'fs-native-extensions'],
+    define: { LEYLINE_VERSION: JSON.stringify(version) },
+    metafile: true,
+    write: false,
+    logLevel: 'error',
+  });
+  const asCommonJs = {
+    format: 'cjs',
+    target,
+    supported: { 'dynamic-import': false },
+    minifyWhitespace: true,
+    minifySyntax: true,
+  };
+  rmSync('dist/chunks', { recursive: true, force: true });
+  mkdirSync('dist/chunks', { recursive: true });
+  await Promise.all(
+    outputFiles.map(async ({ path, text }) => writeFileSync(path, (await transform(text, asCommonJs)).code)),
+  );
+  const names = metafile.outputs['dist/index.cjs'].exports.join(', ');
+  writeFileSync('dist/index.js', `import library from './index.cjs';\n\nexport const { ${names} } = library;\n`);
+  return Object.keys(metafile.inputs);
 }
 
-function writeLicences(folders) {
+function writeLicences(inputs) {
+  const folders = new Set(inputs.flatMap((input) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(input) ?? []));
   const texts = [...folders].sort().map((folder) => {
     const { name, version, license } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
     const files = readdirSync(folder).filter((file) => /^(licen[cs]e|notice)/i.test(file));
@@ -101,38 +89,5 @@ function writeTypes() {
   rmSync('dist/all-types', { recursive: true });
 }
 
-mkdirSync('dist', { recursive: true });
-for (const file of readdirSync('dist')) if (file.includes('.cjs')) rmSync(join('dist', file));
-const packages = new Set();
-for (const entry of entries) {
-  const { metafile } = await build({
-    entryPoints: [entry],
-    outfile: join('dist', bundleName(entry)),
-    bundle: true,
-    platform: 'node',
-    format: 'cjs',
-    target: 'node20.20',
-    supported: { 'dynamic-import': false },
-    minifyWhitespace: true,
-    minifySyntax: true,
-    legalComments: 'none',
-    // cosmiconfig can load TypeScript configs, which leyline never asks it to.
-    external: [...Object.keys(dependencies), 'typescript'],
-    define: { LEYLINE_VERSION: JSON.stringify(version) },
-    plugins: [lazyBundles, withoutUnused],
-    metafile: true,
-    logLevel: 'error',
-  });
-  for (const input of Object.keys(metafile.inputs)) {
-    const folder = /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(input)?.[0];
-    if (folder) packages.add(folder);
-  }
-}
-for (const unused of UNUSED) if (!leftOut.has(unused)) throw new Error(`${unused[0]} no longer imports ${unused[1]}`);
-writeFileSync(
-  'dist/index.js',
-  "import library from './index.cjs';\n\nexport const { LeylineError, LeylineNode } = library;\n",
-);
-for (const entry of entries) if (entry !== LIBRARY) writeCodeCache(join('dist', bundleName(entry)), entry === CLI);
-writeLicences(packages);
+writeLicences(await writeCode());
 if (!process.argv.includes('--no-types')) writeTypes();

@@ -1,6 +1,6 @@
 /** Reads what a command is pointed at: a file, standard input or a URL. */
 import { createReadStream } from 'node:fs';
-import { LeylineError, invalid, isLeylineError, messageOf, systemCauseOf } from '../util/errors.js';
+import { LeylineError, invalid, messageOf, systemCauseOf } from '../util/errors.js';
 import { LIMITS } from '../model/limits.js';
 
 const FETCH_DEADLINE_MS = 10_000;
@@ -36,7 +36,7 @@ async function fetchInput(address: string): Promise<Input> {
     if (!ok || !body) throw new Error(`HTTP ${status}`);
     return { bytes: await collect(body, LIMITS.fetchedBytes, source), source, fetched: true };
   } catch (error) {
-    if (isLeylineError(error)) throw error;
+    if (error instanceof LeylineError) throw error;
     const timedOut = (error as Error).name === 'TimeoutError';
     throw new LeylineError(
       'failed',
@@ -53,6 +53,6 @@ export async function readInput(path: string, { urls = false } = {}): Promise<In
     const chunks = path === '-' ? process.stdin : createReadStream(path, { highWaterMark: 2 ** 20 });
     return { bytes: await collect(chunks, LIMITS.serviceFileBytes, source), source, fetched: false };
   } catch (error) {
-    throw isLeylineError(error) ? error : invalid(`cannot read ${source}: ${systemCauseOf(error)}`);
+    throw error instanceof LeylineError ? error : invalid(`cannot read ${source}: ${systemCauseOf(error)}`);
   }
 }

@@ -3,7 +3,7 @@ import { lstatSync } from 'node:fs';
 import { request, type IncomingMessage } from 'node:http';
 import { socketTarget, type HomePaths } from '../home/paths.js';
 import type { Status } from '../operations/node.js';
-import { LeylineError, codeOf, isLeylineError, messageOf, type ErrorReport } from '../util/errors.js';
+import { LeylineError, codeOf, messageOf, type ErrorReport } from '../util/errors.js';
 
 /** These mean that no node took the request, or that it went away without answering. */
 const GONE = ['ENOENT', 'ENOTDIR', 'ECONNREFUSED', 'ECONNRESET', 'EPIPE'];
@@ -64,7 +64,7 @@ function responseTo(
     outgoing.on('error', (error) => {
       const hint = 'Run this as the user who runs the node.';
       if (isGone(error)) resolve(undefined);
-      else if (isLeylineError(error)) reject(error);
+      else if (error instanceof LeylineError) reject(error);
       else reject(new LeylineError('failed', `cannot reach the node: ${messageOf(error)}`, hint));
     });
     outgoing.end(body);

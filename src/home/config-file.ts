@@ -1,7 +1,7 @@
 // `cosmiconfig()` would first run `.config/config.js` from the working directory. Its Explorer does no such thing.
 import { Explorer } from 'cosmiconfig/dist/Explorer.js';
 import { parseDocuments } from '../formats/documents.js';
-import { invalid, isLeylineError, systemCauseOf } from '../util/errors.js';
+import { invalid, LeylineError, systemCauseOf } from '../util/errors.js';
 import { read } from '../util/schema.js';
 import { SettingsSchema, type Settings } from '../model/settings.js';
 
@@ -29,6 +29,6 @@ export async function readConfigFile(path: string): Promise<Partial<Settings>> {
   try {
     return ((await explorer.load(path))?.config as Partial<Settings> | undefined) ?? {};
   } catch (error) {
-    throw isLeylineError(error) ? error : invalid(`cannot read ${path}: ${systemCauseOf(error)}`);
+    throw error instanceof LeylineError ? error : invalid(`cannot read ${path}: ${systemCauseOf(error)}`);
   }
 }

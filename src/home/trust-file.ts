@@ -1,5 +1,5 @@
 import { decodeText, parseJson } from '../util/json.js';
-import { isLeylineError } from '../util/errors.js';
+import { LeylineError } from '../util/errors.js';
 import { read } from '../util/schema.js';
 import { compareText } from '../util/text.js';
 import { TrustListSchema, type TrustEntry } from '../trust/entry.js';
@@ -11,7 +11,7 @@ export async function readTrustFile(path: string): Promise<TrustEntry[]> {
   try {
     return bytes ? read(TrustListSchema, parseJson(decodeText(bytes, path), path), path) : [];
   } catch (error) {
-    throw isLeylineError(error) ? damaged(error.message) : error;
+    throw error instanceof LeylineError ? damaged(error.message) : error;
   }
 }
 

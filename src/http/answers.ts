@@ -1,7 +1,7 @@
 /** Writing answers, in pieces small enough that no size of one stalls the node. */
 import type { ServerResponse } from 'node:http';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { type StoppingError, reportOf, type ErrorCode } from '../util/errors.js';
+import { StoppingError, reportOf, type ErrorCode } from '../util/errors.js';
 import { batches, joinJson } from '../util/slices.js';
 
 export const JSON_TYPE = 'application/json';
@@ -35,7 +35,7 @@ export function sendBytes(response: ServerResponse, status: number, type: string
 export function sendError(response: ServerResponse, error: unknown): void {
   const report = reportOf(error);
   if (response.headersSent) return void response.destroy();
-  if ((error as StoppingError).isStopping) response.setHeader('retry-after', '0');
+  if (error instanceof StoppingError) response.setHeader('retry-after', '0');
   sendJson(response, STATUS[report.code] ?? 500, { error: report });
 }
 

@@ -26,8 +26,6 @@ export class LeylineError extends Error {
 
 /** The node cannot take the request because it is stopping. A command tries again, and finds the home free or a new node. */
 export class StoppingError extends LeylineError {
-  readonly isStopping = true;
-
   constructor() {
     super('no-node', 'the node is stopping');
   }
@@ -35,11 +33,6 @@ export class StoppingError extends LeylineError {
 
 export function invalid(message: string, hint?: string): LeylineError {
   return new LeylineError('invalid-input', message, hint);
-}
-
-/** Goes by name, not `instanceof`: each lazily loaded bundle has its own copy of the class. */
-export function isLeylineError(error: unknown): error is LeylineError {
-  return (error as Error | undefined)?.name === 'LeylineError';
 }
 
 export function codeOf(error: unknown): string | undefined {
@@ -63,7 +56,7 @@ export interface ErrorReport {
 }
 
 export function reportOf(error: unknown): ErrorReport {
-  return isLeylineError(error)
+  return error instanceof LeylineError
     ? { code: error.code, message: error.message, hint: error.hint ?? null }
     : { code: 'failed', message: messageOf(error), hint: null };
 }

@@ -1,7 +1,7 @@
 import type { StoreChange } from '../../home/store.js';
 import { withoutPeerId } from '../../util/address.js';
 import { isAuthentic, type Certificate } from '../../trust/credentials.js';
-import { LeylineError, invalid, isLeylineError, messageOf } from '../../util/errors.js';
+import { LeylineError, invalid, messageOf } from '../../util/errors.js';
 import type { Token } from '../../trust/token.js';
 import { hostName, storing } from './issuer.js';
 import type { Network } from '../../net/network.js';
@@ -26,7 +26,7 @@ export async function join(
   trustList.refuseIfBlocked(issuer);
 
   const welcome = await network.visit(addresses, issuer, { secret, name }).catch((error: unknown) => {
-    if (isLeylineError(error)) throw error;
+    if (error instanceof LeylineError) throw error;
     throw new LeylineError(
       'no-peer',
       `cannot reach the issuer at ${addresses.join(', ')}: ${messageOf(error)}`,
