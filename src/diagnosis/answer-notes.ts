@@ -25,7 +25,7 @@ function* nearMisses(registry: Registry, { tags = [], name }: ServiceQuery): Gen
 
 /** Issuers, and their members, that have just said that they do not trust this key. A revocation has its own note. */
 function* distrustingPeers(trust: Trust, { peers, network }: Peering): Generator<Note> {
-  const names = [...peers.links.filter((link) => link.isWary).map(({ key }) => key), ...network.waryPeers]
+  const names = [...peers.links.filter((link) => link.distrustsUs).map(({ key }) => key), ...network.distrustingPeers]
     .filter((key) => trust.trusts(key) && (trust.entryFor(key)?.issuer ?? trust.certificatesOf(key).length > 0))
     .filter((key) => endedWith(trust, key) !== 'revoked')
     .map((key) => trust.labelOf(key) ?? `${key.slice(0, 12)}…`);

@@ -9,22 +9,21 @@ const IDLE = 10 * SECOND;
 const UNIDENTIFIED = 2 * SECOND;
 
 /** What is known about the peer on a connection. */
-export interface Acquaintance {
+export interface PeerState {
   /** Undefined until it shows whether it is a leyline node or speaks only discovery. */
   isLeyline?: boolean;
   link?: Link;
   /** Set if the mesh chose to dial it. */
   dialled?: boolean;
   /** Set if it has said that it does not trust this node. */
-  isWary?: boolean;
+  distrustsUs?: boolean;
 }
 
-const isInUse = ({ link, dialled, isLeyline }: Acquaintance): boolean =>
-  Boolean(link ?? dialled) || isLeyline === false;
+const isInUse = ({ link, dialled, isLeyline }: PeerState): boolean => Boolean(link ?? dialled) || isLeyline === false;
 
 /** The open connections, and what each is for. */
 export class Connections {
-  readonly #open = new Map<Connection, Acquaintance & { openedAt: number; usedAt: number }>();
+  readonly #open = new Map<Connection, PeerState & { openedAt: number; usedAt: number }>();
 
   get all(): Connection[] {
     return [...this.#open.keys()];
@@ -48,7 +47,7 @@ export class Connections {
   }
 
   /** The record itself, to read or to add to. A closed connection gets a blank one. */
-  about(connection: Connection): Acquaintance {
+  about(connection: Connection): PeerState {
     return this.#open.get(connection) ?? {};
   }
 

@@ -91,8 +91,8 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
   }
 
   /** The keys of those among them that do not trust this node. */
-  get waryPeers(): string[] {
-    return this.asked.filter((connection) => this.connections.about(connection).isWary).map(keyOf);
+  get distrustingPeers(): string[] {
+    return this.asked.filter((connection) => this.connections.about(connection).distrustsUs).map(keyOf);
   }
 
   /** Listens and takes streams, but dials nobody until `beginDialling`. */
@@ -278,7 +278,7 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
       connection = reached.connection;
       try {
         if (replica.role === 'ask')
-          this.connections.about(connection).isWary = !(await introduce(replica, connection)).trusted;
+          this.connections.about(connection).distrustsUs = !(await introduce(replica, connection)).trusted;
         else
           this.#link(
             await connection.newStream(SYNC_PROTOCOL, { signal: AbortSignal.timeout(DIAL_DEADLINE_MS) }),

@@ -4,10 +4,10 @@ import { fineBuckets } from './digest.js';
 import type { Link } from './link.js';
 import { TIMING } from './timing.js';
 
-const MOST_DOUBTED_SLOTS = 256;
+const MOST_MISSING_SLOTS = 256;
 
 /** Records that a peer says it has and this node lacks. */
-interface Doubt {
+interface Missing {
   since: number;
   /** Undefined when there are too many to list. */
   slots?: Map<string, number>;
@@ -30,7 +30,7 @@ interface Progress {
 export class CatchUp {
   readonly #progress = new Map<Holding, Progress>();
   readonly #underWay = new Set<Holding>();
-  readonly #doubts = new Map<Holding, Map<Link, Doubt>>();
+  readonly #missing = new Map<Holding, Map<Link, Missing>>();
 
   constructor(private readonly context: SyncContext) {}
 
@@ -71,20 +71,20 @@ export class CatchUp {
 
   /** A peer's notice of changes. They get a moment to arrive from the source, if there is one. */
   noticed(holding: Holding, link: Link, slots: [slot: string, version: number][], hasSource: boolean): void {
-    const missing = slots.filter(([slot, version]) => version > holding.versionToBeat(slot));
-    if (slots.length > 0 && missing.length === 0) return;
+    const lacked = slots.filter(([slot, version]) => version > holding.versionToBeat(slot));
+    if (slots.length > 0 && lacked.length === 0) return;
     if (!hasSource) return this.compare(holding, link);
 
-    const doubts = this.#doubts.get(holding) ?? new Map<Link, Doubt>();
-    const doubt = doubts.get(link) ?? { since: this.context.runTime, slots: new Map<string, number>() };
-    for (const [slot, version] of missing) doubt.slots?.set(slot, version);
-    if (slots.length === 0 || (doubt.slots?.size ?? 0) > MOST_DOUBTED_SLOTS) doubt.slots = undefined;
-    this.#doubts.set(holding, doubts.set(link, doubt));
+    const byLink = this.#missing.get(holding) ?? new Map<Link, Missing>();
+    const missing = byLink.get(link) ?? { since: this.context.uptime, slots: new Map<string, number>() };
+    for (const [slot, version] of lacked) missing.slots?.set(slot, version);
+    if (slots.length === 0 || (missing.slots?.size ?? 0) > MOST_MISSING_SLOTS) missing.slots = undefined;
+    this.#missing.set(holding, byLink.set(link, missing));
   }
 
   /** A new record came in. */
   advanced(holding: Holding): void {
-    this.#progressOf(holding).advancedAt = this.context.runTime;
+    this.#progressOf(holding).advancedAt = this.context.uptime;
   }
 
   /** The peer has sent all that differed or, with `refine`, wants a finer digest first. */
@@ -111,39 +111,35 @@ export class CatchUp {
     this.#progress.get(holding)?.source?.outbox.follow(holding.key, false);
     this.#progress.delete(holding);
     this.#underWay.delete(holding);
-    this.#doubts.delete(holding);
+    this.#missing.delete(holding);
   }
 
   tick(): void {
-    const { runTime } = this.context;
+    const { uptime } = this.context;
     for (const holding of [...this.#underWay]) {
       const progress = this.#progressOf(holding);
       // A link that is busy handing over other providers' records is slow, not stalled.
       const lastSign = Math.max(progress.advancedAt, progress.comparing?.deliveredAt ?? 0);
-      if (runTime - lastSign < TIMING.stalled) continue;
+      if (uptime - lastSign < TIMING.stalled) continue;
       progress.comparing = undefined;
       this.#advance(holding);
     }
-    for (const [holding, doubts] of this.#doubts) {
+    for (const [holding, byLink] of this.#missing) {
       const { advancedAt, source } = this.#progressOf(holding);
-      const sourceIsBusy = runTime - Math.max(advancedAt, source?.deliveredAt ?? 0) < TIMING.notice;
-      for (const [link, { since, slots }] of doubts) {
-        if (runTime - since < (sourceIsBusy ? TIMING.longestDeferral : 2 * TIMING.notice)) continue;
-        doubts.delete(link);
+      const sourceIsBusy = uptime - Math.max(advancedAt, source?.deliveredAt ?? 0) < TIMING.notice;
+      for (const [link, { since, slots }] of byLink) {
+        if (uptime - since < (sourceIsBusy ? TIMING.longestDeferral : 2 * TIMING.notice)) continue;
+        byLink.delete(link);
         const stillMissing = !slots || [...slots].some(([slot, version]) => version > holding.versionToBeat(slot));
         if (stillMissing && link.state !== 'closed') this.compare(holding, link);
       }
-      if (doubts.size === 0) this.#doubts.delete(holding);
+      if (byLink.size === 0) this.#missing.delete(holding);
     }
   }
 
   #progressOf(holding: Holding): Progress {
-    let progress = this.#progress.get(holding);
-    if (!progress)
-      this.#progress.set(
-        holding,
-        (progress = { source: undefined, unchecked: new Set(), comparing: undefined, advancedAt: 0 }),
-      );
+    const progress = this.#progress.get(holding) ?? { unchecked: new Set(), advancedAt: 0 };
+    this.#progress.set(holding, progress);
     return progress;
   }
 
@@ -165,12 +161,9 @@ export class CatchUp {
     if (progress.comparing) return;
     const { source, unchecked } = progress;
     const next = source && unchecked.has(source) ? source : unchecked.values().next().value;
-    if (!next) {
-      this.#underWay.delete(holding);
-      return;
-    }
+    if (!next) return void this.#underWay.delete(holding);
     unchecked.delete(next);
-    Object.assign(progress, { comparing: next, advancedAt: this.context.runTime });
+    Object.assign(progress, { comparing: next, advancedAt: this.context.uptime });
     this.#underWay.add(holding);
     next.outbox.digest(holding, 1);
   }

@@ -17,5 +17,5 @@ export interface SyncContext {
   /** In the order they were opened. */
   readonly links: ReadonlySet<Link>;
   /** Milliseconds for which this node has itself been running: it stands still while the process is paused. */
-  readonly runTime: number;
+  readonly uptime: number;
 }

@@ -73,14 +73,14 @@ export class Intake {
     link.busy = true;
     const decisions = await this.#admit(records, link).finally(() => (link.busy = false));
     const now = registry.clock.now();
-    link.heardAt = this.context.runTime;
+    link.heardAt = this.context.uptime;
     this.counts.received += records.length;
     for (const { outcome, parsed } of decisions) {
       const holding = parsed && registry.holdings.get(parsed.provider);
       if (outcome === 'own' && parsed) this.publisher.contest(parsed);
       if (outcome === 'admitted' && holding) {
         this.counts.admitted++;
-        link.deliveredAt = this.context.runTime;
+        link.deliveredAt = this.context.uptime;
         this.catchUp.advanced(holding);
       }
       if (parsed?.provider !== link.key || parsed.kind !== 'descriptor') continue;

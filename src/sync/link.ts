@@ -18,14 +18,14 @@ export type Ack = FrameOf<'ack'>;
 /** `silent`: open but too quiet to believe. `closed`: kept for a moment, while the peer is redialled. */
 export type LinkState = 'live' | 'silent' | 'closed';
 
-/** This node's knowledge of one peer on one stream. Times named `…At` are in the replica's run time. */
+/** This node's knowledge of one peer on one stream. Times named `…At` are in the replica's uptime. */
 export class Link {
   readonly key: string;
   readonly outbound: boolean;
   state: LinkState = 'live';
   trusted = false;
   /** Whether the peer's latest ack said that it does not trust this node. */
-  isWary = false;
+  distrustsUs = false;
   hello?: FrameOf<'hello'>;
   heardAt: number;
   /** When it last brought a record that was new. */
@@ -98,13 +98,13 @@ export class Link {
     const roundTrip = this.elapsed() - barrier.sentAt;
     this.fastestRoundTrip = this.introduced ? Math.min(this.fastestRoundTrip, roundTrip) : roundTrip;
     this.roundTrip = roundTrip;
-    this.isWary = ack.refusal === 'untrusted';
+    this.distrustsUs = ack.refusal === 'untrusted';
     barrier.resolve(ack);
   }
 
-  markClosed(runTime: number): void {
+  markClosed(uptime: number): void {
     this.state = 'closed';
-    this.closedAt = runTime;
+    this.closedAt = uptime;
     for (const { resolve } of this.#barriers.splice(0)) resolve();
   }
 }

@@ -34,10 +34,10 @@ export interface Contact {
   rank: number;
   dialling: boolean;
   failures: number;
-  /** In run time. */
+  /** In uptime. */
   nextTry: number;
   turnedAway?: boolean;
-  lastRun?: string;
+  incarnation?: string;
   /** Unix milliseconds. Set once the peer has been connected. */
   lastSeen?: number;
   lastError?: string;
@@ -115,7 +115,7 @@ export class Mesh {
 
   /** The contacts to dial now. Report on each with `reached` or `failed`. */
   due(): Contact[] {
-    const { runTime, registry } = this.replica;
+    const { uptime, registry } = this.replica;
     const links = this.replica.openLinks.filter((link) => link.isNode || link.outbound);
     const contacts = this.replica.role === 'deliver' ? this.#configured : this.contacts;
     const dialling = contacts.filter((contact) => contact.dialling);
@@ -129,18 +129,18 @@ export class Mesh {
 
     const isWanted = (contact: Contact): boolean => {
       const reachable = this.#isReachable(contact);
-      const spurned = contact.turnedAway && reachable;
-      if (contact.configured) return !spurned;
+      if (contact.turnedAway && reachable) return false;
+      if (contact.configured) return true;
       const standing = registry.trust.standing(contact.key!);
       if (!standing.trusted) return standing.reason === 'untrusted' && links.length + dialling.length < MESH.full;
-      return !reachable || (!spurned && (isSmall || shortfall > 0));
+      return !reachable || isSmall || shortfall > 0;
     };
 
     const chosen: Contact[] = [];
     const ready = contacts.filter(
       (contact) =>
         !contact.dialling &&
-        contact.nextTry <= runTime &&
+        contact.nextTry <= uptime &&
         !(contact.key && busy.has(contact.key)) &&
         contact.addresses.length > 0 &&
         isWanted(contact),
@@ -206,8 +206,8 @@ export class Mesh {
   /** Two nodes hear of each other at about the same moment, so the higher key gives the lower a head start. */
   #heardOfNode(key: string, addresses: string[]): void {
     const contact = this.suggest(key, addresses);
-    if (contact?.nextTry === 0 && key < this.replica.registry.trust.self && !contact.lastRun)
-      contact.nextTry = this.replica.runTime + HEAD_START;
+    if (contact?.nextTry === 0 && key < this.replica.registry.trust.self && !contact.incarnation)
+      contact.nextTry = this.replica.uptime + HEAD_START;
   }
 
   #contact(key: string | undefined): Contact {
@@ -215,8 +215,7 @@ export class Mesh {
   }
 
   #contactsOf(key: string): Contact[] {
-    const known = this.#known.get(key);
-    return [...this.#configured.filter((contact) => contact.key === key), ...(known ? [known] : [])];
+    return [...this.#configured.filter((contact) => contact.key === key), this.#known.get(key) ?? []].flat();
   }
 
   #isReachable({ key = '' }: Contact): boolean {
@@ -225,32 +224,32 @@ export class Mesh {
 
   /** Every attempt counts as a failure until its link has lasted, so a peer that hangs up is not hammered. */
   #backOff(contact: Contact): void {
-    const { registry, runTime } = this.replica;
+    const { registry, uptime } = this.replica;
     const presence = registry.holdings.get(contact.key ?? '')?.presence;
     const seenLately = registry.clock.source.wall() - (contact.lastSeen ?? 0) < HOUR;
     const eager = contact.configured || (seenLately && presence?.running !== false && !this.#isReachable(contact));
     const delay = Math.min(FIRST_RETRY * 2 ** contact.failures++, eager ? EAGER_RETRY : PATIENT_RETRY);
     // Jitter keeps the peers of a restarted node from all arriving at once.
-    contact.nextTry = runTime + delay * (0.5 + this.random() / 2);
+    contact.nextTry = uptime + delay * (0.5 + this.random() / 2);
   }
 
   #linked(link: Link): void {
     if (!link.isNode) return;
     for (const contact of this.#contactsOf(link.key)) {
-      if (contact.lastRun !== link.hello?.run)
-        Object.assign(contact, { lastRun: link.hello?.run, failures: 0, nextTry: 0 });
+      if (contact.incarnation !== link.hello?.run)
+        Object.assign(contact, { incarnation: link.hello?.run, failures: 0, nextTry: 0 });
       contact.lastError = undefined;
     }
   }
 
   #unlinked(link: Link): void {
-    const { runTime, registry, openLinks } = this.replica;
+    const { uptime, registry, openLinks } = this.replica;
     if (!link.isNode || openLinks.some(({ key }) => key === link.key)) return;
     const contacts = this.#contactsOf(link.key);
     for (const contact of contacts) {
       if (link.trusted) contact.lastSeen = registry.clock.source.wall();
       contact.turnedAway = link.turnedAway;
-      if (runTime - link.openedAt >= STABLE_LINK) Object.assign(contact, { failures: 0, nextTry: 0 });
+      if (uptime - link.openedAt >= STABLE_LINK) Object.assign(contact, { failures: 0, nextTry: 0 });
     }
     if (contacts.every(({ addresses }) => addresses.length === 0)) this.replica.dialFailed(link.key);
   }

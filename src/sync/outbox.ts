@@ -7,7 +7,7 @@ const RECORD_BYTES_PER_FRAME = 96 * 1024;
 const MOST_FRAMES = 8192;
 
 /** Slots whose records are yet to be sent. They are read when their turn comes, so a slow peer gets only the newest. */
-interface Run {
+interface Batch {
   holding: Holding;
   slots: string[];
   next: number;
@@ -50,7 +50,7 @@ export class Outbox {
   readonly #follows = new Map<string, boolean>();
   readonly #digests = new Map<Holding, number>();
   /** Records, and the frames that must stay in order with them. */
-  readonly #queue: (Run | Frame)[] = [];
+  readonly #queue: (Batch | Frame)[] = [];
   #queuedSlots = 0;
 
   constructor(private readonly context: OutboxContext) {}
@@ -134,11 +134,11 @@ export class Outbox {
     const records: Buffer[] = [];
     const now = this.context.now();
     let bytes = 0;
-    for (let run = this.#queue[0]; run && 'slots' in run; run = this.#queue[0]) {
-      const readable = this.context.mayRead(run.holding);
-      while (run.next < run.slots.length) {
+    for (let batch = this.#queue[0]; batch && 'slots' in batch; batch = this.#queue[0]) {
+      const readable = this.context.mayRead(batch.holding);
+      while (batch.next < batch.slots.length) {
         if (bytes >= RECORD_BYTES_PER_FRAME || records.length === RECORDS_PER_FRAME) return records;
-        const entry = run.holding.entryAt(run.slots[run.next++]!, now);
+        const entry = batch.holding.entryAt(batch.slots[batch.next++]!, now);
         this.#queuedSlots--;
         if (!entry || !readable) continue;
         records.push(entry.bytes);

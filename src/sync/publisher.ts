@@ -40,7 +40,8 @@ interface PublisherEvents {
 
 /** Signs this node's own records: it advertises, renews and withdraws services, and says whether the node is running. */
 export class Publisher extends EventEmitter<PublisherEvents> {
-  readonly run: string;
+  /** Tells this start of the node from others. Records and frames call it `run`. */
+  readonly incarnation: string;
   readonly #offered = new Map<string, Offered>();
   readonly #byDue = sorted<Offered>((a, b) => a.due - b.due || compareText(a.id, b.id));
   #addresses: string[] = [];
@@ -57,7 +58,7 @@ export class Publisher extends EventEmitter<PublisherEvents> {
     private readonly share: () => Share,
   ) {
     super();
-    this.run = randomness.randomId();
+    this.incarnation = randomness.randomId();
   }
 
   get addresses(): string[] {
@@ -72,7 +73,7 @@ export class Publisher extends EventEmitter<PublisherEvents> {
     return this.share() === 'none';
   }
 
-  /** Announces the node, and voids whatever an earlier run advertised. */
+  /** Announces the node, and voids whatever an earlier incarnation advertised. */
   start(addresses: string[]): void {
     this.#addresses = addressesThatFit(addresses);
     this.registry.clock.passBeyond(this.#holding.floor - 1);
@@ -140,14 +141,15 @@ export class Publisher extends EventEmitter<PublisherEvents> {
   /** After the clock has been rewound. */
   redate(): void {
     this.#latestDate = 0;
-    if (this.#holding.presence?.running && this.#holding.presence.run === this.run) this.#beginAfresh();
+    if (this.#holding.presence?.running && this.#holding.presence.run === this.incarnation) this.#beginAfresh();
   }
 
-  /** Answers a record under this key that this run did not sign: from before a restore, or from a twin. */
+  /** Answers a record under this key that this incarnation did not sign: from before a restore, or from a twin. */
   contest(parsed: ParsedRecord): void {
     if (!this.#holding.presence?.running) return;
     if (parsed.kind === 'presence') {
-      if (parsed.record.outbid === this.run && parsed.record.running) this.emit('twin', parsed.record.multiaddrs);
+      if (parsed.record.outbid === this.incarnation && parsed.record.running)
+        this.emit('twin', parsed.record.multiaddrs);
       if (parsed.version > (this.#rival?.version ?? 0)) this.#rival = parsed.record;
       return this.#outbidRival();
     }
@@ -245,7 +247,7 @@ export class Publisher extends EventEmitter<PublisherEvents> {
       kind: 'presence',
       provider: this.identity.publicKey,
       version,
-      run: this.run,
+      run: this.incarnation,
       private: this.#isPrivate,
       multiaddrs: this.#addresses,
       ...state,

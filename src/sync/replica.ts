@@ -47,7 +47,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   readonly publisher: Publisher;
   readonly intake: Intake;
   readonly links = new Set<Link>();
-  runTime = 0;
+  uptime = 0;
   readonly #catchUp = new CatchUp(this);
   readonly #routes = new Routes(this, (holding, via) => this.#catchUp.follow(holding, via));
   readonly #feed = new Feed(this);
@@ -106,13 +106,13 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
       mayRead: (holding) => this.#feed.mayRead(link, holding),
       wake: wire.wake,
     });
-    const link: Link = new Link(wire, outbox, this.runTime, () => clock.source.elapsed());
+    const link: Link = new Link(wire, outbox, this.uptime, () => clock.source.elapsed());
     link.trusted = trust.trusts(link.key);
     this.links.add(link);
     if (link.trusted || link.outbound || this.share !== 'none') this.#sendCredentials(link, trust.chainOf(trust.self));
     outbox.urgent({
       kind: 'hello',
-      run: this.publisher.run,
+      run: this.publisher.incarnation,
       running: this.role === 'serve',
       time: clock.source.wall(),
       credentials: credentialSum(trust),
@@ -123,7 +123,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
 
   /** Bytes arrived, even if they do not complete a frame. */
   heard(link: Link): void {
-    link.heardAt = this.runTime;
+    link.heardAt = this.uptime;
     if (link.state !== 'silent') return;
     link.state = 'live';
     this.#routes.linkChanged(link, false);
@@ -156,7 +156,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   disconnect(link: Link): void {
     if (link.state === 'closed') return;
     const wasSilent = link.state === 'silent';
-    link.markClosed(this.runTime);
+    link.markClosed(this.uptime);
     if (wasSilent || link.offers.size === 0) this.links.delete(link);
     this.#catchUp.linkClosed(link);
     this.#routes.linkChanged(link, false);
@@ -173,7 +173,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     const { clock, trust } = this.registry;
     const [elapsed, now] = [clock.source.elapsed(), clock.now()];
     const gap = elapsed - this.#last.tick;
-    this.runTime += Math.min(gap, TIMING.longestTick);
+    this.uptime += Math.min(gap, TIMING.longestTick);
     // What was refused as dated ahead may be acceptable after a step forwards.
     if (now - this.#last.now - gap > LIMITS.clockSkew / 4) this.#compareEverything('jumped');
     Object.assign(this.#last, { tick: elapsed, now });
@@ -308,13 +308,13 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   }
 
   #judgeSilence(link: Link): void {
-    const { runTime } = this;
-    if (link.state === 'closed') return runTime - link.closedAt >= TIMING.grace ? this.#discard(link) : undefined;
-    if (this.share === 'none' && link.isUninvited && runTime - link.openedAt > TIMING.introduction)
+    const { uptime } = this;
+    if (link.state === 'closed') return uptime - link.closedAt >= TIMING.grace ? this.#discard(link) : undefined;
+    if (this.share === 'none' && link.isUninvited && uptime - link.openedAt > TIMING.introduction)
       return this.close(link, 'not trusted');
-    if (!link.introduced && runTime - link.openedAt > TIMING.firstAck) return this.close(link, 'it never answered');
+    if (!link.introduced && uptime - link.openedAt > TIMING.firstAck) return this.close(link, 'it never answered');
     // A slow path earns patience, up to a point.
-    const quiet = link.busy ? 0 : runTime - link.heardAt - Math.min(2 * link.fastestRoundTrip, 2 * SECOND);
+    const quiet = link.busy ? 0 : uptime - link.heardAt - Math.min(2 * link.fastestRoundTrip, 2 * SECOND);
     if (quiet >= TIMING.dead) return this.close(link, 'it has fallen silent');
     if (quiet < TIMING.silent || link.state === 'silent') return;
     link.state = 'silent';

@@ -11,18 +11,25 @@ interface Offer {
   hops?: number;
   via?: Link;
   /** Links that could still yield a route: none, one, or several. */
-  hope?: Link | 'several';
+  fallback?: Link | 'several';
 }
 
+/**
+ * `active`: it goes through `via`. `hold-down`: it got worse, and the other offers may be echoes of this node's own.
+ * `grace`: no link offers one, but one is expected. `lost`: there is none.
+ */
+type RouteState = 'active' | 'hold-down' | 'grace' | 'lost';
+
 interface Route extends Offer {
+  state: RouteState;
   holdUntil: number;
-  lostAt?: number;
-  /** This node saw the provider's own link fail, so it passes on no hope that it merely heard of. */
+  graceUntil?: number;
+  /** This node saw the provider's own link fail, so it passes on no fallback that it merely heard of. */
   sawFailure: boolean;
 }
 
 function sameOffer(a: Offer, b: Offer): boolean {
-  return a.audience === b.audience && a.hops === b.hops && a.via === b.via && a.hope === b.hope;
+  return a.audience === b.audience && a.hops === b.hops && a.via === b.via && a.fallback === b.fallback;
 }
 
 /**
@@ -85,13 +92,13 @@ export class Routes {
 
   /** Most offers are one more way to a provider that already has a shorter one and others to spare, and change nothing. */
   offerChanged(holding: Holding, link: Link): void {
-    const { hops = Infinity, via, hope } = this.#routes.get(holding) ?? {};
-    const isSpare = (link.offers.get(holding.key) ?? NO_ROUTE) > hops && link !== via && hope === 'several';
+    const { hops = Infinity, via, fallback } = this.#routes.get(holding) ?? {};
+    const isSpare = (link.offers.get(holding.key) ?? NO_ROUTE) > hops && link !== via && fallback === 'several';
     if (!isSpare) this.update(holding);
   }
 
   update(holding: Holding): void {
-    const { registry, role, runTime } = this.context;
+    const { registry, role } = this.context;
     const route = this.#routeFor(holding);
     const before = { ...route };
     route.audience = this.#audience(holding);
@@ -101,51 +108,49 @@ export class Routes {
       return this.#announce(holding, before, route);
     }
 
-    const best = this.#bestLink(holding, route);
-    const hops = best?.offers.get(holding.key) ?? Infinity;
-    if (route.hops !== undefined && hops > route.hops) {
-      // The remaining offers may lead back through this node. Retract, and let them be retracted in turn.
-      route.hops = undefined;
-      route.holdUntil = runTime + TIMING.holdDown;
-    } else if (best && (runTime >= route.holdUntil || hops === 1)) {
-      Object.assign(route, { hops, via: best, holdUntil: 0, sawFailure: false });
-    }
-
-    route.lostAt = best ? undefined : (route.lostAt ?? runTime);
-    const inGrace = holding.reachable && runTime - (route.lostAt ?? runTime) < TIMING.grace;
-    let expected = false;
-    route.hope = undefined;
-    for (const link of this.context.links) {
-      const offer = link.offers.get(holding.key) ?? NO_ROUTE;
-      if (offer === NO_ROUTE || link.state === 'silent') continue;
-      expected = true;
-      const isFirm = link.state === 'live' && offer !== REROUTING;
-      if (isFirm || (inGrace && (!route.sawFailure || link.state === 'closed')))
-        route.hope = route.hope ? 'several' : link;
-    }
-    const reachable = holding.standing.trusted && (best !== undefined || (inGrace && expected));
-
-    if (route.hops === undefined && reachable) this.#waiting.add(holding);
+    route.state = this.#nextState(holding, route);
+    route.fallback = this.#fallback(holding, route);
+    if (route.state === 'hold-down' || route.state === 'grace') this.#waiting.add(holding);
     else this.#waiting.delete(holding);
     this.#announce(holding, before, route);
-    if (route.hops !== undefined && route.via) this.onRoute(holding, route.via);
-    if (!isSelf) registry.setReachable(holding, reachable);
+    if (route.state === 'active') this.onRoute(holding, route.via!);
+    if (!isSelf) registry.setReachable(holding, route.state !== 'lost');
+  }
+
+  #nextState(holding: Holding, route: Route): RouteState {
+    const { uptime } = this.context;
+    const best = this.#bestLink(holding, route);
+    const hops = best?.offers.get(holding.key) ?? Infinity;
+    const gotWorse = hops > (route.hops ?? Infinity);
+    if (gotWorse) Object.assign(route, { hops: undefined, holdUntil: uptime + TIMING.holdDown });
+    route.graceUntil = best ? undefined : (route.graceUntil ?? uptime + TIMING.grace);
+    if (!best) {
+      const isExpected = holding.standing.trusted && holding.reachable && this.#offering(holding).length > 0;
+      return isExpected && uptime < route.graceUntil! ? 'grace' : 'lost';
+    }
+    if (gotWorse || (uptime < route.holdUntil && hops > 1)) return 'hold-down';
+    Object.assign(route, { hops, via: best, holdUntil: 0, sawFailure: false });
+    return 'active';
+  }
+
+  #fallback(holding: Holding, { state, sawFailure }: Route): Offer['fallback'] {
+    const [first, second] = this.#offering(holding).filter((link) => {
+      const isFirm = link.state === 'live' && link.offers.get(holding.key) !== REROUTING;
+      return isFirm || (state !== 'lost' && (!sawFailure || link.state === 'closed'));
+    });
+    return second ? 'several' : first;
+  }
+
+  /** The links that have a route or expect one, and those being redialled that had one. */
+  #offering({ key }: Holding): Link[] {
+    return [...this.context.links].filter(
+      (link) => link.state !== 'silent' && (link.offers.get(key) ?? NO_ROUTE) > NO_ROUTE,
+    );
   }
 
   #routeFor(holding: Holding): Route {
-    let route = this.#routes.get(holding);
-    if (!route) {
-      route = {
-        audience: 'nobody',
-        hops: undefined,
-        via: undefined,
-        hope: undefined,
-        holdUntil: 0,
-        lostAt: undefined,
-        sawFailure: false,
-      };
-      this.#routes.set(holding, route);
-    }
+    const route = this.#routes.get(holding) ?? { state: 'lost', audience: 'nobody', holdUntil: 0, sawFailure: false };
+    this.#routes.set(holding, route);
     return route;
   }
 
@@ -170,11 +175,11 @@ export class Routes {
     return best;
   }
 
-  #offerTo(link: Link, holding: Holding, { audience, hops, via, hope }: Offer): number | null {
+  #offerTo(link: Link, holding: Holding, { audience, hops, via, fallback }: Offer): number | null {
     if (audience === 'nobody' || (audience === 'trusted' && !link.trusted)) return null;
     if (!link.hello || (link.isNode && link.key === holding.key)) return null;
     if (hops !== undefined && link !== via) return hops < MAX_HOPS ? hops + 1 : NO_ROUTE;
-    return hope && hope !== link ? REROUTING : NO_ROUTE;
+    return fallback && fallback !== link ? REROUTING : NO_ROUTE;
   }
 
   #announce(holding: Holding, before: Offer, after: Offer): void {
