@@ -19,8 +19,6 @@ export interface Held extends Entry, Searchable {
   expiresAt: number;
   /** Whether watchers have been told of it. */
   shown: boolean;
-  /** Set once it has left the index. */
-  removed: boolean;
 }
 
 /** Keeps out every descriptor of one service dated `version` or earlier, for as long as one could be valid. */

@@ -93,8 +93,8 @@ export class Registry extends EventEmitter<RegistryEvents> {
     return this.search(query, this.#isShown(also));
   }
 
-  /** The same, as a promise where there are too many to pass over in one turn. */
-  findInSlices(query: ServiceQuery, also?: (held: Held) => boolean): Held[] | Promise<Held[]> {
+  /** The same, without stalling the node however many there are. */
+  findInSlices(query: ServiceQuery, also?: (held: Held) => boolean): Promise<Held[]> {
     return this.index.findInSlices(query, this.#isShown(also), this.holdings.get(query.provider ?? ''));
   }
 
@@ -206,7 +206,6 @@ export class Registry extends EventEmitter<RegistryEvents> {
       foldedName: foldedName === name ? name : foldedName,
       providerPubkey: holding.key,
       shown: false,
-      removed: false,
     };
     if (old) {
       this.#unlink(old);
