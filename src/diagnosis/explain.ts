@@ -1,10 +1,10 @@
-import { SECOND, formatDuration } from '../util/duration.js';
+import { SECOND } from '../util/duration.js';
 import { LIMITS } from '../model/limits.js';
 import { peerIdOf } from '../model/peer-id.js';
 import { matcher } from '../model/query.js';
 import type { ServiceQuery } from '../model/types.js';
 import type { Absence } from '../registry/absences.js';
-import { HINTS, allowCommand } from './wording/hints.js';
+import { HINTS, allowCommand, skewHint } from './wording/hints.js';
 import type { Source } from '../node/node.js';
 import type { Peering } from '../node/peering.js';
 import type { Registry } from '../registry/registry.js';
@@ -142,13 +142,7 @@ export async function explain({ home, peering }: Source, given: ServiceQuery, as
     const standing = trust.standing(key);
     const offset = peering.peers.links.find((link) => link.key === key)?.clockOffset ?? 0;
     if (!standing.trusted) add(standing.reason, key, name);
-    else if (Math.abs(offset) > LIMITS.clockSkew)
-      add(
-        'clock-skew',
-        key,
-        name,
-        `Its clock is ${formatDuration(Math.abs(offset))} ${offset > 0 ? 'ahead of' : 'behind'} ours.`,
-      );
+    else if (Math.abs(offset) > LIMITS.clockSkew) add('clock-skew', key, name, skewHint(offset));
     else if (!['untrusted', 'blocked', 'trust-expired'].includes(absent.reason))
       add(absent.reason, key, name, HINTS[absent.reason]({ key, id }, trust));
   }

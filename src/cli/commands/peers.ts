@@ -1,3 +1,4 @@
+import type { PeerReport } from '../../diagnosis/peer-reports.js';
 import { call } from '../../client/call.js';
 import { SECOND } from '../../util/duration.js';
 import { subcommand, type Define } from '../command.js';
@@ -19,6 +20,18 @@ function absence(out: Output, lastSeen: number | undefined): string {
   return out.isTerminal && Date.now() - lastSeen < SECOND ? 'just lost' : `seen ${when(out, lastSeen)}`;
 }
 
+function rowOf(out: Output, { publicKey, connected, roundTripMs, ...peer }: PeerReport): string[] {
+  const [address = ''] = peer.multiaddrs;
+  return [
+    publicKey ? who(out, publicKey, peer.label) : '',
+    connected ? 'connected' : absence(out, peer.lastSeen),
+    peer.trusted ? 'yes' : (out.isTerminal && peer.distrust) || 'no',
+    connected && roundTripMs !== undefined ? `${roundTripMs}ms` : '',
+    out.isTerminal ? address.replace(/^\/(?:ip4|dns)\/([^/]+)\/tcp\/(\d+)$/, '$1:$2') : address,
+    peer.lastError ?? '',
+  ];
+}
+
 export const peers: Define = (program, session) => {
   subcommand(program, 'peers', {
     summary: 'List connected and remembered peers',
@@ -32,31 +45,8 @@ export const peers: Define = (program, session) => {
         return out.result(forgotten, () => out.lines(`forgot ${forgotten.publicKey}`));
       }
       const { peers: all } = await call(target, 'peers', {});
-      const rows = all.map(
-        ({
-          publicKey,
-          label,
-          connected,
-          trusted,
-          distrust,
-          roundTripMs,
-          multiaddrs: [address = ''],
-          lastSeen,
-          lastError,
-        }) => [
-          publicKey ? who(out, publicKey, label) : '',
-          connected ? 'connected' : absence(out, lastSeen),
-          trusted ? 'yes' : out.isTerminal && distrust ? distrust : 'no',
-          connected && roundTripMs !== undefined ? `${roundTripMs}ms` : '',
-          out.isTerminal ? address.replace(/^\/(?:ip4|dns)\/([^/]+)\/tcp\/(\d+)$/, '$1:$2') : address,
-          lastError ?? '',
-        ],
-      );
-      await out.result(all, () =>
-        out.table(
-          { columns: COLUMNS, rows },
-          'No peers. Add one with "leyline serve --peer ADDR" or "leyline join TOKEN".',
-        ),
-      );
+      const rows = all.map((peer) => rowOf(out, peer));
+      const none = 'No peers. Add one with "leyline serve --peer ADDR" or "leyline join TOKEN".';
+      await out.result(all, () => out.table({ columns: COLUMNS, rows }, none));
     });
 };

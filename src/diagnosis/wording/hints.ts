@@ -1,4 +1,5 @@
 /** What to do about each cause of a missing service. */
+import { formatDuration } from '../../util/duration.js';
 import { scopeFault, type Trust } from '../../trust/trust.js';
 import type { Absence } from '../../registry/absences.js';
 import { withIssuers } from '../../node/fleet/membership.js';
@@ -34,6 +35,9 @@ function expiryHint({ key }: Missing, trust: Trust): string {
     ? `Its allow ran out. Renew it with: ${allowCommand(lapsed.publicKey)}`
     : 'Its membership ran out. It must join again, with a token from: leyline invite';
 }
+
+export const skewHint = (offset: number): string =>
+  `Its clock is ${formatDuration(Math.abs(offset))} ${offset > 0 ? 'ahead of' : 'behind'} ours.`;
 
 export const HINTS: Record<Absence, (missing: Missing, trust: Trust) => string> = {
   untrusted: ({ key }) => allowCommand(key),

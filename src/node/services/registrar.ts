@@ -10,7 +10,6 @@ import { registrationKey, signedSize, type Service } from '../../model/service.j
 import { inSlices, mapInSlices } from '../../util/slices.js';
 import { quote } from '../../util/text.js';
 import type { ServiceQuery } from '../../model/types.js';
-import { sorted } from '../../util/sorted.js';
 import type { Registry } from '../../registry/registry.js';
 import type { Publisher } from '../../sync/publisher.js';
 import { Monitor } from './health.js';
@@ -150,17 +149,15 @@ export class Registrar {
   ): Promise<Registration[]> {
     const matches = matcher(query);
     const providerPubkey = this.registry.trust.self;
-    const found = sorted<Searchable & { registration: Registration }>(compareServices);
+    const found: (Searchable & { registration: Registration })[] = [];
     await inSlices(this.byId.values(), (registration) => {
       if (!accept(registration)) return;
       const { name, tags, metadata } = registration.service;
       const candidate = { id: registration.id, providerPubkey, name, tags, metadata, registration };
-      if (matches(candidate)) found.set(candidate, undefined);
+      if (matches(candidate)) found.push(candidate);
     });
-    return found
-      .keysArray()
-      .slice(0, query.limit)
-      .map(({ registration }) => registration);
+    found.sort(compareServices);
+    return found.slice(0, query.limit).map(({ registration }) => registration);
   }
 
   /** The advertised descriptor, or else one signed just to be shown. */
@@ -177,20 +174,13 @@ export class Registrar {
 
   /** A name alone means every instance of it. */
   #select({ service, instance }: Selector): Registration[] {
-    const exact =
-      this.byId.get(service.toLowerCase()) ??
-      (instance && this.byKey.get(registrationKey({ name: service, instance })));
-    const found = exact
-      ? [exact]
-      : [...this.byId.values()].filter(
-          ({ service: each }) => each.name === service && (!instance || each.instance === instance),
-        );
+    const exact = this.byId.get(service.toLowerCase());
+    const isMeant = (each: Service): boolean => each.name === service && (!instance || each.instance === instance);
+    const found = exact ? [exact] : [...this.byId.values()].filter((each) => isMeant(each.service));
     if (found.length > 0) return found;
     const which = instance ? ` with instance ${quote(instance)}` : '';
-    const meant = nearMiss(
-      service,
-      [...this.byId.values()].map((each) => each.service.name),
-    );
+    const names = [...this.byId.values()].map((each) => each.service.name);
+    const meant = nearMiss(service, names);
     throw new LeylineError(
       'not-found',
       `no service named ${quote(service)}${which} is registered here`,
