@@ -6,7 +6,7 @@ import type { ServiceQuery } from '../model/types.js';
 import type { Absence } from '../registry/absences.js';
 import { HINTS, allowCommand, skewHint } from './wording/hints.js';
 import type { Source } from '../node/node.js';
-import type { Peering } from '../node/peering.js';
+import { TWIN_REPORT_LASTS, type Peering } from '../node/peering.js';
 import type { Registry } from '../registry/registry.js';
 import type { Link } from '../sync/link.js';
 import type { Trust } from '../trust/trust.js';
@@ -147,6 +147,8 @@ export async function explain({ home, peering }: Source, given: ServiceQuery, as
       add(absent.reason, key, name, HINTS[absent.reason]({ key, id }, trust));
   }
 
+  for (const { key, contestedAt } of registry.holdings.values())
+    if (now - contestedAt < TWIN_REPORT_LASTS && (query.provider ?? key) === key) add('duplicate-key', key);
   const named = new Set(hidden.map(({ providerPubkey }) => providerPubkey));
   for (const [reason, key] of absentProviders(peering, query)) if (!named.has(key)) add(reason, key);
   return hidden;

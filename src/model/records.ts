@@ -1,4 +1,5 @@
-/** The three kinds of record that a provider signs about itself, and that replication carries. */
+/** The records that a provider signs about itself, and that replication carries. Unknown fields are signed and kept. */
+import { createHash } from 'node:crypto';
 import * as v from 'valibot';
 import { LIMITS } from './limits.js';
 import { isObject, mapOf } from '../util/schema.js';
@@ -7,6 +8,7 @@ import { encode, type Encoded } from './signing.js';
 import type { ServiceDescriptor } from './types.js';
 
 const upTo = (most: number): v.GenericSchema<string> => v.pipe(v.string(), v.maxLength(most));
+const Ttl = v.pipe(v.number(), v.finite(), v.gtValue(0));
 
 const DescriptorSchema = v.object({
   id: Id,
@@ -17,13 +19,13 @@ const DescriptorSchema = v.object({
   providerPeerId: upTo(128),
   multiaddrs: Addresses,
   advertisedAt: Time,
-  ttl: v.pipe(v.number(), v.finite(), v.gtValue(0)),
+  ttl: Ttl,
   metadata: mapOf(upTo(LIMITS.metadataKey), upTo(LIMITS.metadataValue), LIMITS.metadataEntries),
   signature: Signature,
 });
 
 /** Voids every descriptor of one service dated `at` or earlier. It matters `until` the last of them would expire. */
-export const WithdrawalSchema = v.strictObject({
+export const WithdrawalSchema = v.object({
   kind: v.literal('withdrawal'),
   provider: Key,
   id: Id,
@@ -34,7 +36,7 @@ export const WithdrawalSchema = v.strictObject({
 });
 
 /** Says whether a provider's node is running and where, and voids its descriptors dated before `floor`. */
-export const PresenceSchema = v.strictObject({
+export const PresenceSchema = v.object({
   kind: v.literal('presence'),
   provider: Key,
   version: Time,
@@ -50,6 +52,23 @@ export const PresenceSchema = v.strictObject({
   signature: Signature,
 });
 
+/**
+ * Anything else that a provider has to say. A note has a slot of its own, and is renewed, withdrawn and expired as a
+ * descriptor is. Every node holds it and passes it on, whether or not it knows the topic.
+ */
+const NoteSchema = v.object({
+  kind: v.literal('note'),
+  provider: Key,
+  id: Id,
+  advertisedAt: Time,
+  ttl: Ttl,
+  topic: upTo(32),
+  body: v.custom<Record<string, unknown>>(isObject),
+  signature: Signature,
+});
+
+export type Note = v.InferOutput<typeof NoteSchema>;
+export type NoteContent = Pick<Note, 'topic' | 'body' | 'ttl'>;
 export type Withdrawal = v.InferOutput<typeof WithdrawalSchema>;
 export type Presence = v.InferOutput<typeof PresenceSchema>;
 
@@ -59,12 +78,22 @@ export const PRESENCE_SLOT = 'presence';
 /** A record whose shape has been checked, with the fields that order it. */
 export type ParsedRecord = { provider: string; slot: string; version: number } & (
   | { kind: 'descriptor'; record: ServiceDescriptor }
+  | { kind: 'note'; record: Note }
   | { kind: 'withdrawal'; record: Withdrawal }
   | { kind: 'presence'; record: Presence }
 );
 
 export function ofDescriptor(record: ServiceDescriptor): ParsedRecord {
   return { kind: 'descriptor', record, provider: record.providerPubkey, slot: record.id, version: record.advertisedAt };
+}
+
+export function ofNote(record: Note): ParsedRecord {
+  return { kind: 'note', record, provider: record.provider, slot: record.id, version: record.advertisedAt };
+}
+
+/** The ID of a provider's one note on a topic or, with `subject`, of one among several. */
+export function noteId(topic: string, subject = ''): string {
+  return createHash('sha256').update(`${topic}/${subject}`).digest('hex').slice(0, 32);
 }
 
 export function ofNotice(record: Withdrawal | Presence): ParsedRecord {
@@ -77,10 +106,16 @@ export function isDescriptor(value: unknown): value is ServiceDescriptor {
   return v.is(DescriptorSchema, value);
 }
 
+/** Whether a value is of a kind that a later version may add, and so is ignored and not refused. */
+export function isUnknownKind(value: unknown): boolean {
+  return isObject(value) && typeof value.kind === 'string' && !['withdrawal', 'presence', 'note'].includes(value.kind);
+}
+
 /** The record is kept as received, since its unknown fields and key order are signed. */
 export function parseRecord(value: unknown): ParsedRecord | undefined {
   if (!isObject(value)) return undefined;
   if ('providerPubkey' in value) return isDescriptor(value) ? ofDescriptor(value) : undefined;
+  if (v.is(NoteSchema, value)) return ofNote(value);
   return v.is(WithdrawalSchema, value) || v.is(PresenceSchema, value) ? ofNotice(value) : undefined;
 }
 

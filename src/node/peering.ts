@@ -22,7 +22,7 @@ const FIRST_DIALS_WAIT = 1.5 * SECOND;
 const MDNS_ROUND = 150;
 /** A little over a dial's own deadline. */
 export const DIAL_WAIT = 3.5 * SECOND;
-const TWIN_REPORT_LASTS = 3 * TIMING.contest;
+export const TWIN_REPORT_LASTS = 3 * TIMING.contest;
 
 /** How connected peers took a change. */
 export interface Acknowledgements {

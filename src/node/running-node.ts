@@ -1,3 +1,4 @@
+import { NODE_NOTE_ID, nodeNote } from '../model/node-note.js';
 import type { ServiceQuery } from '../model/types.js';
 import type { Network } from '../net/network.js';
 import { Watchers } from '../registry/watchers.js';
@@ -14,6 +15,7 @@ const REMEMBER_EVERY = SECOND;
 /** A node that serves: it listens, advertises its home's services, and keeps a copy of those that it trusts. */
 export class RunningNode implements Node, Source {
   readonly watchers: Watchers;
+  readonly #since = Date.now();
   readonly #remembering = setInterval(() => this.#remember(), REMEMBER_EVERY);
 
   private constructor(
@@ -32,6 +34,7 @@ export class RunningNode implements Node, Source {
     });
     const node = new RunningNode(home, peering);
     peering.replica.start(node.addresses);
+    node.#tell();
     peering.dialKnown();
     home.trustList.watch();
     await Promise.all([home.registrar.start(), peering.firstDials({ mdns: home.settings.mdns })]);
@@ -87,6 +90,10 @@ export class RunningNode implements Node, Source {
     this.#remember();
     await this.peering.stop();
     await this.home.close();
+  }
+
+  #tell(backBy?: number): void {
+    this.home.publisher.offer(NODE_NOTE_ID, nodeNote({ software: LEYLINE_VERSION, since: this.#since, backBy }));
   }
 
   #remember(): void {

@@ -16,7 +16,14 @@ export type Refusal = (typeof REFUSALS)[number];
 
 /** Why a service is not among a node's answers. */
 export type Absence =
-  Refusal | Withdrawal['reason'] | 'out-of-scope' | 'unreachable' | 'stopped' | 'restarted' | 'updated';
+  | Refusal
+  | Withdrawal['reason']
+  | 'out-of-scope'
+  | 'unreachable'
+  | 'stopped'
+  | 'restarted'
+  | 'updated'
+  | 'duplicate-key';
 
 export interface AbsentService {
   reason: Absence;

@@ -1,6 +1,6 @@
 import type { Verifier } from '../model/keys.js';
 import { LIMITS, expiryOf } from '../model/limits.js';
-import { encodeRecord, parseRecord, type ParsedRecord } from '../model/records.js';
+import { encodeRecord, isUnknownKind, parseRecord, type ParsedRecord } from '../model/records.js';
 import type { Encoded } from '../model/signing.js';
 import { batches } from '../util/slices.js';
 import type { Refusal } from './absences.js';
@@ -9,7 +9,7 @@ import type { Registry } from './registry.js';
 /** One batch is stored while the next one's signatures are checked. Small ones leave the node free to answer. */
 const BATCH = 16;
 
-/** `known`: nothing newer than what is held. `own`: signed by this node's key, so for the publisher to judge. */
+/** `known`: nothing newer than what is held, or of no use here. `own`: signed by this node's key, so for the publisher to judge. */
 export type Outcome = 'admitted' | 'known' | 'own' | Refusal;
 
 export interface Decision {
@@ -34,7 +34,7 @@ function screen(registry: Registry, parsed: ParsedRecord, now: number): Outcome 
   const standing = registry.trust.standing(parsed.provider);
   if (!standing.trusted) return standing.reason;
   const isOwn = parsed.provider === registry.trust.self;
-  if (parsed.kind === 'descriptor') {
+  if (parsed.kind === 'descriptor' || parsed.kind === 'note') {
     if (expiryOf(parsed.record) <= now) return 'expired';
     if (parsed.version > now + LIMITS.clockSkew && !isOwn) return 'clock-skew';
   }
@@ -50,13 +50,9 @@ function conclude(
   origin: unknown,
 ): Outcome {
   const holding = registry.holding(parsed.provider);
-  if (parsed.kind === 'descriptor') {
-    if (parsed.record.providerPeerId !== holding.peerId) return 'wrong-peer-id';
-    const replaced = holding.services.get(parsed.slot);
-    const growth = bytes.length - (replaced?.bytes.length ?? 0);
-    const tooMany = !replaced && holding.services.size >= LIMITS.providerServices;
-    if (tooMany || holding.serviceBytes + growth > LIMITS.providerBytes) return 'over-quota';
-  }
+  if (parsed.kind === 'descriptor' && parsed.record.providerPeerId !== holding.peerId) return 'wrong-peer-id';
+  if ((parsed.kind === 'descriptor' || parsed.kind === 'note') && !holding.hasRoomFor(parsed.slot, bytes.length))
+    return 'over-quota';
   if (parsed.provider === registry.trust.self && signsOwn) return 'own';
   registry.store(parsed, bytes, origin);
   return 'admitted';
@@ -77,7 +73,7 @@ function begin(admitter: Admitter, decisions: Decision[], origin: unknown): () =
     const { parsed } = decision;
     const early = parsed && screen(registry, parsed, now);
     const encoded = parsed && !early && encodeRecord(parsed);
-    if (early) decision.outcome = early;
+    if (parsed) decision.outcome = early ?? 'malformed';
     if (encoded) candidates.push({ decision, parsed, encoded });
   }
   const checking = candidates.length > 0 ? verify(candidates.map(({ encoded }) => encoded)) : [];
@@ -104,7 +100,10 @@ function noteRefusals({ absences, clock }: Registry, decisions: Decision[]): voi
 
 /** The one way in for records from other nodes, by either protocol. Gives a decision for each, in order. */
 export async function admit(admitter: Admitter, values: unknown[], origin?: unknown): Promise<Decision[]> {
-  const decisions = values.map((value): Decision => ({ outcome: 'malformed', parsed: parseRecord(value) }));
+  const decisions = values.map((value): Decision => ({
+    outcome: isUnknownKind(value) ? 'known' : 'malformed',
+    parsed: parseRecord(value),
+  }));
   let finishPrevious: (() => Promise<void>) | undefined;
   for (const batch of batches(decisions, BATCH)) {
     const finish = begin(admitter, batch, origin);

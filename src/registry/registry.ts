@@ -2,12 +2,14 @@ import { EventEmitter } from 'node:events';
 import type { Clock } from '../model/clock.js';
 import { LIMITS, expiryOf } from '../model/limits.js';
 import { MINUTE } from '../util/duration.js';
-import { isRenewal, type ParsedRecord, type Presence, type Withdrawal } from '../model/records.js';
+import { isRenewal, type Note, type ParsedRecord, type Presence, type Withdrawal } from '../model/records.js';
 import { compareText, fold } from '../util/text.js';
 import { scopeTest, type Trust } from '../trust/trust.js';
 import type { ServiceDescriptor, ServiceQuery, Share } from '../model/types.js';
 import { Absences, type Absence } from './absences.js';
 import { Holding, type Entry, type Tombstone, type Held } from './holding.js';
+import { nodeFactsIn } from '../model/node-note.js';
+import { Restarts } from './restarts.js';
 import { ServiceIndex } from './service-index.js';
 import { sorted } from '../util/sorted.js';
 
@@ -19,6 +21,8 @@ interface RegistryEvents {
   /** These two must outlive a restart, or an old descriptor could be replayed into a fresh node. */
   tombstone: [holding: Holding, id: string, tombstone: Tombstone | undefined];
   presence: [holding: Holding, before: Presence | undefined];
+  /** A note was stored, new or renewed. */
+  note: [holding: Holding, note: Note];
   /** Nothing is held of the provider any more. */
   forgotten: [holding: Holding];
   /** `work` has more to do. */
@@ -50,6 +54,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
   /** What is left of the slice. Reviews share it, since one event can start them for a thousand providers. */
   #room = WORK_SLICE;
   #prunedAt = 0;
+  readonly restarts: Restarts;
 
   constructor(
     readonly trust: Trust,
@@ -57,6 +62,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
   ) {
     super();
     this.setMaxListeners(0);
+    this.restarts = new Restarts(trust, this.holdings);
     trust.on('change', () => this.#applyTrust());
   }
 
@@ -81,11 +87,12 @@ export class Registry extends EventEmitter<RegistryEvents> {
   /** Lookups ask this for each match, so a block, a stop or an expiry applies at once, however large. */
   whyHidden(held: Held, now: number): Absence | undefined {
     const { standing, presence, inScope, reachable } = held.holding;
-    if (!standing.trusted) return standing.reason;
+    if (!standing.trusted && !(standing.reason === 'rotated' && this.restarts.standsIn(held, now)))
+      return standing.reason;
     if (presence && held.version < presence.floor) return presence.running ? 'restarted' : 'stopped';
     if (held.expiresAt <= now) return 'expired';
     if (inScope && !inScope(held.tags)) return 'out-of-scope';
-    return presence?.running && !reachable ? 'unreachable' : undefined;
+    return presence?.running && !reachable && !this.restarts.isAwaited(held.holding, now) ? 'unreachable' : undefined;
   }
 
   /** The services to answer with. */
@@ -109,6 +116,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
     const print = Number.parseInt(parsed.record.signature.slice(0, 8), 16) | 0;
     let entry: Entry = { slot: parsed.slot, version: parsed.version, bytes, print };
     if (parsed.kind === 'descriptor') entry = this.#storeService(holding, parsed.record, entry);
+    else if (parsed.kind === 'note') entry = this.#storeNote(holding, parsed.record, entry);
     else if (parsed.kind === 'withdrawal') this.#storeWithdrawal(holding, parsed.record, entry);
     else this.#storePresence(holding, parsed.record, entry);
     this.revision++;
@@ -148,8 +156,9 @@ export class Registry extends EventEmitter<RegistryEvents> {
   /** Does a slice of reviewing and expiring. Returns whether more is waiting. */
   work(): boolean {
     this.#room = WORK_SLICE;
-    if (this.#continueReviews()) return true;
     const now = this.clock.now();
+    for (const holding of this.restarts.takeOverdue(now)) this.review(holding);
+    if (this.#continueReviews()) return true;
     for (; this.#room > 0; this.#room--) {
       const first = this.#byExpiry.minKey();
       if (!first || first.expiresAt > now) break;
@@ -191,6 +200,10 @@ export class Registry extends EventEmitter<RegistryEvents> {
       return old;
     }
 
+    for (const { services } of this.restarts.succeededBy(holding.key)) {
+      const standIn = services.get(id);
+      if (standIn) this.#remove(standIn, 'rotated');
+    }
     const foldedName = fold(name);
     const held: Held = {
       slot: id,
@@ -221,9 +234,23 @@ export class Registry extends EventEmitter<RegistryEvents> {
     return held;
   }
 
+  #storeNote(holding: Holding, note: Note, entry: Entry): Entry {
+    const held = { ...entry, note, expiresAt: expiryOf(note) };
+    holding.setNote(note.id, held);
+    const facts = nodeFactsIn(note);
+    if (facts) {
+      holding.node = facts;
+      this.restarts.noted(holding, note, facts, this.clock.now());
+      this.review(holding);
+    }
+    this.emit('note', holding, note);
+    return held;
+  }
+
   #storeWithdrawal(holding: Holding, { id, at, until, reason }: Withdrawal, entry: Entry): void {
     const held = holding.services.get(id);
     if (held && held.version <= at) this.#remove(held, reason);
+    if ((holding.notes.get(id)?.version ?? Infinity) <= at) holding.setNote(id);
     if (reason === 'unregistered') this.absences.clear(holding.key, id);
     this.addTombstone(holding, id, at, until, entry);
   }
@@ -232,8 +259,10 @@ export class Registry extends EventEmitter<RegistryEvents> {
     const before = holding.presence;
     holding.presence = presence;
     holding.presenceEntry = entry;
+    // After a restore a node outbids its old self once. Two that are running go on outbidding each other.
+    if (presence.outbid && before?.outbid) holding.contestedAt = this.clock.now();
     this.emit('presence', holding, before);
-    this.review(holding);
+    for (const each of [holding, ...this.restarts.succeededBy(holding.key)]) this.review(each);
   }
 
   #settle(held: Held, now: number): void {
@@ -257,7 +286,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
   #remove(held: Held, reason: Absence): void {
     this.#unlink(held);
     held.holding.services.delete(held.id);
-    if (reason !== 'restarted') this.absences.note(reason, held);
+    if (reason !== 'restarted' && reason !== 'rotated') this.absences.note(reason, held);
     if (held.shown) this.#show(held, undefined, reason);
   }
 
@@ -297,6 +326,8 @@ export class Registry extends EventEmitter<RegistryEvents> {
         this.#dropTombstone(holding, id);
         if (--room === 0) return true;
       }
+      for (const slot of holding.notes.keys())
+        if (!holding.standing.trusted || !holding.noteAt(slot, now)) holding.setNote(slot);
       const floorMatters = holding.floor + LIMITS.maxTtl > now;
       if (holding.reachable || holding.services.size > 0 || holding.tombstones.size > 0 || floorMatters) continue;
       this.holdings.delete(holding.key);

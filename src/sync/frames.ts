@@ -28,6 +28,8 @@ const Keys = upTo(Key, PROVIDERS_PER_FRAME);
 const byProvider = <T>(value: v.GenericSchema<T>): v.GenericSchema<[string, T][]> =>
   upTo(v.strictTuple([Key, value]), PROVIDERS_PER_FRAME);
 
+const Records = upTo(v.unknown(), RECORDS_PER_FRAME);
+
 const schemas = {
   hello: v.object({ run: Id, running: v.boolean(), time: Time, credentials: Integer }),
   ping: v.object({ time: Time, links: Integer }),
@@ -37,7 +39,7 @@ const schemas = {
   follow: v.object({ follow: byProvider(v.boolean()) }),
   digest: v.object({ salt: Integer, sums: byProvider(Sums) }),
   done: v.object({ done: Keys, refine: Keys }),
-  records: v.object({ records: upTo(v.unknown(), RECORDS_PER_FRAME), more: v.optional(Integer) }),
+  records: v.object({ records: Records, notes: v.optional(Records), more: v.optional(Integer) }),
   have: v.object({ have: byProvider(upTo(v.strictTuple([Slot, Integer]), SLOTS_PER_NOTICE)) }),
   barrier: v.object({}),
   ack: v.object({ refusal: v.optional(v.pipe(v.string(), v.regex(/^[a-z-]{1,32}$/))) }),

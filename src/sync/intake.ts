@@ -68,7 +68,8 @@ export class Intake {
     });
   }
 
-  async takeRecords(link: Link, { records }: FrameOf<'records'>): Promise<void> {
+  async takeRecords(link: Link, frame: FrameOf<'records'>): Promise<void> {
+    const records = [...frame.records, ...(frame.notes ?? [])];
     const { registry } = this.context;
     link.busy = true;
     const decisions = await this.#admit(records, link).finally(() => (link.busy = false));

@@ -1,5 +1,5 @@
 import { joinJson } from '../util/slices.js';
-import type { Holding } from '../registry/holding.js';
+import type { Entry, Holding } from '../registry/holding.js';
 import { sumsOf } from './digest.js';
 import { MAX_BUCKETS, PROVIDERS_PER_FRAME, RECORDS_PER_FRAME, type Frame } from './frames.js';
 
@@ -25,6 +25,13 @@ export interface OutboxContext {
 function weightOf(frame: Frame): number {
   if (frame.kind === 'have') return frame.have.length;
   return frame.kind === 'done' ? frame.done.length + frame.refine.length : 0;
+}
+
+function recordsFrame(entries: Entry[], more: number): Buffer {
+  const records = entries.filter(({ note }) => !note).map(({ bytes }) => bytes);
+  const notes = entries.filter(({ note }) => note).map(({ bytes }) => bytes.toString());
+  const tail = `]${notes.length > 0 ? `,"notes":[${notes.join()}]` : ''}${more > 0 ? `,"more":${more}` : ''}}`;
+  return joinJson('{"kind":"records","records":[', records, tail);
 }
 
 function take<K, V>(map: Map<K, V>, weigh: (value: V) => number = () => 0): [K, V][] {
@@ -109,8 +116,7 @@ export class Outbox {
     const frame = this.#urgent.shift() ?? this.#nextAboutProviders() ?? this.#acks.shift();
     if (frame) return Buffer.from(JSON.stringify(frame));
     const records = this.#nextRecords();
-    const more = this.#queuedSlots > 0 ? `,"more":${this.#queuedSlots}` : '';
-    if (records.length > 0) return joinJson('{"kind":"records","records":[', records, `]${more}}`);
+    if (records.length > 0) return recordsFrame(records, this.#queuedSlots);
     const queued = this.#queue.shift() as Frame | undefined;
     if (queued) this.#queuedSlots -= weightOf(queued);
     return queued && Buffer.from(JSON.stringify(queued));
@@ -130,8 +136,8 @@ export class Outbox {
   }
 
   /** Empty only when the queue is, or has a frame at its head. */
-  #nextRecords(): Buffer[] {
-    const records: Buffer[] = [];
+  #nextRecords(): Entry[] {
+    const records: Entry[] = [];
     const now = this.context.now();
     let bytes = 0;
     for (let batch = this.#queue[0]; batch && 'slots' in batch; batch = this.#queue[0]) {
@@ -141,7 +147,7 @@ export class Outbox {
         const entry = batch.holding.entryAt(batch.slots[batch.next++]!, now);
         this.#queuedSlots--;
         if (!entry || !readable) continue;
-        records.push(entry.bytes);
+        records.push(entry);
         bytes += entry.bytes.length;
       }
       this.#queue.shift();

@@ -2,7 +2,15 @@ import { EventEmitter } from 'node:events';
 import { TOLERABLE_LEAD } from '../model/clock.js';
 import type { Identity } from '../model/keys.js';
 import { LIMITS } from '../model/limits.js';
-import { ofDescriptor, ofNotice, type ParsedRecord, type Presence, type Withdrawal } from '../model/records.js';
+import {
+  ofDescriptor,
+  ofNote,
+  ofNotice,
+  type NoteContent,
+  type ParsedRecord,
+  type Presence,
+  type Withdrawal,
+} from '../model/records.js';
 import { addressesThatFit, type ServiceContent } from '../model/service.js';
 import { sign, type Signed } from '../model/signing.js';
 import { compareText } from '../util/text.js';
@@ -25,7 +33,7 @@ export interface Randomness {
 
 interface Offered {
   id: string;
-  content: ServiceContent;
+  content: ServiceContent | NoteContent;
   version: number;
   due: number;
 }
@@ -48,6 +56,10 @@ export class Publisher extends EventEmitter<PublisherEvents> {
   /** Services to sign again now, because the floor or the addresses have changed. */
   #stale?: Iterator<Offered>;
   #latestDate = 0;
+  /** Between `start` and `stop` or `suspend`. */
+  #isServing = false;
+  /** Set while an earlier incarnation's records are left in force. */
+  #resumedAt?: number;
   #rival?: Presence;
   #contestedAt = -Infinity;
 
@@ -73,18 +85,40 @@ export class Publisher extends EventEmitter<PublisherEvents> {
     return this.share() === 'none';
   }
 
-  /** Announces the node, and voids whatever an earlier incarnation advertised. */
-  start(addresses: string[]): void {
+  /**
+   * Announces the node, and voids whatever an earlier incarnation advertised.
+   * @param resuming leaves that in force until `finishResuming`, for peers that were asked to keep it.
+   */
+  start(addresses: string[], resuming = false): void {
+    const { clock } = this.registry;
     this.#addresses = addressesThatFit(addresses);
-    this.registry.clock.passBeyond(this.#holding.floor - 1);
-    this.#beginAfresh();
+    this.#isServing = true;
+    clock.passBeyond(this.#holding.floor - 1);
+    if (!resuming) return this.#beginAfresh();
+    this.#resumedAt = clock.now();
+    this.#announce({ running: true, floor: this.#holding.floor });
+  }
+
+  /** Voids what the earlier incarnation advertised and this one has not renewed. */
+  finishResuming(): void {
+    if (this.#resumedAt !== undefined) this.#announce({ running: true, floor: this.#resumedAt });
+    this.#resumedAt = undefined;
+  }
+
+  /**
+   * Stops renewing and withdraws nothing. Whatever would expire before the node is back is renewed first.
+   * @returns a date past all that it has signed, from which the next incarnation must go on.
+   */
+  suspend(backBy: number): number {
+    for (const offered of [...this.#offered.values()])
+      if (offered.version + offered.content.ttl < backBy) this.#advertise(offered);
+    this.#stopRenewing();
+    return Math.max(this.registry.clock.now(), this.#latestDate) + 1;
   }
 
   /** Withdraws every service with one record. */
   stop(): void {
-    this.#offered.clear();
-    this.#byDue.clear();
-    this.#stale = this.#rival = undefined;
+    this.#stopRenewing();
     this.#announce({ running: false, floor: Math.max(this.registry.clock.now(), this.#latestDate) + 1 });
   }
 
@@ -97,7 +131,7 @@ export class Publisher extends EventEmitter<PublisherEvents> {
 
   setAddresses(all: string[]): void {
     const addresses = addressesThatFit(all);
-    if (addresses.join() === this.#addresses.join() || !this.#holding.presence?.running) return;
+    if (addresses.join() === this.#addresses.join() || !this.#isServing) return;
     this.#addresses = addresses;
     this.#announce({ running: true, floor: this.#holding.floor });
     this.#signAllAgain();
@@ -124,8 +158,8 @@ export class Publisher extends EventEmitter<PublisherEvents> {
     });
   }
 
-  /** Advertises a service, or its new content, and keeps it renewed. Returns the descriptor. */
-  offer(id: string, content: ServiceContent): Buffer {
+  /** Advertises a service or a note, or its new content, and keeps it renewed. Returns the signed record. */
+  offer(id: string, content: ServiceContent | NoteContent): Buffer {
     const version = this.#drop(id)?.version ?? 0;
     // The more services, the wider their first renewals are spread; they keep that spacing from then on.
     const spread = Math.min(this.#offered.size, content.ttl * (RENEW_AT / 2));
@@ -141,18 +175,19 @@ export class Publisher extends EventEmitter<PublisherEvents> {
   /** After the clock has been rewound. */
   redate(): void {
     this.#latestDate = 0;
-    if (this.#holding.presence?.running && this.#holding.presence.run === this.incarnation) this.#beginAfresh();
+    if (this.#isServing) this.#beginAfresh();
   }
 
   /** Answers a record under this key that this incarnation did not sign: from before a restore, or from a twin. */
   contest(parsed: ParsedRecord): void {
-    if (!this.#holding.presence?.running) return;
+    if (!this.#isServing) return;
     if (parsed.kind === 'presence') {
       if (parsed.record.outbid === this.incarnation && parsed.record.running)
         this.emit('twin', parsed.record.multiaddrs);
       if (parsed.version > (this.#rival?.version ?? 0)) this.#rival = parsed.record;
       return this.#outbidRival();
     }
+    if (parsed.version < (this.#resumedAt ?? 0)) return;
     const offered = this.#offered.get(parsed.slot);
     if (offered) offered.version = Math.max(offered.version, parsed.version);
     else this.#signWithdrawal(parsed.slot, parsed.version, LIMITS.maxTtl, 'unregistered');
@@ -195,8 +230,24 @@ export class Publisher extends EventEmitter<PublisherEvents> {
     offered.due = now + offered.content.ttl * RENEW_AT - TIMING.tick - earlierBy;
     this.#byDue.set(offered, undefined);
     this.#latestDate = Math.max(this.#latestDate, date);
-    const { record, bytes } = this.describe(offered.id, offered.content, date);
+    return this.#store(offered.id, offered.content, date);
+  }
+
+  #store(id: string, content: Offered['content'], advertisedAt: number): Buffer {
+    if ('topic' in content) {
+      const provider = this.identity.publicKey;
+      const { record, bytes } = sign(this.identity, { kind: 'note', provider, id, advertisedAt, ...content });
+      return this.registry.store(ofNote(record), bytes).bytes;
+    }
+    const { record, bytes } = this.describe(id, content, advertisedAt);
     return this.registry.store(ofDescriptor(record), bytes).bytes;
+  }
+
+  #stopRenewing(): void {
+    this.#offered.clear();
+    this.#byDue.clear();
+    this.#stale = this.#rival = this.#resumedAt = undefined;
+    this.#isServing = false;
   }
 
   #drop(id: string): Offered | undefined {
@@ -232,6 +283,7 @@ export class Publisher extends EventEmitter<PublisherEvents> {
   }
 
   #beginAfresh(rival?: Presence): void {
+    this.#resumedAt = undefined;
     this.#announce({ running: true, floor: this.registry.clock.now(), outbid: rival?.run }, rival?.version);
     this.#signAllAgain();
   }

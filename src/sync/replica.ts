@@ -93,8 +93,8 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   }
 
   /** Offers every provider restored from storage. Call it once the node is serving. */
-  start(addresses: string[]): void {
-    this.publisher.start(addresses);
+  start(addresses: string[], resuming = false): void {
+    this.publisher.start(addresses, resuming);
     for (const holding of this.registry.holdings.values()) this.#routes.update(holding);
   }
 
