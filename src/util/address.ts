@@ -1,5 +1,5 @@
 /** Addresses as text. Any command may load this, so what needs a library is in multiaddr.ts. */
-import { isIP } from 'node:net';
+import { BlockList, isIP } from 'node:net';
 
 export interface HostPort {
   host: string;
@@ -47,4 +47,28 @@ export function endpointOf(url: string | undefined): (HostPort & { scheme?: stri
   const { hostname, port, protocol } = new URL(url);
   const endpoint = parseHostPort(`${hostname}:${port || (DEFAULT_PORTS[protocol] ?? 0)}`);
   return endpoint && { ...endpoint, scheme: protocol.slice(0, -1) };
+}
+
+const HOST_ONLY_RANGES = ['127.0.0.0/8', '0.0.0.0/8', '169.254.0.0/16', '::/127', 'fe80::/10'];
+let hostOnly: BlockList | undefined;
+
+const familyOf = (address: string): 'ipv4' | 'ipv6' => (isIP(address) === 4 ? 'ipv4' : 'ipv6');
+
+function blockListOf(ranges: string[]): BlockList {
+  const list = new BlockList();
+  for (const [network = '', bits] of ranges.map((range) => range.split('/')))
+    list.addSubnet(network, Number(bits), familyOf(network));
+  return list;
+}
+
+/** Loopback, unspecified and link-local addresses, and `localhost`: on another host they mean something else. */
+export function isHostOnly(host: string): boolean {
+  if (!isIP(host)) return /(^|\.)localhost\.?$/.test(host);
+  hostOnly ??= blockListOf(HOST_ONLY_RANGES);
+  return hostOnly.check(host, familyOf(host));
+}
+
+export function isHostOnlyUrl(url: string | undefined): boolean {
+  const endpoint = endpointOf(url);
+  return endpoint ? isHostOnly(endpoint.host) : /^(file|(\w+\+)?unix):/i.test(url ?? '');
 }

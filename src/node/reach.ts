@@ -1,0 +1,37 @@
+/** Whether a service's URL can work from where the caller is. */
+import { hostPortOf, isHostOnlyUrl, isRelayed } from '../util/address.js';
+import { hostMark, isOwnAddress } from '../home/this-host.js';
+import type { Held } from '../registry/holding.js';
+
+/** `local` is a program on this node's host. */
+export type Caller = 'local' | 'remote';
+
+/** @param clientAddress undefined for a client on a Unix socket. */
+export function callerAt(clientAddress: string | undefined): Caller {
+  return clientAddress === undefined || isOwnAddress(clientAddress) ? 'local' : 'remote';
+}
+
+function isFromThisHost({ bytes, providerPubkey }: Held): boolean {
+  const { host, multiaddrs } = JSON.parse(bytes.toString()) as { host?: unknown; multiaddrs: string[] };
+  const mark = hostMark(providerPubkey);
+  if (mark && host) return host === mark;
+  // Without a mark on both sides, its addresses are the best evidence. One in common proves nothing: bridges share them.
+  const direct = multiaddrs.filter((address) => !isRelayed(address));
+  return direct.length > 0 && direct.every((address) => isOwnAddress(hostPortOf(address).host));
+}
+
+/** Whether each service's URL works on every host, only on this one, or only on another. A new URL is a new `Held`. */
+const reaches = new WeakMap<Held, 'everywhere' | 'here' | 'elsewhere'>();
+
+/**
+ * False where the URL would lead the caller to itself, or nowhere: a loopback, unspecified or link-local address, or a
+ * socket's path, of another host than the caller's. True for a service with no URL.
+ */
+export function worksFor(held: Held, caller: Caller): boolean {
+  if (!reaches.has(held)) {
+    if (isHostOnlyUrl(held.metadata.url)) reaches.set(held, isFromThisHost(held) ? 'here' : 'elsewhere');
+    else reaches.set(held, 'everywhere');
+  }
+  const reach = reaches.get(held);
+  return reach === 'everywhere' || (reach === 'here' && caller === 'local');
+}
