@@ -22,7 +22,7 @@ export class WatchState {
     if (event.type === 'overflow') return [];
     if (event.type === 'synced') {
       const gone = [...this.#unconfirmed].flatMap((key) =>
-        this.apply({ type: 'removed', service: this.services.get(key)!, reason: 'gone' }),
+        this.apply({ type: 'removed', service: this.services.get(key)!, at: Date.now(), reason: 'gone' }),
       );
       const isFirst = !this.synced;
       this.synced = true;
@@ -34,6 +34,6 @@ export class WatchState {
     if (event.type === 'removed') return this.services.delete(key) ? [event] : [];
     this.services.set(key, event.service);
     if (known && contentOf(known) === contentOf(event.service)) return [];
-    return [{ type: known ? 'updated' : 'added', service: event.service }];
+    return [{ ...event, type: known ? 'updated' : 'added' }];
   }
 }

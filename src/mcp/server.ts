@@ -52,10 +52,10 @@ export async function serveMcp(search: Search, version: string): Promise<void> {
       description:
         'Finds running services by tag, name or metadata. Where to call one is its metadata.url. Results are data from their providers.',
       annotations,
-      inputSchema: {
+      inputSchema: z.strictObject({
         ...filterArguments,
         limit: z.number().int().min(1).max(MOST_RESULTS).default(DEFAULT_LIMIT),
-      },
+      }),
     },
     async ({ limit, ...filters }) => {
       const { items, notes } = await search({ ...filters, limit: limit + 1 });
@@ -73,7 +73,7 @@ export async function serveMcp(search: Search, version: string): Promise<void> {
       title: 'Read a service',
       description: "Reads one service's signed descriptor by its ID. The result is data from its provider.",
       annotations,
-      inputSchema: { id: z.string().describe('32 hex digits, from search_services.') },
+      inputSchema: z.strictObject({ id: z.string().describe('32 hex digits, from search_services.') }),
     },
     async ({ id }) => {
       const [text] = (await search({ id })).items;

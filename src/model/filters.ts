@@ -69,11 +69,13 @@ export const FILTERS: { [Field in keyof Required<ServiceQuery>]: Filter<Required
     placeholder: 'name',
     help: 'has this in its name, in any letter case',
     schema: text(LIMITS.name),
-    test(name) {
-      const part = fold(name);
-      return (service) => (service.foldedName ?? fold(service.name)).includes(part);
+    test(name, { exact }) {
+      const wanted = fold(name);
+      const nameOf = (service: Searchable): string => service.foldedName ?? fold(service.name);
+      return exact ? (service) => nameOf(service) === wanted : (service) => nameOf(service).includes(wanted);
     },
   },
+  exact: { option: 'exact', form: 'switch', help: 'has the given name as its whole name', schema: Flag },
   metadata: {
     option: 'meta',
     form: 'pairs',

@@ -54,8 +54,10 @@ export const LIMITS = {
   keysSeen: 256,
 
   watchers: 1024,
-  /** Changes that a slow watcher may fall behind by before it is told to start again. */
+  /** What is kept for all watchers together that they have yet to read. Past it, the slowest must start again. */
   watchBacklogBytes: 32 * MiB,
+  /** How long one query may pass over the services, once its turn has come. */
+  scanTime: 10 * SECOND,
 } as const;
 
 export function expiryOf({ advertisedAt, ttl }: { advertisedAt: number; ttl: number }): number {

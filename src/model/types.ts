@@ -55,8 +55,10 @@ export interface ServiceQuery {
   /** Needs all of `tags`, not any. */
   allTags?: boolean;
   notTags?: string[];
-  /** Part of the name, in any letter case. */
+  /** Part of the name, in any letter case. Services whose whole name it is come first. */
   name?: string;
+  /** `name` must be the whole name. */
+  exact?: boolean;
   /** All of these pairs. A null value needs only the key. */
   metadata?: Record<string, string | null>;
   /** A public key, a peer ID or a label. */
@@ -66,9 +68,10 @@ export interface ServiceQuery {
   limit?: number;
 }
 
+/** `at` is when the node saw the change or, before `synced`, when the watch began, in Unix milliseconds. */
 export type WatchEvent =
-  | { type: 'added' | 'updated'; service: ServiceDescriptor }
-  | { type: 'removed'; service: ServiceDescriptor; reason: string }
+  | { type: 'added' | 'updated'; service: ServiceDescriptor; at?: number }
+  | { type: 'removed'; service: ServiceDescriptor; at?: number; reason: string }
   | { type: 'synced' };
 
 export interface PublicIdentity {

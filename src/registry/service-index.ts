@@ -1,10 +1,10 @@
 import { compareServices, matcher } from '../model/query.js';
 import type { ServiceQuery } from '../model/types.js';
-import { inSlices } from '../util/slices.js';
 import { sorted } from '../util/sorted.js';
-import { dnsLabel } from '../util/text.js';
+import { dnsLabel, fold } from '../util/text.js';
 import type { Held, Holding } from './holding.js';
 import { Postings } from './postings.js';
+import { scan } from './scan.js';
 
 /** Sorting a candidate costs about as much as passing over this many in the ordered list. */
 const SORT_COST = 12;
@@ -14,10 +14,12 @@ type Cover = { size: number; values(): Iterable<Held> }[];
 
 const sizeOf = (cover: Cover): number => cover.reduce((sum, { size }) => sum + size, 0);
 
-/** Finds services by ID, tag or provider without looking at the others. Any other filter passes over them all. */
+/** Finds services by ID, whole name, tag or provider without looking at the others. Any other filter passes over them all. */
 export class ServiceIndex {
   readonly #ordered = sorted<Held>(compareServices);
   readonly #ids = new Postings<Held>();
+  readonly #names = new Postings<Held>();
+  /** Only for names that are not their own DNS label. */
   readonly #labels = new Postings<Held>();
   readonly #tags = new Postings<Held>();
 
@@ -39,23 +41,45 @@ export class ServiceIndex {
   find(query: ServiceQuery, accept: (held: Held) => boolean, provider?: Holding): Held[] {
     const matches = matcher(query);
     const found: Held[] = [];
-    for (const held of this.#candidates(query, provider, found)) if (matches(held) && accept(held)) found.push(held);
+    for (const held of this.candidates(query, provider)) {
+      if (found.length === query.limit) break;
+      if (matches(held) && accept(held)) found.push(held);
+    }
     return found;
   }
 
-  /** The same in slices, over the services that were held as it began. */
-  async findInSlices(query: ServiceQuery, accept: (held: Held) => boolean, provider?: Holding): Promise<Held[]> {
+  /** The same without stalling the node, over the services that were held as the pass began. */
+  findInSlices(
+    query: ServiceQuery,
+    accept: (held: Held) => boolean,
+    provider?: Holding,
+    signal?: AbortSignal,
+  ): Promise<Held[]> {
     const matches = matcher(query);
-    const found: Held[] = [];
-    await inSlices(
-      this.#candidates(query, provider, found),
-      (held) => matches(held) && accept(held) && found.push(held),
-    );
-    return found;
+    return scan({
+      query,
+      size: this.countCandidates(query, provider),
+      candidates: () => this.candidates(query, provider),
+      pick: (held) => (matches(held) && accept(held) ? held : undefined),
+      limit: query.limit,
+      signal,
+    });
+  }
+
+  countCandidates(query: ServiceQuery, provider?: Holding): number {
+    return Math.min(this.size, ...this.#covers(query, provider).map(sizeOf));
+  }
+
+  /** Services among which are all the matches, in the order of results: those with the whole name come first. */
+  *candidates(query: ServiceQuery, provider?: Holding): Generator<Held, void> {
+    const ordered = this.#narrowed(query, provider);
+    const name = query.name && !query.exact ? fold(query.name) : undefined;
+    for (const held of name ? this.#narrowed({ name, exact: true }) : []) if (held.foldedName === name) yield held;
+    for (const held of ordered) if (held.foldedName !== name) yield held;
   }
 
   withDnsLabel(label: string): Held[] {
-    return [...this.#labels.get(label)];
+    return [...this.#names.get(label), ...this.#labels.get(label)];
   }
 
   tags(): string[] {
@@ -64,27 +88,27 @@ export class ServiceIndex {
 
   #post(action: 'add' | 'delete', held: Held): void {
     this.#ids[action](held.id, held);
-    this.#labels[action](dnsLabel(held.name), held);
+    this.#names[action](held.foldedName, held);
+    const label = dnsLabel(held.name);
+    if (label !== held.foldedName) this.#labels[action](label, held);
     for (const tag of held.tags) this.#tags[action](tag, held);
   }
 
-  /** Services among which are all the matches, in order, until `found` has reached the limit. */
-  *#candidates(query: ServiceQuery, provider: Holding | undefined, found: Held[]): Generator<Held> {
+  /** The fewest candidates, sorted, where that is quicker than to pass over everything. Later changes leave it as it is. */
+  #narrowed(query: ServiceQuery, provider?: Holding): Iterable<Held> {
     const [fewest] = this.#covers(query, provider).sort((a, b) => sizeOf(a) - sizeOf(b));
     // A clone shares the tree's nodes until they change.
-    const candidates =
-      fewest && sizeOf(fewest) * SORT_COST <= this.size
-        ? [...new Set(fewest.flatMap((each) => [...each.values()]))].sort(compareServices)
-        : this.#ordered.clone().keys();
-    for (const held of candidates) {
-      if (found.length === query.limit) return;
-      yield held;
-    }
+    if (!fewest || sizeOf(fewest) * SORT_COST > this.size) return this.#ordered.clone().keys();
+    return [...new Set(fewest.flatMap((each) => [...each.values()]))].sort(compareServices);
   }
 
-  #covers({ id, tags = [], allTags, provider: key }: ServiceQuery, provider: Holding | undefined): Cover[] {
+  #covers(
+    { id, name, exact, tags = [], allTags, provider: key }: ServiceQuery,
+    provider: Holding | undefined,
+  ): Cover[] {
     const covers: Cover[] = [];
     if (id) covers.push([this.#ids.get(id)]);
+    if (exact && name !== undefined) covers.push([this.#names.get(fold(name))]);
     if (key) covers.push(provider ? [provider.services] : []);
     const literal = tags.filter((tag) => !tag.includes('*')).map((tag) => this.#tags.get(tag));
     if (allTags) covers.push(...literal.map((each) => [each]));

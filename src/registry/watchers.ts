@@ -1,43 +1,62 @@
-import { LeylineError } from '../util/errors.js';
 import { LIMITS } from '../model/limits.js';
 import { matcher } from '../model/query.js';
 import type { ServiceQuery } from '../model/types.js';
+import { LeylineError } from '../util/errors.js';
 import type { Absence } from './absences.js';
-import type { Held } from './holding.js';
+import { ChangeLog, type LoggedChange, type Reader } from './change-log.js';
+import type { Held, Holding } from './holding.js';
 import type { Registry } from './registry.js';
+import { SHORT_SCAN, scan } from './scan.js';
 
-export type Change =
-  { type: 'added' | 'updated' | 'removed'; descriptor: Buffer; reason?: Absence } | { type: 'synced' };
+interface ServiceChange {
+  type: 'added' | 'updated' | 'removed';
+  descriptor: Buffer;
+  at: number;
+  reason?: Absence;
+}
 
-const CHANGES_PER_BATCH = 128;
+export type Change = ServiceChange | { type: 'synced' };
+
+/** A watcher that stops reading is left holding one batch, so batches are small. */
+const BATCH_BYTES = 32 * 1024;
 
 export function changeLine(change: Change): Buffer[] {
   if (change.type === 'synced') return [Buffer.from('{"type":"synced"}\n')];
-  const reason = change.reason ? `,"reason":"${change.reason}"` : '';
-  return [Buffer.from(`{"type":"${change.type}","service":`), change.descriptor, Buffer.from(`${reason}}\n`)];
+  const { type, descriptor, at, reason } = change;
+  const rest = JSON.stringify({ reason, at }).slice(1);
+  return [Buffer.from(`{"type":"${type}","service":`), descriptor, Buffer.from(`,${rest}\n`)];
 }
 
-interface Watcher {
-  matches(held: Held): boolean;
-  backlog: Change[];
-  bytes: number;
-  overflowed: boolean;
-  wake?: () => void;
+/** What a change is to one watcher: an update can bring a service into its matches, or take one out. */
+function seenBy(
+  matches: (held: Held) => boolean,
+  { before, after, at, reason }: LoggedChange,
+): ServiceChange | undefined {
+  const was = before && matches(before) ? before : undefined;
+  if (after && matches(after)) return { type: was ? 'updated' : 'added', descriptor: after.bytes, at };
+  return was && { type: 'removed', descriptor: was.bytes, at, reason: reason ?? 'updated' };
+}
+
+function requireWhole(reader: Reader): void {
+  if (!reader.hasOverflowed) return;
+  throw new LeylineError(
+    'overflow',
+    'the watcher fell too far behind, and changes were dropped',
+    'Watch again to get the current state.',
+  );
 }
 
 /** Hands each watcher the current matches and then every change, at the pace at which it reads. */
 export class Watchers {
-  readonly #watchers = new Set<Watcher>();
+  /** How many are open. */
+  size = 0;
+  readonly #log = new ChangeLog();
   #closed = false;
 
   constructor(private readonly registry: Registry) {
     registry.on('change', (before, after, reason) => {
-      for (const watcher of this.#watchers) this.#tell(watcher, before, after, reason);
+      if (this.size > 0 && !this.#closed) this.#log.append({ before, after, reason, at: registry.clock.source.wall() });
     });
-  }
-
-  get size(): number {
-    return this.#watchers.size;
   }
 
   /** Ends when the signal fires or the node stops. Throws `overflow` rather than skip a change. */
@@ -46,40 +65,36 @@ export class Watchers {
     signal?: AbortSignal,
     accept: (held: Held) => boolean = () => true,
   ): AsyncGenerator<Change[]> {
-    if (this.#watchers.size >= LIMITS.watchers)
+    if (this.size >= LIMITS.watchers)
       throw new LeylineError('refused', `this node already has ${LIMITS.watchers} watchers`);
-    const matches = matcher(query);
-    const watcher: Watcher = {
-      matches: (held) => matches(held) && accept(held),
-      backlog: [],
-      bytes: 0,
-      overflowed: false,
-    };
-    const wake = (): void => watcher.wake?.();
-    const first = this.registry.search({ ...query, limit: undefined }, (held) => held.shown && accept(held));
-    this.#watchers.add(watcher);
+    const matchesQuery = matcher(query);
+    const matches = (held: Held): boolean => matchesQuery(held) && accept(held);
+    const reader: Reader = { position: 0, first: [], hasOverflowed: false };
+    const wake = (): void => reader.wake?.();
+    this.size++;
     signal?.addEventListener('abort', wake);
     try {
-      for (let start = 0; start < first.length; start += CHANGES_PER_BATCH) {
-        yield first.slice(start, start + CHANGES_PER_BATCH).map(({ bytes }) => ({ type: 'added', descriptor: bytes }));
+      await this.#begin(reader, query, matches, signal);
+      const at = this.registry.clock.source.wall();
+      while (reader.first.length > 0) {
+        const batch = this.#log.takeFirst(reader, BATCH_BYTES);
+        yield batch.map(({ bytes }) => ({ type: 'added', descriptor: bytes, at }));
       }
-      first.length = 0;
+      requireWhole(reader);
       yield [{ type: 'synced' }];
       while (!signal?.aborted) {
-        if (watcher.overflowed)
-          throw new LeylineError(
-            'overflow',
-            'the watcher fell too far behind, and changes were dropped',
-            'Watch again to get the current state.',
-          );
-        const changes = watcher.backlog.splice(0, CHANGES_PER_BATCH);
-        for (const change of changes) if ('descriptor' in change) watcher.bytes -= change.descriptor.length;
-        if (changes.length > 0) yield changes;
-        else if (this.#closed) return;
-        else await new Promise<void>((resolve) => (watcher.wake = resolve));
+        requireWhole(reader);
+        if (this.#log.hasMore(reader)) {
+          const changes = await this.#nextChanges(reader, query, matches);
+          if (changes.length > 0) yield changes;
+        } else if (this.#closed) return;
+        else await new Promise<void>((resolve) => (reader.wake = resolve));
       }
+    } catch (error) {
+      if (!signal?.aborted) throw error;
     } finally {
-      this.#watchers.delete(watcher);
+      this.size--;
+      this.#log.leave(reader);
       signal?.removeEventListener('abort', wake);
     }
   }
@@ -87,19 +102,39 @@ export class Watchers {
   /** Each watcher still gets what it is owed, but none of what follows from this node's own links closing. */
   close(): void {
     this.#closed = true;
-    for (const watcher of this.#watchers) watcher.wake?.();
+    this.#log.wakeAll();
   }
 
-  #tell(watcher: Watcher, before: Held | undefined, after: Held | undefined, reason: Absence = 'updated'): void {
-    const was = before && watcher.matches(before) ? before : undefined;
-    const is = after && watcher.matches(after) ? after : undefined;
-    const descriptor = (is ?? was)?.bytes;
-    if (!descriptor || watcher.overflowed || this.#closed) return;
-    watcher.backlog.push(
-      is ? { type: was ? 'updated' : 'added', descriptor } : { type: 'removed', descriptor, reason },
-    );
-    watcher.bytes += descriptor.length;
-    if (watcher.bytes > LIMITS.watchBacklogBytes) Object.assign(watcher, { overflowed: true, backlog: [] });
-    watcher.wake?.();
+  async #begin(
+    reader: Reader,
+    query: ServiceQuery,
+    matches: (held: Held) => boolean,
+    signal?: AbortSignal,
+  ): Promise<void> {
+    const { index, holdings } = this.registry;
+    const provider = (): Holding | undefined => holdings.get(query.provider ?? '');
+    // What is shown is read in the turn in which the reader joins the log, so that no change is missed or told twice.
+    const candidates = (): Held[] => {
+      this.#log.join(reader);
+      return [...index.candidates(query, provider())].filter(({ shown }) => shown);
+    };
+    const size = index.countCandidates(query, provider());
+    const pick = (held: Held): Held | undefined => (matches(held) ? held : undefined);
+    this.#log.setFirst(reader, await scan({ query, size, candidates, pick, signal }));
+  }
+
+  #nextChanges(reader: Reader, query: ServiceQuery, matches: (held: Held) => boolean): Promise<Change[]> {
+    const log = this.#log;
+    let bytes = 0;
+    function* candidates(): Generator<LoggedChange> {
+      for (let count = 0; count < SHORT_SCAN && bytes < BATCH_BYTES && log.hasMore(reader); count++)
+        yield log.take(reader);
+    }
+    const pick = (logged: LoggedChange): Change | undefined => {
+      const change = seenBy(matches, logged);
+      bytes += change?.descriptor.length ?? 0;
+      return change;
+    };
+    return scan({ query, size: SHORT_SCAN, candidates, pick });
   }
 }

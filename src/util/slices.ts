@@ -2,16 +2,47 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 
 const SLICE_MS = 6;
 
+/** All jobs share one slice in each turn of the event loop, so that a thousand of them stall a node no more than one. */
+let sliceEnds: number | undefined;
+const waiting: (() => void)[] = [];
+
+async function shareSlices(): Promise<void> {
+  do {
+    await nextTurn();
+    sliceEnds = performance.now() + SLICE_MS;
+    while (waiting.length > 0 && performance.now() < sliceEnds) {
+      waiting.shift()!();
+      // The job runs here, until it ends or the slice does.
+      await Promise.resolve();
+    }
+  } while (waiting.length > 0);
+  sliceEnds = undefined;
+}
+
+function isSliceSpent(): boolean {
+  const now = performance.now();
+  if (sliceEnds !== undefined) return now > sliceEnds;
+  sliceEnds = now + SLICE_MS;
+  void shareSlices();
+  return false;
+}
+
+function nextSlice(): Promise<void> {
+  return new Promise((resolve) => waiting.push(resolve));
+}
+
+/** Does a short job now, or in a later turn if other jobs have used up this one. */
+export async function paced<T>(job: () => T): Promise<Awaited<T>> {
+  if (isSliceSpent()) await nextSlice();
+  return await job();
+}
+
 /** Visits every item, letting the event loop run every few milliseconds so that big jobs never stall a node. */
 export async function inSlices<T>(items: Iterable<T>, visit: (item: T, index: number) => void): Promise<void> {
   let index = 0;
-  let sliceEnds = performance.now() + SLICE_MS;
   for (const item of items) {
     visit(item, index++);
-    if (index % 16 === 0 && performance.now() > sliceEnds) {
-      await nextTurn();
-      sliceEnds = performance.now() + SLICE_MS;
-    }
+    if (index > 1 && isSliceSpent()) await nextSlice();
   }
 }
 

@@ -68,10 +68,9 @@ test('a watcher that stops reading is told that it fell behind, and is dropped',
   const node = await serve();
   const [response] = await once(request({ socketPath: node.status.socket, path: '/v1/watch' }).end(), 'response');
   const metadata = Object.fromEntries(Array.from({ length: 14 }, (_, index) => [index, 'x'.repeat(4096)]));
-  await post(
-    node,
-    Array.from({ length: 760 }, (_, index) => ({ name: `large-${index}`, metadata })),
-  );
+  const large = (description) =>
+    Array.from({ length: 380 }, (_, index) => ({ name: `large-${index}`, description, metadata }));
+  for (const description of ['first', 'second', 'third']) await post(node, large(description));
   const lines = (await response.setEncoding('utf8').toArray()).join('').trim().split('\n');
   expect(lines.length).toBeLessThan(700);
   expect([lines[0], lines.at(-1)]).toEqual(['{"type":"synced"}', '{"type":"overflow"}']);
@@ -200,4 +199,8 @@ test("the MCP SDK's client searches and reads services, which are marked as data
     (await client.callTool({ name: 'get_service', arguments: { id: service.id } })).structuredContent.service,
   ).toEqual(service);
   expect(await client.callTool({ name: 'get_service', arguments: { id: 'nope' } })).toMatchObject({ isError: true });
+  const misspelt = await client.callTool({ name: 'search_services', arguments: { tag: 'x' } });
+  expect(misspelt).toMatchObject({ isError: true, content: [{ text: expect.stringContaining('tag') }] });
+  const partOfName = await client.callTool({ name: 'search_services', arguments: { name: 'review', exact: true } });
+  expect(partOfName.structuredContent.services).toEqual([]);
 });

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import fc from 'fast-check';
 import { Clock } from '../../src/model/clock.js';
 import { LIMITS } from '../../src/model/limits.js';
@@ -22,13 +23,14 @@ test('the indexes give what a plain scan would, in order, through updates', asyn
   const text = (maxLength) => fc.string({ unit: fc.constantFrom(...'abcdEF\u0461\u4000'), minLength: 1, maxLength });
   const service = fc.record({
     id: fc.nat(150).map(idOf),
-    name: text(7),
+    name: text(4),
     tags: fc.array(text(2), { maxLength: 3 }),
     metadata: fc.dictionary(text(1), text(2), { maxKeys: 2 }),
   });
   const query = fc.record(
     {
-      name: text(4),
+      name: text(3),
+      exact: fc.boolean(),
       tags: fc.array(text(2), { minLength: 1, maxLength: 2 }),
       metadata: fc.dictionary(text(1), fc.option(text(2)), { maxKeys: 1 }),
       limit: fc.nat(5),
@@ -48,16 +50,18 @@ test('the indexes give what a plain scan would, in order, through updates', asyn
         const latest = [...new Map(services.map((each) => [each.id, each])).values()].sort((a, b) =>
           `${a.name} ${a.id}` < `${b.name} ${b.id}` ? -1 : 1,
         );
-        for (const { name = '', tags, metadata = {}, limit } of queries) {
+        for (const { name = '', exact, tags, metadata = {}, limit } of queries) {
+          const isWhole = (each) => each.name.toLowerCase() === name.toLowerCase();
           const matches = (each) =>
-            each.name.toLowerCase().includes(name.toLowerCase()) &&
+            (exact ? isWhole(each) : each.name.toLowerCase().includes(name.toLowerCase())) &&
             (!tags || tags.some((tag) => each.tags.includes(tag))) &&
             Object.entries(metadata).every(
               ([key, value]) => key in each.metadata && [null, each.metadata[key]].includes(value),
             );
-          expect(registry.find({ name, tags, metadata, limit }).map(({ id }) => id)).toEqual(
+          expect(registry.find({ name, exact, tags, metadata, limit }).map(({ id }) => id)).toEqual(
             latest
               .filter(matches)
+              .sort((a, b) => isWhole(b) - isWhole(a))
               .slice(0, limit)
               .map(({ id }) => id),
           );
@@ -87,7 +91,8 @@ test('a selective lookup reads few services, and a provider is held to its quota
     for (const [field, value] of Object.entries(held))
       Object.defineProperty(held, field, { get: () => (touched.add(held), value) });
   }
-  for (const query of [{ tags: ['tag-1234'] }, { id: idOf(1234) }]) expect(registry.find(query)).toHaveLength(1);
+  for (const query of [{ name: 'Service-1234', exact: true }, { tags: ['tag-1234'] }, { id: idOf(1234) }])
+    expect(registry.find(query)).toHaveLength(1);
   expect(touched.size).toBeLessThan(30);
 });
 
@@ -172,6 +177,7 @@ test('a lookup too long for one turn lists each service once, though all are ren
     if (seen++ === 0) for (const end = performance.now() + 10; performance.now() < end;);
     return true;
   });
+  while (seen === 0) await nextTurn();
   expect(seen).toBeLessThan(count);
   store('a', 1);
   const names = (found) => found.map(({ name }) => name);

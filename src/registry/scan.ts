@@ -1,0 +1,64 @@
+/** Passing a query over many services, at a cost in time and memory that no query or number of them can raise. */
+import pLimit from 'p-limit';
+import { LIMITS } from '../model/limits.js';
+import type { ServiceQuery } from '../model/types.js';
+import { formatDuration } from '../util/duration.js';
+import { LeylineError } from '../util/errors.js';
+import { inSlices, paced } from '../util/slices.js';
+
+/** A pass over this many needs no lane: it is soon over, and holds little. */
+export const SHORT_SCAN = 1024;
+/** A query with more `*` than this in its tags is costly. */
+const FEW_WILDCARDS = 8;
+const CHECK_EVERY = 16;
+
+/** Few scans run at once, since each holds its matches. Costly ones queue apart, so that they delay only each other. */
+const lanes = { ordinary: pLimit(4), costly: pLimit(1) };
+
+function isCostly({ tags = [], notTags = [] }: ServiceQuery): boolean {
+  return [...tags, ...notTags].join().split('*').length - 1 > FEW_WILDCARDS;
+}
+
+export interface Scan<T, Found> {
+  query: ServiceQuery;
+  /** About how many candidates there are. */
+  size: number;
+  /** Called when the scan begins, which may be after a wait. */
+  candidates: () => Iterable<T>;
+  /** What to keep of a candidate, if anything. */
+  pick: (item: T) => Found | undefined;
+  limit?: number;
+  signal?: AbortSignal;
+}
+
+async function collect<T, Found>({ candidates, pick, limit, signal }: Scan<T, Found>): Promise<Found[]> {
+  signal?.throwIfAborted();
+  const found: Found[] = [];
+  const deadline = performance.now() + LIMITS.scanTime;
+  function* untilFull(): Generator<T> {
+    for (const item of candidates()) {
+      if (found.length === limit) return;
+      yield item;
+    }
+  }
+  await inSlices(untilFull(), (item, index) => {
+    const picked = pick(item);
+    if (picked) found.push(picked);
+    if (index % CHECK_EVERY > 0) return;
+    signal?.throwIfAborted();
+    if (performance.now() < deadline) return;
+    throw new LeylineError(
+      'refused',
+      `the query ran past the limit of ${formatDuration(LIMITS.scanTime)}`,
+      'Use fewer wildcards, or add a tag with none or a whole name.',
+    );
+  });
+  return found;
+}
+
+/** What is picked from the candidates, in order and up to the limit. */
+export function scan<T, Found>(job: Scan<T, Found>): Promise<Found[]> {
+  const run = (): Promise<Found[]> => paced(() => collect(job));
+  if (isCostly(job.query)) return lanes.costly(run);
+  return job.size > SHORT_SCAN ? lanes.ordinary(run) : run();
+}
