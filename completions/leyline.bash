@@ -16,10 +16,10 @@ _leyline() {
       continue
     fi
     case $word in
-      --home|--config|--name|--tag|--description|--url|--meta|--ttl|--instance|--peer|--file|--check-http|--check-tcp|--check-cmd|--check-interval|--check-timeout|--reason|--not-tag|--provider|--id|--limit|--trust|--min|--wait|--format|--listen|--announce|--share|--http|--dns|--forget|--label|--expires|--uses|--valid) flag=$word ;;
+      --home|--config|--name|--tag|--description|--url|--meta|--ttl|--instance|--peer|--file|--check-http|--check-tcp|--check-cmd|--check-interval|--check-timeout|--reason|--not-tag|--provider|--id|--limit|--trust|--min|--wait|--format|--listen|--announce|--share|--http|--dns|--keep|--forget|--label|--expires|--uses|--valid) flag=$word ;;
     esac
     case "${at:+$at }$word" in
-      'register'|'unregister'|'drain'|'undrain'|'discover'|'watch'|'verify'|'serve'|'stop'|'status'|'peers'|'doctor'|'keys'|'keys gen'|'keys show'|'keys rotate'|'trust'|'trust allow'|'trust block'|'trust remove'|'trust list'|'trust pending'|'trust members'|'trust revoke'|'trust invites'|'trust cancel'|'invite'|'join'|'mcp'|'completion') at="${at:+$at }$word" ;;
+      'register'|'unregister'|'drain'|'undrain'|'discover'|'watch'|'verify'|'serve'|'restart'|'stop'|'status'|'peers'|'doctor'|'keys'|'keys gen'|'keys show'|'keys rotate'|'trust'|'trust allow'|'trust block'|'trust remove'|'trust list'|'trust pending'|'trust members'|'trust revoke'|'trust invites'|'trust cancel'|'invite'|'join'|'mcp'|'completion') at="${at:+$at }$word" ;;
     esac
   done
   if [[ -n $flag ]]; then
@@ -57,7 +57,8 @@ _leyline() {
       'watch') offer=(--tag --all-tags --not-tag --name --exact --meta --provider --id --peer --trust --no-mdns --help --version --home --config --json --debug) ;;
       'verify') offer=(--help --version --home --config --json --debug) ;;
       'serve') offer=(--listen --announce --peer --no-mdns --share --relay --http --dns --detach --help --version --home --config --json --debug) ;;
-      'stop') offer=(--help --version --home --config --json --debug) ;;
+      'restart') offer=(--help --version --home --config --json --debug) ;;
+      'stop') offer=(--keep --help --version --home --config --json --debug) ;;
       'status') offer=(--help --version --home --config --json --debug) ;;
       'peers') offer=(--forget --help --version --home --config --json --debug) ;;
       'doctor') offer=(--help --version --home --config --json --debug) ;;
@@ -82,7 +83,7 @@ _leyline() {
     esac
   else
     case $at in
-      '') offer=(register unregister drain undrain discover watch verify serve stop status peers doctor keys trust invite join mcp completion) ;;
+      '') offer=(register unregister drain undrain discover watch verify serve restart stop status peers doctor keys trust invite join mcp completion) ;;
       'register') : ;;
       'unregister') kind=service ;;
       'drain') kind=service ;;
@@ -91,6 +92,7 @@ _leyline() {
       'watch') : ;;
       'verify') kind=file ;;
       'serve') : ;;
+      'restart') : ;;
       'stop') : ;;
       'status') : ;;
       'peers') : ;;

@@ -3,7 +3,7 @@ function __leyline_at
     set -l at ''
     for word in (commandline -opc)[2..]
         set -l next (string trim -- "$at $word")
-        contains -- "$next" 'register' 'unregister' 'drain' 'undrain' 'discover' 'watch' 'verify' 'serve' 'stop' 'status' 'peers' 'doctor' 'keys' 'keys gen' 'keys show' 'keys rotate' 'trust' 'trust allow' 'trust block' 'trust remove' 'trust list' 'trust pending' 'trust members' 'trust revoke' 'trust invites' 'trust cancel' 'invite' 'join' 'mcp' 'completion'; and set at $next
+        contains -- "$next" 'register' 'unregister' 'drain' 'undrain' 'discover' 'watch' 'verify' 'serve' 'restart' 'stop' 'status' 'peers' 'doctor' 'keys' 'keys gen' 'keys show' 'keys rotate' 'trust' 'trust allow' 'trust block' 'trust remove' 'trust list' 'trust pending' 'trust members' 'trust revoke' 'trust invites' 'trust cancel' 'invite' 'join' 'mcp' 'completion'; and set at $next
     end
     test "$at" = "$argv[1]"
 end
@@ -24,6 +24,7 @@ complete -c leyline -n '__leyline_at ""' -a discover -d 'Find services'
 complete -c leyline -n '__leyline_at ""' -a watch -d 'Follow services as they come, change and go'
 complete -c leyline -n '__leyline_at ""' -a verify -d 'Check the signatures of descriptors, offline'
 complete -c leyline -n '__leyline_at ""' -a serve -d 'Run the node'
+complete -c leyline -n '__leyline_at ""' -a restart -d 'Start the installed version in the node\'s place'
 complete -c leyline -n '__leyline_at ""' -a stop -d 'Stop the node'
 complete -c leyline -n '__leyline_at ""' -a status -d 'Show the running node'
 complete -c leyline -n '__leyline_at ""' -a peers -d 'List connected and remembered peers'
@@ -150,6 +151,13 @@ complete -c leyline -n '__leyline_at "serve"' -l home -r -F -d 'the node\'s dire
 complete -c leyline -n '__leyline_at "serve"' -l config -r -F -d 'read settings from this file, not the home\'s config.yaml'
 complete -c leyline -n '__leyline_at "serve"' -l json -d 'print JSON'
 complete -c leyline -n '__leyline_at "serve"' -l debug -d 'show where an error came from'
+complete -c leyline -n '__leyline_at "restart"' -l help -d 'show this help'
+complete -c leyline -n '__leyline_at "restart"' -l version -d 'print the version'
+complete -c leyline -n '__leyline_at "restart"' -l home -r -F -d 'the node\'s directory (default: $LEYLINE_HOME, or ~/.config/leyline)'
+complete -c leyline -n '__leyline_at "restart"' -l config -r -F -d 'read settings from this file, not the home\'s config.yaml'
+complete -c leyline -n '__leyline_at "restart"' -l json -d 'print JSON'
+complete -c leyline -n '__leyline_at "restart"' -l debug -d 'show where an error came from'
+complete -c leyline -n '__leyline_at "stop"' -l keep -r -d 'ask peers to go on showing its services for this long, at most their TTL'
 complete -c leyline -n '__leyline_at "stop"' -l help -d 'show this help'
 complete -c leyline -n '__leyline_at "stop"' -l version -d 'print the version'
 complete -c leyline -n '__leyline_at "stop"' -l home -r -F -d 'the node\'s directory (default: $LEYLINE_HOME, or ~/.config/leyline)'

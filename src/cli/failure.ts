@@ -9,6 +9,7 @@ const EXIT_CODES: Partial<Record<ErrorCode, number>> = {
   'not-met': 3,
   'no-node': 4,
   'no-peer': 4,
+  'not-current': 4,
 };
 
 function isUsageError(error: unknown): error is CommanderError {

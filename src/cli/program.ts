@@ -10,6 +10,7 @@ import { keys } from './commands/keys.js';
 import { mcp } from './commands/mcp.js';
 import { peers } from './commands/peers.js';
 import { register } from './commands/register.js';
+import { restart } from './commands/restart.js';
 import { serve } from './commands/serve.js';
 import { status } from './commands/status.js';
 import { stop } from './commands/stop.js';
@@ -20,7 +21,7 @@ import { watch } from './commands/watch.js';
 
 const GROUPS: Record<string, Define[]> = {
   'Services:': [register, unregister, drain, discover, watch, verify],
-  'The node:': [serve, stop, status, peers, doctor],
+  'The node:': [serve, restart, stop, status, peers, doctor],
   'Trust:': [keys, trust, invite, join],
   'Other:': [mcp, completion],
 };

@@ -8,6 +8,8 @@ import { callNode, isGone, send, statusIn } from './socket.js';
 import type { Target } from './target.js';
 
 const POLL_MS = 200;
+const STOPPED = 'The node has stopped. Waiting for it to return; until then, what was last shown may be out of date.';
+const NOT_CURRENT = 'The node is starting or cut off, and cannot tell what matches. Waiting for it to catch up.';
 
 /** A running node has its own peers and trust, so options that change those call for a client. */
 async function needsClient(target: Target): Promise<boolean> {
@@ -43,7 +45,9 @@ export async function discover(
   if (await needsClient(target)) {
     // The client adds what the running node holds.
     const query = { ...(args.query as object), limit: undefined };
-    const running = (await callNode(target.paths, 'discover', { query })) as Reply<'discover'> | undefined;
+    const running = (await callNode(target.paths, 'discover', { query }).catch((error: unknown) => {
+      if (codeOf(error) !== 'not-current') throw error;
+    })) as Reply<'discover'> | undefined;
     return call(target, 'discover', args, { items: running?.items, skipNode: true });
   }
   const started = process.uptime();
@@ -61,6 +65,18 @@ export async function discover(
   }
 }
 
+async function openWatch(
+  { paths }: Target,
+  filters: URLSearchParams,
+): Promise<AsyncIterable<string> | 'not-current' | undefined> {
+  try {
+    return await send(paths, { method: 'GET', path: `/v1/watch?${filters.toString()}`, endless: true });
+  } catch (error) {
+    if (codeOf(error) === 'not-current') return 'not-current';
+    throw error;
+  }
+}
+
 /** One unbroken stream of watch lines: the current matches, `synced`, then changes. Undefined marks each new stream. */
 export async function* watchStreams(
   target: Target,
@@ -71,13 +87,10 @@ export async function* watchStreams(
   let hadNode = false;
   let lost = false;
   for (;;) {
-    const response = ownClient
-      ? undefined
-      : await send(target.paths, { method: 'GET', path: `/v1/watch?${filters.toString()}`, endless: true });
-    if (!response && hadNode) {
-      if (!lost)
-        onNote('The node has stopped. Waiting for it to return; until then, what was last shown may be out of date.');
-      lost = true;
+    const response = ownClient ? undefined : await openWatch(target, filters);
+    if (response === 'not-current' || (!response && hadNode)) {
+      if (!lost) onNote(response ? NOT_CURRENT : STOPPED);
+      hadNode = lost = true;
       await sleep(POLL_MS);
       continue;
     }

@@ -7,10 +7,13 @@ import { QuerySchema } from '../model/query.js';
 import { DEFAULT_SETTINGS } from '../model/settings.js';
 import { Client } from '../node/client.js';
 import { Home, type Access } from '../node/home.js';
+import { doubtOf } from '../node/lookup.js';
+import { until } from '../util/until.js';
 import { StoppedNode } from '../node/stopped-node.js';
 import { operations, type OperationName } from '../operations/index.js';
 import { flagOf, type SomeOperation } from '../operations/operation.js';
 import { Watchers, changeLine } from '../registry/watchers.js';
+import { codeOf } from '../util/errors.js';
 import { silent } from '../util/log.js';
 import { read } from '../util/schema.js';
 import { identityFromEnvironment } from './identity.js';
@@ -45,6 +48,9 @@ async function runOnClient(
     const waitedItOut = args.wait && (result.matched ?? 0) >= (args.min ?? 1);
     if (target.peers && !waitedItOut) client.requirePeer();
     return result;
+  } catch (error) {
+    if (target.peers && codeOf(error) === 'not-current') client.requirePeer();
+    throw error;
   } finally {
     await client.stop();
   }
@@ -107,6 +113,11 @@ export async function* watchOffline(
     if (target.peers) client.requirePeer();
     for (const gap of gaps) onNote(noteText(gap));
     await client.peering.caughtUp();
+    // An empty start would be taken for an answer, so it waits until there is one.
+    const hasAnswer = (): boolean => client.hasPeer || client.home.registry.find({ ...query, limit: 1 }).length > 0;
+    if (doubtOf(client, query, gaps)) await until(hasAnswer, client.peering, 'step', Infinity, signal);
+    await client.peering.caughtUp();
+    if (signal.aborted) return;
     for await (const changes of new Watchers(client.home.registry).watch(query, signal))
       yield changes.map((change) => Buffer.concat(changeLine(change)).toString().trimEnd());
   } finally {

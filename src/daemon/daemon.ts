@@ -4,6 +4,7 @@ import { loadSettings, type SettingFlags } from '../home/config.js';
 import { tryLock, type Unlock } from '../home/lock.js';
 import { logFileWriter } from '../home/log-file.js';
 import { LeylineError, StoppingError, messageOf } from '../util/errors.js';
+import { RESTART_KEEP } from '../model/limits.js';
 import type { Identity } from '../model/keys.js';
 import { createLog, type Log } from '../util/log.js';
 import type { Settings } from '../model/settings.js';
@@ -25,6 +26,8 @@ export interface DaemonOptions {
   jsonLog: boolean;
   /** Where log lines go; by default, the home's log file. */
   writeLog?: (line: string) => void;
+  /** Starts the installed version once this one has let go of the home, and resolves when that is ready. */
+  startSuccessor(): Promise<void>;
 }
 
 /** Settings that libp2p takes only as it starts. */
@@ -101,7 +104,7 @@ export class Daemon implements Backend {
 
   whileStopped<T>(change: (node: StoppedNode) => Promise<T>): Promise<T> {
     return this.#transitions(async () => {
-      const listen = await this.#closeNode();
+      const listen = await this.#closeNode(RESTART_KEEP);
       let home: Home | undefined;
       try {
         home = await Home.open({ ...this.#homeOptions(this.#settings), access: 'write' });
@@ -117,12 +120,12 @@ export class Daemon implements Backend {
   reload(): Promise<void> {
     return this.#transitions(async () => {
       await this.ready?.home.trustList.reload();
-      const [old, next] = [this.#settings, await this.#readSettings()];
       if (!this.ready) return;
+      const [old, next] = [this.#settings, await this.#readSettings()];
       await this.#bindEndpoints(next, old);
       this.#settings = { ...old, http: next.http, dns: next.dns };
       if (NEED_RESTART.some((key) => String(old[key]) !== String(next[key]))) {
-        const listen = await this.#closeNode();
+        const listen = await this.#closeNode(RESTART_KEEP);
         await this.#serve(String(old.listen) === String(next.listen) ? { ...next, listen } : next).catch(
           async (error: unknown) => {
             await this.#resume({ ...old, listen });
@@ -138,12 +141,25 @@ export class Daemon implements Backend {
     }).catch((error: unknown) => this.log('error', 'keeping the running settings', { error: messageOf(error) }));
   }
 
-  stop(): Promise<void> {
+  stop(keep?: number): Promise<void> {
     this.#ending = true;
-    return this.#transitions(async () => {
-      if (this.ready) await this.#closeNode().then(() => this.log('info', 'stopped'));
-      await this.#release();
-    }).then(this.#end.resolve, this.#end.reject);
+    return this.#transitions(() => this.#leave(keep)).then(this.#end.resolve, this.#end.reject);
+  }
+
+  async restart(): Promise<void> {
+    // A successor could not start on bad files, where this node is running on the last good ones.
+    await this.hold(async ({ home }) => Promise.all([this.#readSettings(), home.trustList.load()]));
+    await this.#transitions(async () => {
+      if (this.#ending) throw new StoppingError();
+      this.#ending = true;
+      await this.#leave(RESTART_KEEP);
+      await this.options.startSuccessor();
+    });
+  }
+
+  async #leave(keep: number | undefined): Promise<void> {
+    if (this.ready) await this.#closeNode(keep).then(() => this.log('info', 'stopped', { keep }));
+    await this.#release();
   }
 
   #readSettings(): Promise<Settings> {
@@ -177,14 +193,14 @@ export class Daemon implements Backend {
   }
 
   /** Lets changes under way finish first. Resolves to the addresses that it listened on, for its successor. */
-  async #closeNode(): Promise<string[]> {
+  async #closeNode(keep?: number): Promise<string[]> {
     const node = this.ready;
     if (!node) throw new StoppingError();
     const listen = node.listening;
     this.ready = undefined;
     await Promise.allSettled(this.#held);
     this.#stopping.abort();
-    await node.stop().catch((error: unknown) => this.#giveUp(error));
+    await node.stop(keep).catch((error: unknown) => this.#giveUp(error));
     return listen;
   }
 

@@ -16,7 +16,15 @@ export async function listenForDns(endpoint: string, backend: Backend): Promise<
   const { host, port: wantedPort } = parseHostPort(endpoint)!;
   const answer = (query: Buffer, transport: 'udp' | 'tcp', client: string | undefined): Buffer | undefined => {
     const node = backend.ready;
-    return node && answerQuery(query, transport, (label) => lookUpLabel(node.home.registry, label, filterFor(client)));
+    return (
+      node &&
+      answerQuery(
+        query,
+        transport,
+        (label) => lookUpLabel(node.home.registry, label, filterFor(client)),
+        node.certainty === 'current',
+      )
+    );
   };
 
   /** Each message comes after its length: RFC 1035, section 4.2.2. */

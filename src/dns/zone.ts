@@ -12,7 +12,7 @@ const MOST_ENDPOINTS = 100;
 const HEADER_BYTES = 12;
 /** RFC 1035, section 4.2.1, and the size agreed on DNS flag day 2020. */
 const UDP_BYTES = { plain: 512, most: 1232 };
-const RCODE = { ok: 0, formatError: 1, noSuchName: 3, notImplemented: 4, refused: 5 };
+const RCODE = { ok: 0, formatError: 1, serverFailure: 2, noSuchName: 3, notImplemented: 4, refused: 5 };
 const HOST_NAME = /^([\w-]{1,63}\.)*[\w-]{1,63}\.?$/;
 
 /** Gives the services whose name has this DNS label. */
@@ -97,6 +97,12 @@ function resolve(question: Question, find: FindByLabel): Resolution {
     : { rcode: RCODE.noSuchName };
 }
 
+/** A resolver caches "no such name" and "no data", so a node that is starting or cut off says neither. */
+function unlessInDoubt(resolution: Resolution, isCurrent: boolean): Resolution {
+  const isEmpty = resolution.rcode !== RCODE.refused && !resolution.answers?.length;
+  return isEmpty && !isCurrent ? { rcode: RCODE.serverFailure } : resolution;
+}
+
 function decode(bytes: Buffer): Packet | undefined {
   try {
     const query = packet.decode(bytes);
@@ -112,7 +118,12 @@ function decode(bytes: Buffer): Packet | undefined {
 }
 
 /** Undefined for bytes that deserve no answer, such as another server's reply. */
-export function answerQuery(bytes: Buffer, transport: 'udp' | 'tcp', find: FindByLabel): Buffer | undefined {
+export function answerQuery(
+  bytes: Buffer,
+  transport: 'udp' | 'tcp',
+  find: FindByLabel,
+  isCurrent = true,
+): Buffer | undefined {
   if (bytes.length < HEADER_BYTES || bytes[2]! & 0x80) return undefined;
   const opcode = bytes.readUInt16BE(2) & 0x7800;
   const query = decode(bytes);
@@ -123,7 +134,7 @@ export function answerQuery(bytes: Buffer, transport: 'udp' | 'tcp', find: FindB
   } = opcode
     ? { rcode: RCODE.notImplemented }
     : query
-      ? resolve(query.questions![0]!, find)
+      ? unlessInDoubt(resolve(query.questions![0]!, find), isCurrent)
       : { rcode: RCODE.formatError };
 
   const isOurs = rcode === RCODE.ok || rcode === RCODE.noSuchName;

@@ -35,6 +35,12 @@ export interface StoredTombstone {
   withdrawal?: string;
 }
 
+export interface StoredRestart {
+  backBy: number;
+  /** The IDs of the services that were not saved, which their commands will ask for again. */
+  leases: string[];
+}
+
 /** What a home keeps in `state/journal`. A change to these shapes is a change of storage format. */
 interface Tables {
   /** By `registrationKey`. */
@@ -50,6 +56,8 @@ interface Tables {
   guards: StoredTombstone;
   /** `latest`: the node's clock at its last change, so that dates rise across a restart. */
   clock: number;
+  /** `last`: there while peers have been asked to keep the services of a node that has stopped. */
+  restart: StoredRestart;
 }
 
 export type StoreChange = { [T in keyof Tables]: [table: T, key: string, value?: Tables[T]] }[keyof Tables];

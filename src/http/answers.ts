@@ -15,6 +15,7 @@ const STATUS: Partial<Record<ErrorCode, number>> = {
   'not-found': 404,
   conflict: 409,
   'no-node': 503,
+  'not-current': 503,
   storage: 507,
 };
 

@@ -44,6 +44,7 @@ export async function scrape(node: RunningNode): Promise<{ type: string; text: s
   add(Gauge, 'peers', 'Connected peers.', connectedKeys(node.peers).length);
   add(Gauge, 'services', 'Services that lookups return.', registry.shown, 'origin');
   add(Gauge, 'registrations', "This node's own services.", states, 'state');
+  add(Gauge, 'current', '0 while starting or cut off.', Number(node.certainty === 'current'));
   add(Gauge, 'watchers', 'Open watches.', node.watchers.size);
   add(Gauge, 'sync_in_flight', '1 while catching up with a peer.', Number(replica.isSyncing));
   add(

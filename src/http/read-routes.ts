@@ -2,13 +2,13 @@ import { codeOf } from '../util/errors.js';
 import { QuerySchema } from '../model/query.js';
 import { read } from '../util/schema.js';
 import type { ServiceQuery } from '../model/types.js';
-import { lookUp } from '../node/lookup.js';
+import { known, lookUp } from '../node/lookup.js';
 import type { RunningNode } from '../node/running-node.js';
 import { changeLine } from '../registry/watchers.js';
 import type { Held } from '../registry/holding.js';
 import { AnswerCache } from './answer-cache.js';
 import { untilGone, type Exchange, type RouteTable } from './exchange.js';
-import { JSON_TYPE, LINES_TYPE, sendArray, sendBytes, write } from './answers.js';
+import { JSON_TYPE, LINES_TYPE, sendArray, sendBytes, sendJson, write } from './answers.js';
 import { flagOf } from '../operations/operation.js';
 import { queryFrom } from '../model/typed-query.js';
 import { prometheusTargets } from '../operations/lookups.js';
@@ -17,19 +17,20 @@ function queryIn(search: string): ServiceQuery {
   return read(QuerySchema, queryFrom(new URLSearchParams(search)), (path) => `parameter ${flagOf(path).slice(2)}`);
 }
 
-async function matches({ backend, search, accept, response }: Exchange): Promise<Held[]> {
-  const query = queryIn(search);
+/** Throws, or marks the response, where the node is in doubt. */
+async function matches({ backend, accept, response }: Exchange, query: ServiceQuery, whole: boolean): Promise<Held[]> {
   const node = await backend.node();
-  const { found } = await lookUp(node, query, { accept });
+  const answer = await lookUp(node, query, { accept });
+  if (answer.doubt) response.setHeader('leyline-stale', 'true');
   if (node.peering.isBehind) response.setHeader('leyline-catching-up', 'true');
-  return found;
+  return known(answer, { whole });
 }
 
 const caches = new WeakMap<RunningNode, AnswerCache>();
 
 /** Only a node with nothing to wait for, and nobody to ask, can answer from its cache. */
 function cacheFor({ backend: { ready: node }, accept }: Exchange): AnswerCache | undefined {
-  if (!node?.peering.isCurrent || accept) return undefined;
+  if (node?.certainty !== 'current' || !node.peering.isIdle || accept) return undefined;
   if (!caches.has(node)) caches.set(node, new AnswerCache(node.home.registry));
   return caches.get(node);
 }
@@ -40,7 +41,8 @@ async function listServices(exchange: Exchange): Promise<void> {
   const body = cache?.get(search);
   if (body) return sendBytes(response, 200, JSON_TYPE, body);
   const revision = exchange.backend.ready?.home.registry.revision ?? -1;
-  const found = await matches(exchange);
+  const query = queryIn(search);
+  const found = await matches(exchange, query, Object.keys(query).length === 0);
   const items = found.map(({ bytes }) => bytes);
   return sendArray(response, items, (whole) => cache?.set(search, whole, found, revision));
 }
@@ -50,21 +52,28 @@ export const readRoutes: RouteTable = {
   'GET /v1/services': listServices,
 
   'GET /v1/prometheus': async (exchange) =>
-    sendArray(exchange.response, await prometheusTargets(await matches(exchange))),
+    sendArray(exchange.response, await prometheusTargets(await matches(exchange, queryIn(exchange.search), true))),
 
-  'GET /v1/watch': async ({ backend, response, search, accept }) => {
+  'GET /v1/watch': async (exchange) => {
+    const { backend, response, search, accept } = exchange;
     const query = queryIn(search);
     const node = await backend.node();
     await node.peering.caughtUp();
+    await matches(exchange, { ...query, limit: 1 }, true);
     response.setHeader('content-type', LINES_TYPE);
     try {
-      for await (const changes of node.watchers.watch(node.home.withProviderKey(query), untilGone(response), accept))
+      for await (const changes of node.watch(query, untilGone(response), accept))
         await write(response, Buffer.concat(changes.flatMap(changeLine)));
       response.end();
     } catch (error) {
       if (codeOf(error) !== 'overflow') throw error;
       response.end('{"type":"overflow"}\n');
     }
+  },
+
+  'GET /v1/health': ({ backend, response }) => {
+    const state = backend.ready?.certainty ?? 'starting';
+    sendJson(response, state === 'current' ? 200 : 503, { state });
   },
 
   'GET /metrics': async ({ backend, response }) => {

@@ -1,4 +1,9 @@
 import type { ServerResponse } from 'node:http';
+import { finished } from 'node:stream/promises';
+import * as v from 'valibot';
+import { LIMITS } from '../model/limits.js';
+import { SECOND } from '../util/duration.js';
+import { duration, fields, read } from '../util/schema.js';
 import { LeylineError } from '../util/errors.js';
 import { quote } from '../util/text.js';
 import type { Backend } from '../operations/backend.js';
@@ -7,12 +12,14 @@ import { peerReports } from '../diagnosis/peer-reports.js';
 import { untilGone, type RouteTable } from './exchange.js';
 import { JSON_TYPE, LINES_TYPE, endWithLines, sendArray, sendBytes, sendJson } from './answers.js';
 import { readJson, readJsonLines } from './requests.js';
-import type { Call, SomeOperation } from '../operations/operation.js';
+import { flagOf, type Call, type SomeOperation } from '../operations/operation.js';
 import { operations, type OperationName } from '../operations/index.js';
 import { readRoutes } from './read-routes.js';
 import { readServices } from '../operations/services.js';
 
 const BUSY_SIGN_MS = 1000;
+
+const StopSchema = fields({ keep: v.optional(duration(SECOND, LIMITS.maxTtl)) });
 
 /** Says "102 Processing" every second until the work is done, by which a command tells a busy node from a frozen one. */
 function showingBusy<T>(response: ServerResponse, work: Promise<T>): Promise<T> {
@@ -100,10 +107,19 @@ export const socketRoutes: RouteTable = {
   },
 
   /** The answer never ends: the connection closes when the process does. */
-  'POST /v1/stop': ({ backend, response }) => {
+  'POST /v1/stop': ({ backend, response, search }) => {
+    const { keep } = read(StopSchema, Object.fromEntries(new URLSearchParams(search)), flagOf);
     response.write(`${process.pid}\n`);
     const sign = setInterval(() => response.write('\n'), BUSY_SIGN_MS).unref();
     response.on('close', () => clearInterval(sign));
-    void backend.stop();
+    void backend.stop(keep);
+  },
+
+  'POST /v1/restart': async ({ backend, response }) => {
+    const restarted = backend.restart();
+    // The process ends only when the answer has gone, and not at all if the node is still running.
+    void Promise.allSettled([restarted, finished(response)]).then(() => (backend.ready ? undefined : backend.stop()));
+    await showingBusy(response, restarted);
+    response.end();
   },
 };

@@ -20,7 +20,7 @@ import type {
   ServiceRegistry,
   WatchEvent,
 } from '../model/types.js';
-import { lookUp } from '../node/lookup.js';
+import { doubtOf, known, lookUp } from '../node/lookup.js';
 import { RunningNode } from '../node/running-node.js';
 import { serviceOperations } from '../operations/services.js';
 import { trustOperations } from '../operations/trust.js';
@@ -74,6 +74,11 @@ export class LeylineNode {
     return this.#node?.addresses ?? [];
   }
 
+  /** False while the node is starting or cut off, when its answers may be stale. */
+  get isCurrent(): boolean {
+    return this.#node?.certainty === 'current';
+  }
+
   get #running(): RunningNode {
     if (this.#node) return this.#node;
     throw new LeylineError('no-node', 'the node is not running', 'Call start() first.');
@@ -94,7 +99,7 @@ export class LeylineNode {
           log: silent,
         });
         this.#identity = this.#node.home.identity;
-        await this.#node.peering.caughtUp();
+        await this.#node.startup.caughtUp;
       } catch (error) {
         await this.#close();
         throw error;
@@ -120,9 +125,12 @@ export class LeylineNode {
     return (await serviceOperations.unregister.run(this.#running, { service }, {})).items.map(descriptorIn);
   }
 
-  /** The matching services of trusted providers, this node among them, ordered by name, provider and ID. */
+  /**
+   * The matching services of trusted providers, this node among them, ordered by name, provider and ID.
+   * Rejects with `not-current` if it has none and cannot know that there are none.
+   */
   async discoverServices(query: ServiceQuery = {}): Promise<ServiceDescriptor[]> {
-    const { found } = await lookUp(this.#running, read(QuerySchema, query, 'query'));
+    const found = known(await lookUp(this.#running, read(QuerySchema, query, 'query')));
     return mapInSlices(found, ({ bytes }) => descriptorIn(bytes));
   }
 
@@ -135,10 +143,7 @@ export class LeylineNode {
     { signal }: { signal?: AbortSignal } = {},
   ): AsyncGenerator<WatchEvent, void> {
     const node = this.#running;
-    for await (const changes of node.watchers.watch(
-      node.home.withProviderKey(read(QuerySchema, query, 'query')),
-      signal,
-    )) {
+    for await (const changes of node.watch(read(QuerySchema, query, 'query'), signal)) {
       for (const change of changes) {
         if (change.type === 'synced') yield change;
         else if (change.type === 'removed')
@@ -160,8 +165,11 @@ export class LeylineNode {
   }
 
   getServiceRegistry(): ServiceRegistry {
-    const find = (query: ServiceQuery): ServiceDescriptor[] =>
-      this.#node?.home.registry.find(query).map(({ bytes }) => descriptorIn(bytes)) ?? [];
+    const find = (query: ServiceQuery): ServiceDescriptor[] => {
+      const node = this.#node;
+      const found = node ? known({ found: node.home.registry.find(query), doubt: doubtOf(node, query) }) : [];
+      return found.map(({ bytes }) => descriptorIn(bytes));
+    };
     return {
       getAll: () => find({}),
       getByTag: (tag) => find({ tags: [tag] }),

@@ -5,6 +5,8 @@ const MiB = 1024 * KiB;
 
 export const DEFAULT_PORT = 9876;
 export const DEFAULT_TTL = 5 * MINUTE;
+/** For how long peers keep the services of a node that restarts. */
+export const RESTART_KEEP = 30 * SECOND;
 
 /** Text lengths are in UTF-16 units. */
 export const LIMITS = {

@@ -42,6 +42,13 @@ const CAUSES: Record<string, DialFailure> = {
   EncryptionFailedError: 'handshake',
 };
 
+/** Something at that address answered, and it was not the node. After any other failure the node may well be running. */
+const REFUSALS: DialFailure[] = ['refused', 'wrong-key', 'same-key'];
+
+export function isRefusal(error: unknown): boolean {
+  return error instanceof DialError && REFUSALS.includes(error.failure);
+}
+
 export class DialError extends Error {
   constructor(
     readonly failure: DialFailure,

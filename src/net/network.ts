@@ -11,7 +11,7 @@ import type { Settings } from '../model/settings.js';
 import { Mesh, type Contact } from '../sync/mesh.js';
 import type { Replica } from '../sync/replica.js';
 import { Connections } from './connections.js';
-import { dial, DIAL_DEADLINE_MS, type Reached } from './dial.js';
+import { dial, DIAL_DEADLINE_MS, isRefusal, type Reached } from './dial.js';
 import { DiscoveryPeers } from './discovery-peers.js';
 import { Discovery } from './discovery.js';
 import { Finder } from './finder.js';
@@ -296,7 +296,7 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
       const reason = messageOf(error);
       if (reason !== contact.lastError && this.#dialsEnabled)
         log('warn', 'cannot reach peer', { address: contact.addresses[0], reason });
-      this.mesh.failed(contact, reason);
+      this.mesh.failed(contact, reason, isRefusal(error));
     }
     this.emit('dialled');
   }

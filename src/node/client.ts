@@ -14,6 +14,8 @@ const MOST_NAMED = 3;
 
 /** What a command that looks things up is on the network, when no node is running for its home. */
 export class Client implements Source {
+  readonly certainty = 'current';
+
   private constructor(
     readonly home: Home,
     readonly peering: Peering,
@@ -44,7 +46,7 @@ export class Client implements Source {
     const gaps = peering.unanswered.map((each): Gap => ({ kind: 'no-answer', ...each }));
     if (peering.replica.role === 'ask') gaps.push(...(await this.#ask(query)));
     else await peering.briefWait();
-    if (this.#hasPeer) return gaps;
+    if (this.hasPeer) return gaps;
     const remembered = peering.peers.contacts
       .filter(({ configured, lastError }) => !configured && lastError)
       .map(({ addresses, lastError }): Gap => ({ kind: 'no-answer', address: addresses[0]!, reason: lastError! }));
@@ -62,7 +64,7 @@ export class Client implements Source {
     await this.home.close();
   }
 
-  get #hasPeer(): boolean {
+  get hasPeer(): boolean {
     const { links, discoveryKeys } = this.peering.peers;
     return links.length + discoveryKeys.length + this.peering.network.asked.length > 0;
   }
@@ -82,8 +84,8 @@ export class Client implements Source {
     const { mdns, peers } = this.home.settings;
     // Every peer is waited for, even in a fleet: one that has answered may block, or be cut off from, one that is slow.
     await peering.firstDials({ patience: Math.min(patience, DIAL_WAIT) });
-    if (!mdns || peers.length > 0 || this.#hasPeer) return;
-    if (await until(() => this.#hasPeer, peering, 'step', Math.min(patience, MDNS_WAIT)))
+    if (!mdns || peers.length > 0 || this.hasPeer) return;
+    if (await until(() => this.hasPeer, peering, 'step', Math.min(patience, MDNS_WAIT)))
       await peering.firstDials({ mdns: true });
   }
 

@@ -6,6 +6,7 @@ import type { ServiceQuery } from '../model/types.js';
 import type { Network } from '../net/network.js';
 import type { Link } from '../sync/link.js';
 import type { Contact } from '../sync/mesh.js';
+import type { Certainty } from './certainty.js';
 import type { Delivery } from './delivery.js';
 import type { Home } from './home.js';
 import type { Acknowledgements, Peering } from './peering.js';
@@ -49,6 +50,8 @@ export type Gap =
 export interface Source {
   readonly home: Home;
   readonly peering: Peering;
+  /** Whether what it holds can be taken for all there is. What one lookup could not learn is in its gaps. */
+  readonly certainty: Certainty;
   /**
    * Makes the registry current for a query whose provider is already a key.
    * @param wait for how long the caller will then wait for changes, if it will.

@@ -133,7 +133,7 @@ export class Peering extends EventEmitter<{ step: [] }> {
   }
 
   /** Whether the registry alone is the whole answer: no sync is in flight, and no peer has to be asked. */
-  get isCurrent(): boolean {
+  get isIdle(): boolean {
     return !this.replica.isSyncing && this.network.discoveryPeers.keys.length === 0;
   }
 

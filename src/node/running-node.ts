@@ -1,8 +1,15 @@
 import { NODE_NOTE_ID, nodeNote } from '../model/node-note.js';
 import type { ServiceQuery } from '../model/types.js';
 import type { Network } from '../net/network.js';
-import { Watchers } from '../registry/watchers.js';
+import type { Held } from '../registry/holding.js';
+import { withoutFalseEmpty } from './watch.js';
+import { Watchers, type Change } from '../registry/watchers.js';
 import { SECOND } from '../util/duration.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { within } from '../util/until.js';
+import type { Certainty } from './certainty.js';
+import { bringUp } from './services/resume.js';
+import { Startup } from './startup.js';
 import { handOver, type Delivery } from './delivery.js';
 import { Home, type HomeOptions } from './home.js';
 import { rememberPeers } from './memory.js';
@@ -11,10 +18,16 @@ import { Peering, type Acknowledgements } from './peering.js';
 import type { Registration } from './services/plan.js';
 
 const REMEMBER_EVERY = SECOND;
+/** A node with very many services of its own answers before it has signed them all. */
+const START_WAIT = 1.5 * SECOND;
+/** After peers have acknowledged a restart, time for the word to reach theirs before the routes are withdrawn. */
+const RESTART_LINGER = 100;
 
 /** A node that serves: it listens, advertises its home's services, and keeps a copy of those that it trusts. */
 export class RunningNode implements Node, Source {
   readonly watchers: Watchers;
+  readonly startup: Startup;
+  readonly #stopping = new AbortController();
   readonly #since = Date.now();
   readonly #remembering = setInterval(() => this.#remember(), REMEMBER_EVERY);
 
@@ -22,10 +35,20 @@ export class RunningNode implements Node, Source {
     readonly home: Home,
     readonly peering: Peering,
   ) {
-    this.watchers = new Watchers(home.registry);
+    const { registry, registrar, publisher, store, settings, clock } = home;
+    const stored = store.table('restart').get('last');
+    const restart = stored && stored.backBy > clock.now() ? stored : undefined;
+    if (stored) store.note(['restart', 'last']);
+    const stopping = this.#stopping.signal;
+    this.watchers = new Watchers(registry);
+    peering.replica.start(this.addresses, restart !== undefined);
+    this.#tell();
+    peering.dialKnown();
+    const ownServices = bringUp(registrar, publisher, restart, stopping);
+    this.startup = new Startup(peering, ownServices, { mdns: settings.mdns, stopping });
   }
 
-  /** Needs the home's lock. Resolves once its own services are advertised and its first dials have been answered. */
+  /** Needs the home's lock. Resolves once it has caught up, or after a moment if that takes longer. */
   static async start(options: Omit<HomeOptions, 'access'>): Promise<RunningNode> {
     const home = await Home.open({ ...options, access: 'sign' });
     const peering = await Peering.start(home, 'serve', home.settings).catch(async (error: unknown) => {
@@ -33,13 +56,14 @@ export class RunningNode implements Node, Source {
       throw error;
     });
     const node = new RunningNode(home, peering);
-    peering.replica.start(node.addresses);
-    node.#tell();
-    peering.dialKnown();
     home.trustList.watch();
-    await Promise.all([home.registrar.start(), peering.firstDials({ mdns: home.settings.mdns })]);
+    await within(START_WAIT, node.startup.caughtUp);
     await peering.acknowledgements();
     return node;
+  }
+
+  get certainty(): Certainty {
+    return this.startup.isOver ? 'current' : 'starting';
   }
 
   get addresses(): string[] {
@@ -76,20 +100,42 @@ export class RunningNode implements Node, Source {
   }
 
   async refresh(query: ServiceQuery): Promise<Gap[]> {
+    await this.startup.briefWait();
     await Promise.all([this.peering.briefWait(), this.peering.network.discoveryPeers.lookUp(query)]);
     return [];
   }
 
-  /** Withdraws the node's services first, and gives its peers a moment to hear of it. */
-  async stop(): Promise<void> {
+  /** The current matches, one `synced`, and then each change, until the signal fires or the node stops. */
+  watch(query: ServiceQuery, signal?: AbortSignal, accept?: (held: Held) => boolean): AsyncGenerator<Change[]> {
+    const batches = this.watchers.watch(this.home.withProviderKey(query), signal, accept);
+    return withoutFalseEmpty(this, batches, AbortSignal.any([this.#stopping.signal, ...(signal ? [signal] : [])]));
+  }
+
+  /**
+   * Withdraws the node's services first, and gives its peers a moment to hear of it.
+   * @param keep asks peers to go on showing the services for this long instead.
+   */
+  async stop(keep?: number): Promise<void> {
+    this.#stopping.abort();
     clearInterval(this.#remembering);
     await this.home.registrar.stop();
-    this.home.publisher.stop();
+    if (keep) this.#suspend(keep);
+    else this.home.publisher.stop();
     this.watchers.close();
-    await this.peering.acknowledgements();
+    const { peers } = await this.peering.acknowledgements();
+    if (keep && peers > 0) await sleep(RESTART_LINGER);
     this.#remember();
     await this.peering.stop();
     await this.home.close();
+  }
+
+  #suspend(keep: number): void {
+    const { store, clock, registrar, publisher } = this.home;
+    const backBy = clock.now() + keep;
+    const leases = [...registrar.byId.values()].filter(({ saved }) => !saved).map(({ id }) => id);
+    this.#tell(backBy);
+    store.note(['clock', 'latest', publisher.suspend(backBy)]);
+    store.note(['restart', 'last', { backBy, leases }]);
   }
 
   #tell(backBy?: number): void {

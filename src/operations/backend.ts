@@ -18,7 +18,10 @@ export interface Backend {
   hold<T>(work: (node: RunningNode) => Promise<T>): Promise<T>;
   /** Stops the node, lets `change` work on its home, and starts it again. */
   whileStopped<T>(change: (node: StoppedNode) => Promise<T>): Promise<T>;
-  stop(): Promise<void>;
+  /** @param keep for how long peers are to go on showing the node's services. */
+  stop(keep?: number): Promise<void>;
+  /** Hands the home to the installed version. Once that has been tried the process has only to `stop`. */
+  restart(): Promise<void>;
 }
 
 export interface Listener {

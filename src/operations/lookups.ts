@@ -8,6 +8,8 @@ import { printable } from '../util/text.js';
 import { caveats, summaryOf, whyNothing } from '../diagnosis/answer-notes.js';
 import { noteText, type Note } from '../diagnosis/wording/notes.js';
 import { explain, type Hidden } from '../diagnosis/explain.js';
+import { reportOf, type ErrorReport } from '../util/errors.js';
+import { notCurrent } from '../node/certainty.js';
 import { lookUp } from '../node/lookup.js';
 import { ownScopeTest } from '../node/fleet/membership.js';
 import type { Source } from '../node/node.js';
@@ -44,6 +46,8 @@ export interface DiscoverResult {
   matched: number;
   labels: Record<string, string | undefined>;
   hidden?: Hidden[];
+  /** With `explain`, what is hidden is worth listing even if the node cannot tell what matches. */
+  error?: ErrorReport;
   notes: string[];
 }
 
@@ -56,24 +60,29 @@ async function discover(
   const { min, wait } = args;
   const query = home.withProviderKey(args.query);
   const limit = query.limit === undefined ? undefined : Math.max(query.limit, min ?? 1);
-  const { found: matches, gaps } = await lookUp(source, { ...query, limit }, { min, wait, signal });
+  const { found: matches, fresh, gaps, doubt } = await lookUp(source, { ...query, limit }, { min, wait, signal });
   signal?.throwIfAborted();
   const found = matches.slice(0, query.limit);
   const items = args.prometheus ? await prometheusTargets(found) : found.map(({ bytes }) => bytes);
   const hidden = args.explain ? await explain(source, query, true) : undefined;
-  const isMet = matches.length >= (min ?? 0);
+  const isMet = fresh >= (min ?? 0);
 
   const notes: Note[] = wait && isMet ? [] : [...gaps];
   if (matches.length === 0) notes.push(...whyNothing(source, query));
   if (matches.length === 0 && !hidden) notes.push(...summaryOf(await explain(source, query, false), peering));
   notes.push(...caveats(source, query, matches.length, hidden));
   if (items.length < found.length) notes.push({ kind: 'no-endpoint', count: found.length - items.length });
-  if (!wait && peering.isBehind) notes.push({ kind: 'catching-up' });
+  if (doubt === 'starting' || doubt === 'cut-off') notes.push({ kind: doubt });
+  else if (!wait && peering.isBehind) notes.push({ kind: 'catching-up' });
   if (!isMet && !hidden && !notes.some(({ kind }) => kind === 'some-hidden')) notes.push({ kind: 'try-explain' });
+  const isUnknown = !isMet || matches.length === 0 || (args.prometheus && doubt === 'starting');
+  const error = doubt && isUnknown ? notCurrent(doubt, notes.map(noteText).join(' ')) : undefined;
+  if (error && !hidden) throw error;
   const providers = [...found, ...(hidden ?? [])].map(({ providerPubkey }) => providerPubkey);
   return {
     items,
     matched: matches.length,
+    error: error && reportOf(error),
     labels: labelsOf(home.trust, providers),
     hidden,
     notes: notes.map(noteText),

@@ -2,6 +2,7 @@ import { diagnose } from '../diagnosis/doctor.js';
 import { connectedKeys, peerReports } from '../diagnosis/peer-reports.js';
 import { warnings } from '../diagnosis/warnings.js';
 import { findingFrom, type Finding } from '../diagnosis/wording/findings.js';
+import type { Certainty } from '../node/certainty.js';
 import type { RunningNode } from '../node/running-node.js';
 import { LeylineError } from '../util/errors.js';
 import { fields, words } from '../util/schema.js';
@@ -14,6 +15,9 @@ export interface Status extends Endpoints {
   publicKey: string;
   peerId: string;
   multiaddrs: string[];
+  /** Whether its answers are current. */
+  state: Certainty;
+  version: string;
   peers: number;
   services: { local: number; remote: number };
   /** Own services that are registered but not advertised now. */
@@ -23,13 +27,15 @@ export interface Status extends Endpoints {
   warnings: Omit<Finding, 'ok'>[];
 }
 
-export function statusOf({ home, addresses, peers }: RunningNode, endpoints?: Endpoints): Status {
+export function statusOf({ home, addresses, peers, certainty }: RunningNode, endpoints?: Endpoints): Status {
   const { identity, registry, registrar, settings } = home;
   return {
     pid: process.pid,
     publicKey: identity.publicKey,
     peerId: identity.peerId,
     multiaddrs: addresses,
+    state: certainty,
+    version: LEYLINE_VERSION,
     peers: connectedKeys(peers).length,
     services: { ...registry.shown },
     unadvertised: Math.max(0, registrar.byId.size - registry.shown.local),
@@ -45,6 +51,7 @@ export const nodeOperations = {
 
   /** The status, once every sync in flight is done. */
   settled: operation('node', Nothing, async (node, _, { endpoints }) => {
+    await node.startup.caughtUp;
     await node.peering.caughtUp();
     return statusOf(node, endpoints);
   }),

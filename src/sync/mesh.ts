@@ -41,6 +41,8 @@ export interface Contact {
   /** Unix milliseconds. Set once the peer has been connected. */
   lastSeen?: number;
   lastError?: string;
+  /** Whether the last dial that failed showed that the node is not running there. */
+  refused?: boolean;
 }
 
 /** Chooses whom to dial and when, and which links to give up. It does no I/O. */
@@ -183,8 +185,8 @@ export class Mesh {
       known.lastSeen = this.replica.registry.clock.source.wall();
   }
 
-  failed(contact: Contact, error: string): void {
-    Object.assign(contact, { dialling: false, lastError: error });
+  failed(contact: Contact, error: string, refused = false): void {
+    Object.assign(contact, { dialling: false, lastError: error, refused });
     this.#backOff(contact);
     const { key, configured, lastSeen, failures } = contact;
     if (!key) return;

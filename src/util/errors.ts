@@ -9,6 +9,7 @@ export type ErrorCode =
   | 'not-met'
   | 'no-node'
   | 'no-peer'
+  | 'not-current'
   | 'failed';
 
 /** A failure that a person can act on: what went wrong and, in `hint`, what fixes it. */

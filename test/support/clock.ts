@@ -12,7 +12,7 @@ export function homeWithClock(offset = 0) {
   };
   home.stepTo = (next) => {
     writeFileSync(path, String(next));
-    home.node.child.kill('SIGUSR2');
+    home.node.child.kill('SIGWINCH');
   };
   return home;
 }

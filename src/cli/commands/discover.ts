@@ -1,4 +1,5 @@
 import { Option } from 'commander';
+import { errorFrom } from '../../client/socket.js';
 import { call } from '../../client/call.js';
 import { discover as lookUp } from '../../client/lookups.js';
 import type { Reply } from '../../operations/index.js';
@@ -105,18 +106,20 @@ async function run(session: Session, options: Options): Promise<void> {
   const min = wholeNumber(options.min) ?? (wait === undefined ? undefined : 1);
   const query = { ...queryFrom(typedFilters(options)), ...(options.local && { provider: THIS_NODE }) };
   const args = { query, min, wait, explain, prometheus: format === 'prometheus' };
-  const { items, matched, labels, hidden, notes } = await out.during(
+  const { items, matched, labels, hidden, notes, error } = await out.during(
     wait ? 'Waiting' : 'Looking',
     lookUp({ ...target, ...shortLivedOptions(options) }, args),
   );
 
   const none = matched > 0 ? 'Some services match, but --limit is 0.' : 'No services match.';
-  if (format === 'table') await out.table(serviceTable(out, parsed(out, items), labels), none);
+  if (format === 'table')
+    await out.table(serviceTable(out, parsed(out, items), labels), error ? 'No services are known to match.' : none);
   else
     await (hidden
       ? out.jsonText(`{"services":[${items.join()}],"hidden":${JSON.stringify(hidden)}}`)
       : printJson(out, format, items));
   if (hidden && format === 'table') await printHidden(out, hidden, labels);
+  if (error) throw errorFrom(error);
   if (matched >= Number(min ?? 0)) return out.note(...notes);
   const found = `found ${matched} of the ${plural(Number(min), 'service')} needed${wait ? ` after ${formatDuration(wait)}` : ''}`;
   throw new LeylineError('not-met', found, notes.join(' ') || undefined);

@@ -1,34 +1,41 @@
 import { Option } from 'commander';
 import { call } from '../../client/call.js';
+import type { ChildKind } from '../../daemon/processes.js';
+import { RESTART_KEEP } from '../../model/limits.js';
 import type { SettingFlags } from '../../home/config.js';
-import { messageOf, reportOf } from '../../util/errors.js';
+import { messageOf } from '../../util/errors.js';
 import { repeatable, subcommand, type Define, type Session } from '../command.js';
 import { printStatus } from './status.js';
 
 interface Options extends Omit<SettingFlags, 'peers'> {
   peer?: string[];
   detach?: boolean;
-  detachedChild?: boolean;
+  child?: ChildKind;
 }
 
-async function runNode(
-  { out, target }: Session,
-  { peer, mdns, detach: _, detachedChild, ...others }: Options,
-): Promise<void> {
+async function runNode(session: Session, { peer, mdns, detach: _, child, ...others }: Options): Promise<void> {
+  const { out, target, argv } = session;
   const flags = { ...others, peers: peer, mdns: mdns ? undefined : false };
-  // V8 refuses cached code, Node's own too, once a flag has changed. So what the node needs is loaded first.
-  const [{ Daemon }] = await Promise.all([import('../../daemon/daemon.js'), import('../../net/network.js')]);
+  const { Supervisor, askForSuccessor, startDetached, tellParent } = await import('../../daemon/processes.js');
+  const { Daemon } = await import('../../daemon/daemon.js');
   (await import('../../daemon/heap.js')).keepHeapSmall();
+  const supervisor = new Supervisor(argv);
+  const successors = {
+    detached: () => startDetached(argv),
+    supervised: askForSuccessor,
+    first: () => supervisor.startSuccessor(),
+  };
   const daemon = new Daemon({
     target,
     flags,
     jsonLog: out.json,
-    writeLog: detachedChild ? undefined : (line) => out.writeError(line),
+    writeLog: child === 'detached' ? undefined : (line) => out.writeError(line),
+    startSuccessor: successors[child ?? 'first'],
   });
-  const tellParent = (message: object): Promise<unknown> =>
-    new Promise((resolve) => (process.send ? process.send(message, resolve) : resolve(undefined)));
   for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => void daemon.stop());
   process.on('SIGHUP', () => void daemon.reload());
+  process.on('SIGUSR2', () => void daemon.stop(RESTART_KEEP));
+  if (child === 'supervised') process.on('disconnect', () => void daemon.stop());
   // Whoever read the log may go away; the node carries on.
   process.stderr.on('error', () => undefined);
   process.on('uncaughtExceptionMonitor', (error) =>
@@ -36,19 +43,20 @@ async function runNode(
   );
   try {
     const status = await out.during('Starting', daemon.start());
-    await (detachedChild ? tellParent({}) : printStatus(out, status));
+    await (child ? tellParent() : printStatus(out, status));
   } catch (error) {
-    if (detachedChild) await tellParent({ error: reportOf(error) });
+    if (child) await tellParent(error);
     throw error;
   }
   await daemon.stopped;
+  session.exitCode = await supervisor.ended;
 }
 
 export const serve: Define = (program, session) => {
   subcommand(program, 'serve', {
     summary: 'Run the node',
     details:
-      'Makes an identity if there is none, advertises the saved services, and keeps a verified copy of those it trusts. SIGHUP reloads the config and the trust list.',
+      'Makes an identity if there is none, advertises the saved services, and keeps a verified copy of those it trusts. SIGHUP reloads the config and the trust list, and SIGUSR2 is "stop --keep 30s".',
     examples: [
       'leyline serve --detach',
       'leyline serve --peer 10.0.0.5:9876 --no-mdns',
@@ -70,11 +78,11 @@ export const serve: Define = (program, session) => {
     .option('--http <addr>', 'serve read-only HTTP and metrics; a bare port is on loopback')
     .option('--dns <addr>', 'answer DNS for NAME.service.leyline; a bare port is on loopback')
     .option('--detach', 'run in the background, and return once the node is ready')
-    .addOption(new Option('--detached-child').hideHelp())
+    .addOption(new Option('--child <kind>').hideHelp())
     .action(async (options: Options) => {
       const { out, target, argv } = session;
-      if (!options.detach || options.detachedChild) return runNode(session, options);
-      await out.during('Starting', (await import('../../daemon/detach.js')).startDetached(argv, target.paths.log));
+      if (!options.detach || options.child) return runNode(session, options);
+      await out.during('Starting', (await import('../../daemon/processes.js')).startDetached(argv));
       await printStatus(out, await out.during('Catching up', call(target, 'settled', {})));
     });
 };

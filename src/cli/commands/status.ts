@@ -9,6 +9,7 @@ export function printStatus(out: Output, status: Status): Promise<void> {
   return out.result(status, async () => {
     await out.facts([
       ['Running', `pid ${pid}`],
+      ['State', status.state === 'current' ? undefined : `${status.state}, so its answers may be stale`],
       ['Public key', publicKey],
       ...multiaddrs.map((address, index): [string, string] => [
         index === 0 ? 'Address' : '',

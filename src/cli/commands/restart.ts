@@ -1,0 +1,18 @@
+import { call } from '../../client/call.js';
+import { noNode, send } from '../../client/socket.js';
+import { subcommand, type Define } from '../command.js';
+import { printStatus } from './status.js';
+
+export const restart: Define = (program, session) => {
+  subcommand(program, 'restart', {
+    summary: "Start the installed version in the node's place",
+    details: 'It has the same settings, and peers go on showing its services meanwhile. Returns once it has caught up.',
+    examples: ['leyline restart'],
+  }).action(async () => {
+    const { out, target } = session;
+    const response = await out.during('Restarting', send(target.paths, { method: 'POST', path: '/v1/restart' }));
+    if (!response) throw noNode(target.paths);
+    response.resume();
+    await printStatus(out, await out.during('Catching up', call(target, 'settled', {})));
+  });
+};

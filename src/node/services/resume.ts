@@ -1,0 +1,41 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { StoredRestart } from '../../home/store.js';
+import type { Publisher } from '../../sync/publisher.js';
+import { SECOND } from '../../util/duration.js';
+import type { Registration } from './plan.js';
+import type { Registrar } from './registrar.js';
+
+const POLL_MS = 20;
+/** How long the commands that held leases have to ask for them again. */
+const LEASE_WAIT = 3 * SECOND;
+/** How long first checks may keep a node in doubt about its own services: after a plain start, and after a restart. */
+const CHECK_WAIT = { start: 3.5 * SECOND, restart: 60 * SECOND };
+
+/**
+ * Advertises a starting node's services, and resolves once each is advertised or known not to be fit. After a restart
+ * peers still show what the node had, so that is voided only then, and a service that fails is withdrawn at once.
+ */
+export async function bringUp(
+  registrar: Registrar,
+  publisher: Publisher,
+  restart: StoredRestart | undefined,
+  stopping: AbortSignal,
+): Promise<void> {
+  await registrar.start();
+  const began = performance.now();
+  const isAwaited = (registration: Registration): boolean => {
+    const state = registrar.stateOf(registration);
+    if (restart && state === 'failing') publisher.withdraw(registration.id, registration.service.ttl, 'failing-check');
+    return state === 'starting' && registrar.byId.has(registration.id);
+  };
+  let checked = [...registrar.byId.values()].filter(({ service }) => service.check);
+  let leases = restart?.leases ?? [];
+  while (!stopping.aborted) {
+    const waited = performance.now() - began;
+    checked = [...checked, ...leases.flatMap((id) => registrar.byId.get(id) ?? [])].filter(isAwaited);
+    leases = leases.filter((id) => waited < LEASE_WAIT && !registrar.byId.has(id));
+    if (checked.length + leases.length === 0 || waited > CHECK_WAIT[restart ? 'restart' : 'start']) break;
+    await sleep(POLL_MS);
+  }
+  if (!stopping.aborted) publisher.finishResuming();
+}

@@ -1,0 +1,96 @@
+import { rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Home, LOOPBACK, file, pair, serve } from '../support/cli.js';
+import { later } from '../support/dispose.js';
+import { eventually } from '../support/wait.js';
+
+const changes = ({ lines }) => lines.slice(lines.findIndex(({ type }) => type === 'synced') + 1);
+const told = (watcher) => changes(watcher).map(({ type, service }) => `${type} ${service.name}`);
+
+/** A change that comes after whatever a restart might have caused. */
+async function mark(provider, watcher) {
+  await provider.register('mark');
+  await watcher.sees('added', 'mark');
+}
+
+test('a restart and a reload keep every service shown under its ID, and the first process stays in charge', async () => {
+  const { provider, consumer } = await pair();
+  await provider.register('plain');
+  await provider.register('checked', '--check-cmd', 'sleep 0.3');
+  const before = await consumer.json(['discover', '--min', '2', '--wait', '20s']);
+  const watcher = await consumer.watch();
+
+  const pids = [provider.status.pid];
+  for (let round = 0; round < 2; round++) pids.push((await provider.json(['restart'])).pid);
+  expect(new Set(pids).size).toBe(3);
+  writeFileSync(join(provider.path, 'config.yaml'), 'relay: true\n');
+  provider.node.child.kill('SIGHUP');
+  await provider.node.until(({ stderr }) => stderr.includes('reloaded'));
+  await eventually(async () => (await provider.json(['status'])).state === 'current');
+  await mark(provider, watcher);
+  expect(told(watcher)).toEqual(['added mark']);
+  const after = await consumer.json(['discover', '--not-tag', 'none']);
+  expect(after.filter(({ name }) => name !== 'mark').map(({ id }) => id)).toEqual(before.map(({ id }) => id));
+
+  await provider.node.kill('SIGTERM');
+  expect((await provider.node.done).code).toBe(0);
+  expect(await consumer.names()).toEqual([]);
+});
+
+test('a key rotation leaves no moment in which a lookup lacks a service', async () => {
+  const { provider, consumer } = await pair();
+  await provider.register('api', '--check-cmd', 'sleep 0.3');
+  await consumer.names('--wait', '20s');
+  const counts = new Set();
+  let rotated;
+  const rotation = provider.json(['keys', 'rotate']).then((identity) => (rotated = identity.publicKey));
+  await eventually(
+    async () => {
+      const services = (await consumer.http('/v1/services')).json();
+      counts.add(services.length);
+      return rotated !== undefined && services[0]?.providerPubkey === rotated;
+    },
+    20_000,
+    2,
+  );
+  await rotation;
+  expect([...counts]).toEqual([1]);
+});
+
+test('stop --keep leaves services shown for that long, and one that fails meanwhile is not renewed', async () => {
+  const { provider, consumer } = await pair();
+  const well = file('well', '');
+  await provider.register('stays');
+  await provider.register('fails', '--check-cmd', `test -e ${well}`);
+  const watcher = await consumer.watch();
+  await provider.json(['stop', '--keep', '1m']);
+  expect(await consumer.names()).toEqual(['fails', 'stays']);
+  rmSync(well);
+  await provider.serve();
+  await watcher.sees('removed', 'fails');
+
+  await provider.json(['stop', '--keep', '1s']);
+  expect((await watcher.sees('removed', 'stays')).reason).toBe('unreachable');
+  expect(told(watcher)).toEqual(['removed fails', 'removed stays']);
+});
+
+test('SIGUSR2, which the systemd unit restarts with, stops a node and keeps its services', async () => {
+  const { provider, consumer } = await pair();
+  await provider.register('api');
+  await provider.node.kill('SIGUSR2');
+  expect((await provider.node.done).code).toBe(0);
+  await eventually(async () => (await consumer.json(['status'])).peers === 0);
+  expect(await consumer.names()).toEqual(['api']);
+});
+
+test('a detached node restarts, but not on a bad config', async () => {
+  const home = new Home();
+  later(() => home.run(['stop']));
+  const first = await home.json(['serve', '--detach', ...LOOPBACK, '--share', 'all']);
+  const second = await home.json(['restart']);
+  expect([second.pid === first.pid, second.share]).toEqual([false, 'all']);
+  writeFileSync(join(home.path, 'config.yaml'), 'shar: all\n');
+  expect(await home.fails(['restart'])).toMatchObject({ exit: 2 });
+  expect((await home.json(['status'])).pid).toBe(second.pid);
+  expect(await (await serve()).fails(['stop', '--keep', '2d'])).toMatchObject({ exit: 2 });
+});
