@@ -1,0 +1,85 @@
+// A node that cannot know never says that nothing matches.
+import { Resolver } from 'node:dns/promises';
+import { cpSync } from 'node:fs';
+import { join } from 'node:path';
+import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
+import { BIN, ENV, Home, freePort, httpRequest, pair, serve } from '../support/cli.js';
+import { later } from '../support/dispose.js';
+import { startNode } from '../support/library.js';
+import { eventually } from '../support/wait.js';
+
+function dnsOf({ status }) {
+  const resolver = new Resolver({ tries: 1 });
+  resolver.setServers([status.dns]);
+  return (name) => resolver.resolve4(`${name}.service.leyline`).catch(({ code }) => code);
+}
+
+async function searchOverMcp(home) {
+  const client = new Client({ name: 'test', version: '1' });
+  const args = [BIN, 'mcp', '--home', home.path];
+  await client.connect(new StdioClientTransport({ command: process.execPath, args, env: ENV }));
+  later(() => client.close());
+  return client.callTool({ name: 'search_services', arguments: { name: 'db' } });
+}
+
+test('a node that starts and hears nothing from the peer that it remembers says so in every interface', async () => {
+  const { provider, consumer } = await pair();
+  await provider.register('db', '--url', 'tcp://10.0.0.9:5432');
+  const watcher = await consumer.watch('--name', 'db');
+  await consumer.stop();
+  provider.node.child.kill('SIGSTOP');
+  const [library] = await Promise.all([startNode({ peers: [provider.address] }), consumer.serve('--dns', '0')]);
+  await consumer.register('own');
+
+  expect(await consumer.fails(['discover', '--name', 'db'])).toMatchObject({ exit: 4, code: 'not-current' });
+  expect(await consumer.fails(['discover', '--format', 'prometheus'])).toMatchObject({ exit: 4 });
+  for (const path of ['/v1/services', '/v1/services?name=db', '/v1/prometheus', '/v1/watch', '/v1/health'])
+    expect([path, (await consumer.http(path)).status]).toEqual([path, 503]);
+  expect(await consumer.http('/v1/services?name=own')).toMatchObject({
+    status: 200,
+    headers: { 'leyline-stale': 'true' },
+  });
+  expect(await dnsOf(consumer)('db')).toBe('ESERVFAIL');
+  expect(await searchOverMcp(consumer)).toMatchObject({ isError: true });
+  await expect(library.discoverServices({ name: 'db' })).rejects.toMatchObject({ code: 'not-current' });
+
+  provider.node.child.kill('SIGCONT');
+  await eventually(async () => (await consumer.http('/v1/health')).status === 200);
+  expect([await dnsOf(consumer)('db'), await dnsOf(consumer)('other')]).toEqual([['10.0.0.9'], 'ENOTFOUND']);
+  await provider.register('db-2');
+  await watcher.sees('added', 'db-2');
+  expect(watcher.lines.map(({ type }) => type)).toEqual(['added', 'synced', 'added']);
+});
+
+test('a consumer that restarts with many services gives Prometheus all of them, or an error', async () => {
+  const { provider, consumer } = await pair();
+  const services = Array.from({ length: 3000 }, (_, index) => ({ name: `s${index}`, url: `10.0.0.9:${index + 1}` }));
+  await provider.json(['register', '--file', '-'], { input: JSON.stringify(services) });
+  await consumer.stop();
+  const port = await freePort();
+  const started = consumer.serve('--http', String(port));
+  const first = await eventually(
+    async () => {
+      const response = await httpRequest({ host: '127.0.0.1', port, path: '/v1/prometheus' });
+      return response.status === 200 && response.json();
+    },
+    30_000,
+    5,
+  );
+  expect(first).toHaveLength(3000);
+  await started;
+});
+
+test('a refused connection is knowledge, so a node whose peers are all down says that nothing matches', async () => {
+  const node = await serve('--peer', `127.0.0.1:${await freePort()}`);
+  expect(await node.names()).toEqual([]);
+});
+
+test('a consumer says that two hosts share a key, and so that it may not be showing all', async () => {
+  const { provider, consumer } = await pair();
+  const clone = new Home();
+  cpSync(join(provider.path, 'identity.json'), join(clone.path, 'identity.json'));
+  await clone.serve('--peer', consumer.address);
+  await eventually(async () => expect(await consumer.hidden()).toContain('duplicate-key'));
+});
