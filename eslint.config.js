@@ -11,6 +11,7 @@ const LAYERS = [
   'formats',
   'registry',
   'sync',
+  'system',
   'home',
   'net',
   'node',

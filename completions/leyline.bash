@@ -16,7 +16,7 @@ _leyline() {
       continue
     fi
     case $word in
-      --home|--config|--name|--tag|--description|--url|--meta|--ttl|--instance|--peer|--file|--check-http|--check-tcp|--check-cmd|--check-interval|--check-timeout|--reason|--not-tag|--provider|--id|--limit|--trust|--min|--wait|--format|--listen|--announce|--share|--http|--dns|--keep|--forget|--label|--expires|--uses|--valid) flag=$word ;;
+      --home|--config|--name|--tag|--description|--url|--meta|--ttl|--instance|--peer|--file|--check-http|--check-tcp|--check-grpc|--check-cmd|--check-interval|--check-timeout|--check-fails|--check-passes|--check-header|--check-ca|--reason|--not-tag|--provider|--id|--limit|--trust|--min|--wait|--format|--listen|--announce|--share|--http|--dns|--keep|--forget|--label|--expires|--uses|--valid) flag=$word ;;
     esac
     case "${at:+$at }$word" in
       'register'|'unregister'|'drain'|'undrain'|'discover'|'watch'|'verify'|'serve'|'restart'|'stop'|'status'|'peers'|'doctor'|'keys'|'keys gen'|'keys show'|'keys rotate'|'trust'|'trust allow'|'trust block'|'trust remove'|'trust list'|'trust pending'|'trust members'|'trust revoke'|'trust invites'|'trust cancel'|'invite'|'join'|'mcp'|'completion') at="${at:+$at }$word" ;;
@@ -29,6 +29,7 @@ _leyline() {
       'register --name') kind=name ;;
       'register --tag') kind=tag ;;
       'register --file') kind=file ;;
+      'register --check-ca') kind=file ;;
       'discover --tag') kind=tag ;;
       'discover --not-tag') kind=tag ;;
       'discover --name') kind=name ;;
@@ -49,7 +50,7 @@ _leyline() {
   elif [[ $current == -* ]]; then
     case $at in
       '') offer=(--version --home --config --json --debug --help) ;;
-      'register') offer=(--name --tag --description --url --meta --ttl --instance --peer --file --prune --dry-run --check-http --check-tcp --check-cmd --check-interval --check-timeout --help --version --home --config --json --debug) ;;
+      'register') offer=(--name --tag --description --url --meta --ttl --instance --peer --file --prune --dry-run --check-http --check-tcp --check-grpc --check-cmd --check-interval --check-timeout --check-fails --check-passes --check-header --check-ca --check-insecure --check-tls --help --version --home --config --json --debug) ;;
       'unregister') offer=(--instance --peer --help --version --home --config --json --debug) ;;
       'drain') offer=(--instance --reason --help --version --home --config --json --debug) ;;
       'undrain') offer=(--instance --help --version --home --config --json --debug) ;;

@@ -1,8 +1,7 @@
 import * as v from 'valibot';
-import { parseHostPort } from '../util/address.js';
 import { DEFAULT_TTL, LIMITS } from './limits.js';
-import { DAY, MINUTE, SECOND } from '../util/duration.js';
-import { duration, fields, isObject, list, read, text, words, type Source } from '../util/schema.js';
+import { ChecksSchema, type Check } from './check.js';
+import { duration, fields, isObject, read, text, words, type Source } from '../util/schema.js';
 import { TagList } from './fields.js';
 import { quote } from '../util/text.js';
 
@@ -15,47 +14,15 @@ export interface ServiceContent {
   metadata: Record<string, string>;
 }
 
-export interface Check {
-  http?: string;
-  tcp?: string;
-  cmd?: string;
-  interval: number;
-  timeout: number;
-}
-
 /** A service as registered: checked, with every default filled in. It is itself a valid service input. */
 export interface Service extends ServiceContent {
   instance?: string;
   check?: Check[];
 }
 
-const DEFAULT_CHECK_INTERVAL = 5 * SECOND;
-const DEFAULT_CHECK_TIMEOUT = 3 * SECOND;
-const MOST_CHECKS = 8;
 /** What signing adds to a service: ID, keys, date, signature and the node's addresses. */
 const ENVELOPE_BYTES = 512;
 const ADDRESS_BYTES = 3584;
-
-const isHttpUrl = (url: string): boolean => /^https?:\/\//i.test(url) && URL.canParse(url);
-
-const CheckSchema = v.pipe(
-  fields({
-    http: v.optional(v.pipe(text(LIMITS.metadataValue), v.check(isHttpUrl, 'must be an http:// or https:// URL'))),
-    tcp: v.optional(
-      v.pipe(
-        text(LIMITS.address),
-        v.check((value) => !!parseHostPort(value)?.port, 'must be HOST:PORT'),
-      ),
-    ),
-    cmd: v.optional(v.pipe(words(LIMITS.metadataValue), v.excludes('\0', 'must not hold a NUL character'))),
-    interval: v.optional(duration(100, DAY), DEFAULT_CHECK_INTERVAL),
-    timeout: v.optional(duration(10, 10 * MINUTE), DEFAULT_CHECK_TIMEOUT),
-  }),
-  v.check(
-    ({ http, tcp, cmd }) => [http, tcp, cmd].filter(Boolean).length === 1,
-    'needs exactly one of http, tcp and cmd',
-  ),
-);
 
 function metadataFault(entries: [string, unknown][]): string | undefined {
   if (entries.length > LIMITS.metadataEntries)
@@ -88,16 +55,7 @@ const ServiceSchema = v.pipe(
     metadata: v.optional(v.custom<Record<string, unknown>>(isObject, 'must be an object of keys and values')),
     url: v.optional(words(LIMITS.metadataValue)),
     instance: v.optional(words(LIMITS.name)),
-    check: v.optional(
-      v.lazy((input): v.GenericSchema<unknown, Check[]> =>
-        Array.isArray(input)
-          ? list(CheckSchema, MOST_CHECKS)
-          : v.pipe(
-              CheckSchema,
-              v.transform((check) => [check]),
-            ),
-      ),
-    ),
+    check: v.optional(ChecksSchema),
   }),
   v.rawTransform(({ dataset, addIssue, NEVER }): Service => {
     const { name, tags, description, ttl, metadata, url, instance, check } = dataset.value;

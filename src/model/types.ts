@@ -23,13 +23,36 @@ export interface ServiceDescriptor {
 /** Milliseconds, or text such as `30s` or `1h30m`. */
 export type Duration = number | string;
 
-/** Give one of `http` (a URL), `tcp` (`host:port`) and `cmd` (a shell command). */
+/** Give one of `http`, `tcp`, `grpc` and `cmd`. */
 export interface CheckInput {
+  /** A URL, which must answer 2xx or 3xx. */
   http?: string;
+  /** `host:port`, which must accept a connection. */
   tcp?: string;
-  cmd?: string;
+  /** `host:port` or `host:port/service`, whose gRPC health service must say SERVING. */
+  grpc?: string;
+  /** A shell command, or a program and its arguments, which must exit 0. */
+  cmd?: string | string[];
   interval?: Duration;
   timeout?: Duration;
+  /** Failures in a row before the service is withdrawn. One by default. */
+  fails?: number;
+  /** Passes in a row before it is advertised. One by default. */
+  passes?: number;
+  /** GET by default. */
+  method?: string;
+  headers?: Record<string, string>;
+  body?: string;
+  /** What to do with a 3xx; `pass` by default. With `follow`, the last answer must be 2xx. */
+  redirects?: 'pass' | 'follow' | 'fail';
+  /** Whether `tcp` or `grpc` uses TLS. `ca`, `insecure` and `sni` imply it. */
+  tls?: boolean;
+  /** The absolute path of a PEM file to trust in place of the system's certificates. */
+  ca?: string;
+  /** Accepts any certificate. */
+  insecure?: boolean;
+  /** The name that the certificate must have, if not the host's. */
+  sni?: string;
 }
 
 /** A service to register. */

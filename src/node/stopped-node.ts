@@ -6,7 +6,7 @@ import type { Home } from './home.js';
 import { recallPeers } from './memory.js';
 import type { Node, Peers } from './node.js';
 import { Peering, dialOnly } from './peering.js';
-import { runCheck } from './services/health.js';
+import { firstFailure } from './services/checks/run.js';
 import type { Registration } from './services/plan.js';
 
 /** A home whose node is not running. A change is saved, and peers hear of it at the next start or by `deliver`. */
@@ -38,10 +38,7 @@ export class StoppedNode implements Node {
     const heldBack: string[] = [];
     publisher.disclaimNode();
     for (const { id, service, drained } of registrations.filter(({ id }) => registrar.byId.has(id))) {
-      const failure =
-        drained === undefined
-          ? (await Promise.all((service.check ?? []).map((check) => runCheck(check)))).find(Boolean)
-          : 'it is drained';
+      const failure = drained === undefined ? await firstFailure(service.check) : 'it is drained';
       if (failure) heldBack.push(`${service.name}: ${failure}`);
       else publisher.offer(id, service);
     }

@@ -8,7 +8,7 @@ import { quote } from '../util/text.js';
 import { firstOutOfScope } from '../node/fleet/membership.js';
 import type { Delivery } from '../node/delivery.js';
 import type { Node } from '../node/node.js';
-import type { ServiceState } from '../node/services/registrar.js';
+import type { Registrar, ServiceState } from '../node/services/registrar.js';
 import type { Registration, Step } from '../node/services/plan.js';
 import { flagOf, operation, type Operation } from './operation.js';
 
@@ -30,6 +30,25 @@ export function readServices(items: unknown[], origin: string | undefined): Prom
   });
 }
 
+/** A service that is registered but not advertised, with the reason. */
+export interface Waiting {
+  name: string;
+  state: ServiceState;
+  detail?: string;
+}
+
+/** Only the first few. */
+function waitingAmong(registrar: Registrar, registrations: Registration[]): Waiting[] {
+  return registrations
+    .filter((each) => !['advertised', 'saved'].includes(registrar.stateOf(each)))
+    .slice(0, 10)
+    .map((each) => ({
+      name: each.service.name,
+      state: registrar.stateOf(each),
+      detail: each.monitor?.lastFailure?.detail,
+    }));
+}
+
 const RegisterSchema = fields({
   origin: v.optional(text(4096)),
   prune: v.optional(Flag),
@@ -44,8 +63,7 @@ export interface RegisterResult {
   counts: Record<Step['action'] | 'removed', number>;
   /** Under `dryRun`. */
   changes?: { action: string; name: string; instance?: string }[];
-  /** Registered but not advertised, with the reason. Only the first few. */
-  waiting: { name: string; state: ServiceState; detail?: string }[];
+  waiting: Waiting[];
   /** The first that a fleet of this node's will not show, and why. */
   outOfScope?: string;
   /** Absent if no node is running and no peer was given. */
@@ -71,16 +89,11 @@ const register: Operation<'sign', RegisterArgs, RegisterResult, Partial<Record<k
     const changes = options.dryRun
       ? [...steps, ...removed.map(({ service }) => ({ action: 'removed', service }))]
       : undefined;
-    const waiting = registrations.filter((each) => !['advertised', 'saved'].includes(registrar.stateOf(each)));
     return {
       items: descriptors,
       counts,
       changes: changes?.map(({ action, service }) => ({ action, name: service.name, instance: service.instance })),
-      waiting: waiting.slice(0, 10).map((each) => ({
-        name: each.service.name,
-        state: registrar.stateOf(each),
-        detail: each.monitor?.lastFailure?.detail,
-      })),
+      waiting: waitingAmong(registrar, registrations),
       outOfScope: firstOutOfScope(trust, steps),
       delivery: options.dryRun ? undefined : await announce(node, peers, [...registrations, ...removed]),
     };
@@ -88,10 +101,15 @@ const register: Operation<'sign', RegisterArgs, RegisterResult, Partial<Record<k
 };
 
 const drain = (change: (given?: string, before?: string) => string | undefined) =>
-  operation('write', fields({ ...selector, reason: v.optional(text(LIMITS.name)) }), async (node, args) => ({
-    items: await node.home.registrar.setDrained(args, (before) => change(args.reason, before)),
-    delivery: await node.acknowledgements(),
-  }));
+  operation('write', fields({ ...selector, reason: v.optional(text(LIMITS.name)) }), async (node, args) => {
+    const { registrar } = node.home;
+    const changed = await registrar.setDrained(args, (before) => change(args.reason, before));
+    return {
+      items: await mapInSlices(changed, (each) => registrar.descriptorOf(each)),
+      waiting: waitingAmong(registrar, changed),
+      delivery: await node.acknowledgements(),
+    };
+  });
 
 export const serviceOperations = {
   register,

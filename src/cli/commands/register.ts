@@ -5,11 +5,12 @@ import { splitList, splitPairs } from '../../util/arguments.js';
 import { LeylineError, invalid } from '../../util/errors.js';
 import { plural, quote } from '../../util/text.js';
 import type { ServiceDescriptor } from '../../model/types.js';
+import { addCheckOptions, checksFrom, type CheckOptions } from '../check-options.js';
 import { repeatable, subcommand, type Define, type Session } from '../command.js';
-import { deliveryNotes } from '../output/describe.js';
+import { waitingNote, deliveryNotes } from '../output/describe.js';
 import type { Output } from '../output/output.js';
 
-interface Options {
+interface Options extends CheckOptions {
   name?: string;
   tag?: string[];
   description?: string;
@@ -17,11 +18,6 @@ interface Options {
   meta?: string[];
   url?: string;
   instance?: string;
-  checkHttp?: string;
-  checkTcp?: string;
-  checkCmd?: string;
-  checkInterval?: string;
-  checkTimeout?: string;
   file?: string;
   prune?: boolean;
   dryRun?: boolean;
@@ -30,16 +26,11 @@ interface Options {
 
 /** The fields that were given as options, and no others. */
 function fieldsFrom(options: Options): Record<string, unknown> {
-  const { name, description, ttl, url, instance, checkInterval: interval, checkTimeout: timeout } = options;
+  const { name, description, ttl, url, instance } = options;
   const metadata = splitPairs(options.meta);
   const bare = Object.keys(metadata ?? {}).find((key) => metadata![key] === null);
   if (bare !== undefined) throw invalid(`--meta ${quote(bare)} must be KEY=VALUE`);
-  const probes = Object.entries({ http: options.checkHttp, tcp: options.checkTcp, cmd: options.checkCmd }).filter(
-    ([, value]) => value !== undefined,
-  );
-  if (probes.length === 0 && (interval ?? timeout))
-    throw invalid('--check-interval and --check-timeout need --check-http, --check-tcp or --check-cmd');
-  const check = probes.length > 0 ? probes.map(([kind, value]) => ({ [kind]: value, interval, timeout })) : undefined;
+  const check = checksFrom(options);
   return Object.fromEntries(
     Object.entries({ name, tags: splitList(options.tag), description, ttl, metadata, url, instance, check }).filter(
       ([, value]) => value !== undefined,
@@ -126,18 +117,13 @@ async function run(session: Session, command: string[], options: Options): Promi
   }
   out.note(...(loaded?.notes ?? []));
   await print(out, reply, Boolean(loaded));
-  out.note(
-    ...waiting.map(
-      ({ name, state, detail }) =>
-        `${name} is not advertised yet: ${state === 'drained' ? 'it is drained' : (detail ?? 'its first check is running')}.`,
-    ),
-  );
+  out.note(...waiting.map(waitingNote));
   if (outOfScope) out.note(`warning: ${outOfScope}`);
   if (waiting.length === 0 || waiting.length < services.length) out.note(...notes);
 }
 
 export const register: Define = (program, session) => {
-  subcommand(program, 'register [command...]', {
+  const command = subcommand(program, 'register [command...]', {
     summary: 'Sign, save and advertise a service',
     details:
       'Registering the same name and instance again updates it. With a command after "--", the service is not saved, and is advertised only while the command runs.',
@@ -165,15 +151,6 @@ export const register: Define = (program, session) => {
       once,
     )
     .option('--prune', "also remove this node's services that the file does not list")
-    .addOption(new Option('--dry-run', 'show what would change, and change nothing').conflicts('peer'))
-    .optionsGroup('Advertise only while healthy:')
-    .option('--check-http <url>', 'a GET must answer 2xx or 3xx')
-    .option('--check-tcp <host:port>', 'a connection must be accepted')
-    .option(
-      '--check-cmd <command>',
-      "a shell command must exit 0; it runs in the node's working directory, not this one",
-    )
-    .option('--check-interval <duration>', 'time between checks (default: 5s)')
-    .option('--check-timeout <duration>', 'time allowed for each (default: 3s)')
-    .action((command: string[], options: Options) => run(session, command, options));
+    .addOption(new Option('--dry-run', 'show what would change, and change nothing').conflicts('peer'));
+  addCheckOptions(command).action((words: string[], options: Options) => run(session, words, options));
 };

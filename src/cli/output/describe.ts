@@ -1,4 +1,5 @@
 /** How values are put into words for people. */
+import type { Waiting } from '../../operations/services.js';
 import type { Delivery } from '../../node/delivery.js';
 import { formatDuration } from '../../util/duration.js';
 import { expiryOf } from '../../model/limits.js';
@@ -93,6 +94,14 @@ export function deliveryNotes(delivery: Delivery | undefined, offline: string): 
     ...heldBack.map((each) => `Not delivered: ${each}`),
     peers === 0 ? 'No peers are connected.' : `Acknowledged by ${acknowledged} of ${plural(peers, 'peer')}.${refused}`,
   ];
+}
+
+export function waitingNote({ name, state, detail }: Waiting): string {
+  const reasons: Partial<Record<Waiting['state'], string>> = {
+    drained: 'it is drained',
+    starting: 'its check has yet to pass',
+  };
+  return `${name} is not advertised yet: ${reasons[state] ?? detail}.`;
 }
 
 /** Reports on services that a command has just changed. */

@@ -1,118 +1,137 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import type { IncomingMessage } from 'node:http';
-import { connect } from 'node:net';
-import pLimit from 'p-limit';
-import { parseHostPort } from '../../util/address.js';
-import { formatDuration } from '../../util/duration.js';
-import { codeOf, messageOf } from '../../util/errors.js';
-import type { Check } from '../../model/service.js';
+import type { Check } from '../../model/check.js';
+import { runCheck, type CheckResult } from './checks/run.js';
 
-const OUTPUT_KEPT = 200;
 const FIRST_RETRY_MS = 250;
-/** Checks running at once, so that thousands of services cannot use up the node's descriptors. */
-const inTurn = pLimit(128);
 
-async function probeHttp(url: string, signal: AbortSignal): Promise<void> {
-  const { get } = /^https:/i.test(url) ? await import('node:https') : await import('node:http');
-  const response = await new Promise<IncomingMessage>((resolve, reject) =>
-    get(url, { signal, agent: false }, resolve).on('error', reject),
-  );
-  response.destroy();
-  // A redirect is not followed, since it could lead anywhere; it shows that the service answers.
-  if (response.statusCode! < 200 || response.statusCode! >= 400) throw new Error(`HTTP ${response.statusCode}`);
+/** `starting` is for want of a result: nothing is known, or what was known is too old to act on. */
+export type Health = 'starting' | 'passing' | 'failing';
+
+/** What is checked, apart from how often and how strictly. */
+function subjectOf(check: Check): string {
+  return JSON.stringify({ ...check, interval: 0, timeout: 0, fails: 0, passes: 0 });
 }
 
-async function probeTcp(address: string, signal: AbortSignal): Promise<void> {
-  const socket = connect(parseHostPort(address)!);
-  await once(socket, 'connect', { signal }).finally(() => socket.destroy());
-}
+/** One check, run again and again. */
+class Schedule {
+  health: Health = 'starting';
+  /** Results in a row that disagree with `health`. */
+  #against = 0;
+  /** Whether it was passing before its result was set aside, so that one pass is enough. */
+  #wasPassing = false;
+  #isHanging = false;
+  /** Until a check has first passed, its service is probably starting, so it is tried again sooner. */
+  #retry = FIRST_RETRY_MS;
+  #timer?: NodeJS.Timeout;
+  #running?: AbortController;
 
-async function probeCommand(command: string, signal: AbortSignal): Promise<void> {
-  // Its own process group, so that a timeout ends whatever the shell started. It has no need of the node's key.
-  const child = spawn(command, {
-    shell: true,
-    detached: true,
-    stdio: ['ignore', 'pipe', 'pipe'],
-    env: { ...process.env, LEYLINE_KEY: undefined },
-  });
-  // With no descriptors to spare, the child has no streams and reports why as an error.
-  if (!child.stdout) await once(child, 'spawn');
-  let output = '';
-  for (const stream of [child.stdout, child.stderr])
-    stream.on('data', (chunk: Buffer) => (output = (output + chunk.toString()).slice(-OUTPUT_KEPT)));
-  const endGroup = (): void => {
-    try {
-      if (child.pid) process.kill(-child.pid, 'SIGKILL');
-    } catch (error) {
-      if (codeOf(error) !== 'ESRCH') child.kill('SIGKILL');
-    }
-  };
-  child.once('exit', endGroup);
-  signal.addEventListener('abort', endGroup);
-  const [status, killer] = (await once(child, 'close', { signal })) as [number | null, string | null];
-  if (status !== 0) throw new Error([killer ?? `exit ${status}`, output.trim()].filter(Boolean).join(': '));
-}
+  constructor(
+    public check: Check,
+    private readonly onResult: (result: CheckResult) => void,
+  ) {}
 
-/** Resolves to why the check failed, or to undefined if it passed. */
-export function runCheck({ http, tcp, cmd, timeout }: Check, cancel?: AbortSignal): Promise<string | undefined> {
-  return inTurn(async () => {
-    if (cancel?.aborted) return 'cancelled';
-    const deadline = new AbortController();
-    const abort = (): void => deadline.abort();
-    const timer = setTimeout(abort, timeout);
-    cancel?.addEventListener('abort', abort);
-    try {
-      await (http
-        ? probeHttp(http, deadline.signal)
-        : tcp
-          ? probeTcp(tcp, deadline.signal)
-          : probeCommand(cmd!, deadline.signal));
-      return undefined;
-    } catch (error) {
-      return deadline.signal.aborted ? `timed out after ${formatDuration(timeout)}` : messageOf(error) || codeOf(error);
-    } finally {
-      clearTimeout(timer);
-      cancel?.removeEventListener('abort', abort);
-    }
-  });
+  /** Runs it now, in place of any run that is under way or due. */
+  async run(): Promise<void> {
+    this.stop();
+    const running = new AbortController();
+    this.#running = running;
+    const result = await runCheck(this.check, running.signal, this.#isHanging);
+    if (running.signal.aborted) return;
+    this.#count(result);
+    this.#timer = setTimeout(() => void this.run(), this.#pauseAfter(result));
+    this.onResult(result);
+  }
+
+  stop(): void {
+    this.#running?.abort();
+    clearTimeout(this.#timer);
+  }
+
+  setResultAside(): void {
+    if (this.health !== 'passing') return;
+    this.health = 'starting';
+    this.#wasPassing = true;
+    this.#against = 0;
+  }
+
+  #count({ outcome }: CheckResult): void {
+    if (outcome === 'no-result') return;
+    this.#isHanging = outcome === 'timed-out';
+    const seen = outcome === 'passed' ? 'passing' : 'failing';
+    this.#against = seen === this.health ? 0 : this.#against + 1;
+    if (this.#against < this.#neededFor(seen)) return;
+    this.health = seen;
+    this.#against = 0;
+  }
+
+  #neededFor(next: Health): number {
+    const { fails = 1, passes = 1 } = this.check;
+    if (this.health === 'starting' && (next === 'failing' || this.#wasPassing)) return 1;
+    return next === 'passing' ? passes : fails;
+  }
+
+  #pauseAfter({ outcome }: CheckResult): number {
+    this.#retry = outcome === 'passed' ? Infinity : this.#retry;
+    const pause = Math.min(this.#retry, this.check.interval);
+    this.#retry *= 2;
+    return pause;
+  }
 }
 
 /** Runs a service's checks, each at its own interval, until stopped. */
 export class Monitor {
   lastFailure?: { at: number; detail: string };
-  /** Settles once every check has run once. */
-  readonly firstRound: Promise<unknown>;
-  readonly #results: (boolean | undefined)[];
-  readonly #timers: NodeJS.Timeout[] = [];
-  readonly #stopped = new AbortController();
+  /** Settles once every check has run since the monitor was last told to. */
+  round: Promise<unknown> = Promise.resolve();
+  #schedules: Schedule[] = [];
+  #reported: Health = 'starting';
 
+  /** @param onChange is told of changes that a result brings, and not of those that a method here makes. */
   constructor(
     checks: Check[],
     private readonly onChange: () => void,
+    private readonly onNoResult: (detail: string) => void,
   ) {
-    this.#results = checks.map(() => undefined);
-    this.firstRound = Promise.all(checks.map((check, index) => this.#run(check, index)));
+    this.setChecks(checks);
   }
 
-  get state(): 'starting' | 'passing' | 'failing' {
-    return this.#results.includes(false) ? 'failing' : this.#results.includes(undefined) ? 'starting' : 'passing';
+  get state(): Health {
+    const has = (health: Health): boolean => this.#schedules.some((each) => each.health === health);
+    return (['failing', 'starting'] as const).find(has) ?? 'passing';
+  }
+
+  /** A check that differs only in its timing or thresholds keeps its state. */
+  setChecks(checks: Check[]): void {
+    const spare = this.#schedules;
+    if (JSON.stringify(checks) === JSON.stringify(spare.map(({ check }) => check))) return;
+    this.stop();
+    this.#schedules = checks.map((check) => {
+      const index = spare.findIndex((each) => subjectOf(each.check) === subjectOf(check));
+      if (index < 0) return new Schedule(check, (result) => this.#took(result));
+      return Object.assign(spare.splice(index, 1)[0]!, { check });
+    });
+    this.#runAll();
+  }
+
+  /** Stops counting on earlier passes, and runs every check now. */
+  checkAfresh(): void {
+    for (const schedule of this.#schedules) schedule.setResultAside();
+    this.#runAll();
   }
 
   stop(): void {
-    this.#stopped.abort();
-    this.#timers.forEach((timer) => clearTimeout(timer));
+    for (const schedule of this.#schedules) schedule.stop();
   }
 
-  /** @param retry until a check has first passed, its service is probably starting, so it is tried again sooner. */
-  async #run(check: Check, index: number, retry = FIRST_RETRY_MS): Promise<void> {
-    const failure = await runCheck(check, this.#stopped.signal);
-    if (this.#stopped.signal.aborted) return;
-    const before = this.state;
-    this.#results[index] = failure === undefined;
-    if (failure !== undefined) this.lastFailure = { at: Date.now(), detail: failure };
-    const pause = failure === undefined ? check.interval : Math.min(retry, check.interval);
-    this.#timers[index] = setTimeout(() => void this.#run(check, index, 2 * pause), pause);
-    if (this.state !== before) this.onChange();
+  #runAll(): void {
+    this.#reported = this.state;
+    this.round = Promise.all(this.#schedules.map((schedule) => schedule.run()));
+  }
+
+  #took(result: CheckResult): void {
+    if (result.outcome === 'no-result') return this.onNoResult(result.detail);
+    if (result.outcome !== 'passed') this.lastFailure = { at: Date.now(), detail: result.detail };
+    if (this.state === this.#reported) return;
+    this.#reported = this.state;
+    this.onChange();
   }
 }

@@ -41,6 +41,12 @@ function deleting({ service }: Registration): StoreChange {
   return ['registrations', registrationKey(service)];
 }
 
+/** Waits briefly for the checks that have no result yet. */
+async function checksOf(registrations: Registration[]): Promise<void> {
+  const rounds = registrations.flatMap(({ monitor }) => (monitor?.state === 'starting' ? [monitor.round] : []));
+  if (rounds.length > 0) await within(FIRST_CHECK_WAIT, Promise.all(rounds));
+}
+
 /** This node's own services: it saves them, checks their health, and has them advertised while they are fit to be. */
 export class Registrar {
   readonly byId = new Map<string, Registration>();
@@ -100,10 +106,7 @@ export class Registrar {
       });
       return { ...plan, registrations, descriptors };
     });
-    const firstRounds = registered.registrations.flatMap(({ monitor }) =>
-      monitor?.state === 'starting' ? [monitor.firstRound] : [],
-    );
-    if (firstRounds.length > 0) await within(FIRST_CHECK_WAIT, Promise.all(firstRounds));
+    await checksOf(registered.registrations);
     return registered;
   }
 
@@ -119,21 +122,29 @@ export class Registrar {
 
   /** Ends a registration that was not saved. */
   release(registration: Registration): void {
-    if (this.byId.has(registration.id) && this.#active) this.#remove(registration);
+    void this.#inTurn(() => {
+      if (this.byId.has(registration.id) && this.#active) this.#remove(registration);
+    });
   }
 
   /** @param change gives each service's new reason for being drained from its old one; undefined is not drained. */
-  setDrained(selector: Selector, change: (drained?: string) => string | undefined): Promise<Buffer[]> {
-    return this.#inTurn(async () => {
+  async setDrained(selector: Selector, change: (drained?: string) => string | undefined): Promise<Registration[]> {
+    const changed = await this.#inTurn(async () => {
       const registrations = this.#select(selector);
       await this.#commit(
         registrations.filter(({ saved }) => saved).map((each) => saving({ ...each, drained: change(each.drained) })),
       );
-      return mapInSlices(registrations, (registration) => {
-        registration.drained = change(registration.drained);
-        return this.#publish(registration) ?? this.descriptorOf(registration);
+      await inSlices(registrations, (registration) => {
+        const before = registration.drained;
+        registration.drained = change(before);
+        // It may have been stopped since its last pass: that is what a drain is for.
+        if (before !== undefined && registration.drained === undefined) registration.monitor?.checkAfresh();
+        this.#publish(registration);
       });
+      return registrations;
     });
+    await checksOf(changed.filter(({ drained }) => drained === undefined));
+    return changed;
   }
 
   stateOf({ drained, advertised, monitor }: Registration): ServiceState {
@@ -198,7 +209,8 @@ export class Registrar {
   }
 
   #replace(registration: Registration, service: Service): void {
-    if (JSON.stringify(service.check) !== JSON.stringify(registration.service.check)) {
+    if (service.check) registration.monitor?.setChecks(service.check);
+    else {
       registration.monitor?.stop();
       registration.monitor = undefined;
     }
@@ -217,16 +229,23 @@ export class Registrar {
   }
 
   #activate(registration: Registration): Buffer | undefined {
-    const { name, check } = registration.service;
+    const { check } = registration.service;
     if (check && this.#active) {
-      registration.monitor ??= new Monitor(check, () => {
-        const { state, lastFailure } = registration.monitor!;
-        if (state === 'failing') this.log('warn', 'check failing', { service: name, detail: lastFailure?.detail });
-        else this.log('info', 'check passing', { service: name });
-        this.#publish(registration);
-      });
+      registration.monitor ??= new Monitor(
+        check,
+        () => this.#healthChanged(registration),
+        (detail) => this.log('warn', 'cannot run a check', { detail }),
+      );
     }
     return this.#publish(registration);
+  }
+
+  #healthChanged(registration: Registration): void {
+    const { state, lastFailure } = registration.monitor!;
+    const service = registration.service.name;
+    if (state === 'failing') this.log('warn', 'check failing', { service, detail: lastFailure?.detail });
+    if (state === 'passing') this.log('info', 'check passing', { service });
+    this.#publish(registration);
   }
 
   /** Advertises or withdraws, as the registration now calls for. */
