@@ -6,7 +6,7 @@ const EXIT_STATUS = {
   1: 'Failed, including removing something that is not there.',
   2: 'Bad usage or invalid input. Nothing was changed.',
   3: '--min or --wait was not met.',
-  4: 'No node is running, or no given peer answered, where one is needed.',
+  4: 'No node is running, or no given peer answered, where one is needed; or the node cannot know that nothing matches.',
 };
 
 const ENVIRONMENT = {
