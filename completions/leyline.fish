@@ -127,6 +127,7 @@ complete -c leyline -n '__leyline_at "watch"' -l exact -d 'has the given name as
 complete -c leyline -n '__leyline_at "watch"' -l meta -r -d 'has this metadata key, or key and value'
 complete -c leyline -n '__leyline_at "watch"' -l provider -r -a '(__leyline_live key)' -d 'is signed by this key, peer ID or label'
 complete -c leyline -n '__leyline_at "watch"' -l id -r -d 'has this ID'
+complete -c leyline -n '__leyline_at "watch"' -l exec -r -d 'run this shell command with the matches as a JSON array on stdin: at the start, and after changes'
 complete -c leyline -n '__leyline_at "watch"' -l peer -r -d 'ask this peer'
 complete -c leyline -n '__leyline_at "watch"' -l trust -r -a '(__leyline_live key)' -d 'accept this provider'
 complete -c leyline -n '__leyline_at "watch"' -l no-mdns -d 'do not look for peers on the LAN'

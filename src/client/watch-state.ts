@@ -11,10 +11,13 @@ function contentOf(service: ServiceDescriptor): string {
 export class WatchState {
   readonly services = new Map<string, ServiceDescriptor>();
   synced = false;
+  /** False while a stream is listing its first matches. */
+  isWhole = false;
   /** Reported before, and not yet seen in the new stream's first matches. */
   #unconfirmed = new Set<string>();
 
   beginStream(): void {
+    this.isWhole = false;
     this.#unconfirmed = new Set(this.services.keys());
   }
 
@@ -25,7 +28,7 @@ export class WatchState {
         this.apply({ type: 'removed', service: this.services.get(key)!, at: Date.now(), reason: 'gone' }),
       );
       const isFirst = !this.synced;
-      this.synced = true;
+      this.synced = this.isWhole = true;
       return isFirst ? [...gone, event] : gone;
     }
     const key = event.service.providerPubkey + event.service.id;

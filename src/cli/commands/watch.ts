@@ -1,4 +1,5 @@
 import { watchStreams } from '../../client/lookups.js';
+import { invalid } from '../../util/errors.js';
 import { printableJson } from '../../util/text.js';
 import type { WatchEvent } from '../../model/types.js';
 import { subcommand, type Define } from '../command.js';
@@ -16,14 +17,31 @@ export const watch: Define = (program, session) => {
     summary: 'Follow services as they come, change and go',
     details:
       'Shows a live table on a terminal. In a pipe, or with --json, it prints a JSON line for each current match, then {"type":"synced"}, then one for each change. It carries on if the node restarts.',
-    examples: ['leyline watch --tag http', `leyline watch | jq -r 'select(.type == "removed") | .service.name'`],
+    examples: [
+      'leyline watch --tag http',
+      `leyline watch --name web --exact --exec 'jq length'`,
+      `leyline watch | jq -r 'select(.type == "removed") | .service.name'`,
+    ],
   });
-  withShortLivedOptions(withFilters(command, 'limit')).action(async (options: LookupOptions) => {
+  withFilters(command, 'limit')
+    .optionsGroup('Acting on changes:')
+    .option(
+      '--exec <command>',
+      'run this shell command with the matches as a JSON array on stdin: at the start, and after changes',
+    );
+  withShortLivedOptions(command).action(async (options: LookupOptions & { exec?: string }) => {
     const { out, target } = session;
     for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(0));
     const state = new WatchState();
+    if (options.exec?.trim() === '') throw invalid('--exec must not be empty');
+    const exec = options.exec
+      ? new (await import('../exec-on-change.js')).ExecOnChange(options.exec, state, out)
+      : undefined;
+    process.on('exit', () => exec?.stop());
     const table =
-      out.isTerminal && !out.json ? new (await import('../output/live-table.js')).LiveTable(session, state) : undefined;
+      out.isTerminal && !out.json && !exec
+        ? new (await import('../output/live-table.js')).LiveTable(session, state)
+        : undefined;
     for await (const lines of watchStreams(
       { ...target, ...shortLivedOptions(options) },
       typedFilters(options),
@@ -31,7 +49,8 @@ export const watch: Define = (program, session) => {
     )) {
       if (!lines) state.beginStream();
       const events = (lines ?? []).flatMap((line) => state.apply(JSON.parse(line) as WatchEvent));
-      if (table) table.show(events);
+      if (exec) exec.update(events.length > 0);
+      else if (table) table.show(events);
       else if (events.length > 0)
         await out.write(printableJson(events.map((event) => `${JSON.stringify(event)}\n`).join('')));
     }
