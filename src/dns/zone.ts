@@ -1,174 +1,164 @@
-/** The `leyline` zone: from a DNS query's bytes to its answer's, with no I/O. */
+/** The `leyline` zone: what each name in it stands for. */
 import { isIP } from 'node:net';
-import packet, { type Answer, type Packet, type Question } from 'dns-packet';
-import { endpointOf, type HostPort } from '../util/address.js';
+import type { Question } from 'dns-packet';
 import type { Searchable } from '../model/filters.js';
+import type { Endpoint } from '../util/address.js';
 import { dnsLabel, fold } from '../util/text.js';
+import { RCODE, bodyOf, encodeRecord, type Entry, type Prepared } from './message.js';
 
-const ZONE = 'leyline';
-const TTL_SECONDS = 1;
-/** Keeps any answer well inside the 65,535 bytes that TCP allows. */
-const MOST_ENDPOINTS = 100;
-const HEADER_BYTES = 12;
-/** RFC 1035, section 4.2.1, and the size agreed on DNS flag day 2020. */
-const UDP_BYTES = { plain: 512, most: 1232 };
-const RCODE = { ok: 0, formatError: 1, serverFailure: 2, noSuchName: 3, notImplemented: 4, refused: 5 };
+export const ZONE = 'leyline';
+export const TTL_SECONDS = 1;
+/** About as many SRV records as the 65,535 bytes of a TCP answer hold. */
+const MOST_ENDPOINTS = 1000;
 const HOST_NAME = /^([\w-]{1,63}\.)*[\w-]{1,63}\.?$/;
+/** Schemes that run over UDP, or may. */
+const UDP_SCHEME = /^(udp[46]?|quic|dtls|sip|dns|coaps?|stun|turn|ntp|syslog|statsd)$/;
 
-/** Gives the services whose name has this DNS label. */
-export type FindByLabel = (label: string) => Searchable[];
+type Instance = Pick<Searchable, 'name' | 'tags'>;
 
-interface Resolution {
-  rcode: number;
-  answers?: Answer[];
-  additionals?: Answer[];
+/** What the zone is made from, as one client may see it. */
+export interface ZoneSource<Service extends Instance = Instance> {
+  /** The services whose name has this DNS label. */
+  find(label: string): Service[];
+  endpointOf(service: Service): Endpoint | undefined;
+  /** The addresses of a host name, or none if they are not known. */
+  addressesOf(host: string): Promise<string[]>;
+  /** Where this server is. */
+  address: string;
+  /** Whether it is known that a service that is not found is not there. */
+  knowsAll: boolean;
 }
 
-const SOA: Answer = {
-  type: 'SOA',
-  name: ZONE,
-  ttl: TTL_SECONDS,
-  data: { mname: ZONE, rname: ZONE, serial: 1, refresh: 3600, retry: 600, expire: 86_400, minimum: TTL_SECONDS },
-};
-
-function addressRecord(name: string, host: string): Answer {
-  return { type: isIP(host) === 4 ? 'A' : 'AAAA', name, ttl: TTL_SECONDS, data: host };
+interface Selector {
+  service: string;
+  tag?: string;
 }
 
-/** An SRV record must point at a name, so an address gets one that spells it: `10-0-0-5.addr.leyline`. */
+const base = { name: ZONE, ttl: TTL_SECONDS };
+const timers = { serial: 1, refresh: 3600, retry: 600, expire: 86_400, minimum: TTL_SECONDS };
+const SOA = { ...base, type: 'SOA', data: { mname: ZONE, rname: ZONE, ...timers } } as const;
+const authority = encodeRecord(SOA);
+
+const NO_DATA: Prepared = { rcode: RCODE.ok, answers: [], authority };
+const NO_SUCH_NAME: Prepared = { rcode: RCODE.noSuchName, answers: [], authority };
+export const NOT_KNOWN: Prepared = { rcode: RCODE.serverFailure, answers: [] };
+
+const answering = (answers: Entry[]): Prepared => (answers.length > 0 ? { rcode: RCODE.ok, answers } : NO_DATA);
+
+/** The records of these addresses that answer a question of this type. */
+function addressBodies(addresses: string[], wanted = 'ANY'): Buffer[] {
+  return [...new Set(addresses)].flatMap((data) => {
+    const type = isIP(data) === 4 ? 'A' : 'AAAA';
+    return wanted === type || wanted === 'ANY' ? bodyOf({ ...base, type, data }) : [];
+  });
+}
+
+const answeringWith = (addresses: string[], type: string): Prepared =>
+  answering(addressBodies(addresses, type).map((body) => ({ body })));
+
+/** SRV and NS records must point at a name, so an address gets one that spells it: `10-0-0-5.addr.leyline`. */
 function nameOf(host: string): string {
-  return isIP(host) ? `${host.replace(/^:/, '0:').replace(/:$/, ':0').replace(/[.:]/g, '-')}.addr.${ZONE}` : host;
+  if (!isIP(host)) return host.replace(/\.$/, '');
+  return `${host.replace(/^:/, '0:').replace(/:$/, ':0').replace(/[.:]/g, '-')}.addr.${ZONE}`;
 }
 
-function endpointsOf(services: Searchable[]): HostPort[] {
-  const endpoints = new Map<string, HostPort>();
-  // From a random start, so that clients that take the first answer are spread over all of them.
-  const start = Math.floor(Math.random() * services.length);
-  for (let index = 0; index < services.length && endpoints.size < MOST_ENDPOINTS; index++) {
-    const endpoint = endpointOf(services[(start + index) % services.length]!.metadata.url);
-    if (endpoint && (isIP(endpoint.host) || HOST_NAME.test(endpoint.host)))
-      endpoints.set(`${endpoint.host} ${endpoint.port}`, endpoint);
-  }
-  return [...endpoints.values()];
+/** On the wire a name has a length before its first label and a zero after its last. */
+const targetOf = (host: string, addresses: Buffer[]): Entry['target'] => ({
+  bytes: nameOf(host).length + 2,
+  addresses,
+});
+
+/** Ways to read a name: `a.b.service` is the service `b` with the tag `a`, or else a service named `a.b`. */
+function selectorsIn(name: string): Selector[] {
+  const [, service, tag] = /^_(.+)\._([^.]+?)(?:\.service)?(?:\.dc1)?\.leyline$/.exec(name) ?? [];
+  if (service) return [{ service, tag: tag === 'tcp' ? undefined : tag }];
+  const [, whole] = /^(.+)\.service(?:\.dc1)?\.leyline$/.exec(name) ?? [];
+  if (!whole) return [];
+  const dot = whole.lastIndexOf('.');
+  return [...(dot < 0 ? [] : [{ service: whole.slice(dot + 1), tag: whole.slice(0, dot) }]), { service: whole }];
 }
 
-function resolveService({ name, type }: Question, wanted: string, find: FindByLabel): Resolution {
-  const alike = find(dnsLabel(wanted));
-  const exact = alike.filter((service) => fold(service.name) === wanted);
+function named(source: ZoneSource, wanted: string): Instance[] {
+  const alike = source.find(dnsLabel(wanted));
+  const exact = alike.filter(({ name }) => fold(name) === wanted);
   // Only a true label stands for a name with other characters, or `a.b.service` would also answer for `a-b`.
-  const services = exact.length > 0 || dnsLabel(wanted) !== wanted ? exact : alike;
-  if (services.length === 0) return { rcode: RCODE.noSuchName };
-  const endpoints = endpointsOf(services);
-  const addresses = [...new Set(endpoints.map(({ host }) => host).filter(isIP))];
-  if (type === 'SRV') {
-    const answers = endpoints
-      .filter(({ port }) => port > 0)
-      .map(({ host, port }): Answer => ({
-        type,
-        name,
-        ttl: TTL_SECONDS,
-        data: { priority: 1, weight: 1, port, target: nameOf(host) },
-      }));
-    return { rcode: RCODE.ok, answers, additionals: addresses.map((host) => addressRecord(nameOf(host), host)) };
-  }
-  // A name that has a CNAME may have only one, and no addresses beside it: RFC 2181, section 10.1.
-  const alias = addresses.length === 0 && ['A', 'AAAA', 'CNAME'].includes(type) ? endpoints[0]?.host : undefined;
-  if (alias) return { rcode: RCODE.ok, answers: [{ type: 'CNAME', name, ttl: TTL_SECONDS, data: alias }] };
-  return {
-    rcode: RCODE.ok,
-    answers: addresses.map((host) => addressRecord(name, host)).filter((record) => record.type === type),
-  };
+  return exact.length > 0 || dnsLabel(wanted) !== wanted ? exact : alike;
 }
 
-function resolve(question: Question, find: FindByLabel): Resolution {
-  const name = fold(question.name);
-  if (question.class !== 'IN' || (name !== ZONE && !name.endsWith(`.${ZONE}`))) return { rcode: RCODE.refused };
-  if (name === ZONE) return { rcode: RCODE.ok, answers: question.type === 'SOA' ? [SOA] : [] };
-  // These have names below them, so they exist: RFC 8020.
-  if (/^(addr|service|_tcp\.service)\.leyline$/.test(name)) return { rcode: RCODE.ok };
+function hasTag(source: ZoneSource, service: Instance, tag: string): boolean {
+  if (service.tags.some((each) => fold(each) === tag || dnsLabel(each) === tag)) return true;
+  return tag === 'udp' && UDP_SCHEME.test(source.endpointOf(service)?.scheme ?? 'udp');
+}
 
-  const [, rfc2782, plain] = /^(?:_(.+)\._tcp|(.+))\.service\.leyline$/.exec(name) ?? [];
-  const wanted = rfc2782 ?? plain;
-  if (wanted) return resolveService(question, wanted, find);
+/** By the first reading whose service exists, so that no one can take over a tag of `db` by offering `primary.db`. */
+function select(source: ZoneSource, selectors: Selector[]): Instance[] {
+  for (const { service, tag } of selectors) {
+    const found = named(source, service);
+    if (found.length > 0) return tag === undefined ? found : found.filter((each) => hasTag(source, each, tag));
+  }
+  return [];
+}
+
+/** Each host with its ports. Where there are too many, it takes them from a random start. */
+function hostsOf(source: ZoneSource, services: Instance[]): Map<string, Set<number>> {
+  const hosts = new Map<string, Set<number>>();
+  const start = Math.floor(Math.random() * services.length);
+  for (let index = 0, taken = 0; index < services.length && taken < MOST_ENDPOINTS; index++) {
+    const { host = '', port = 0 } = source.endpointOf(services[(start + index) % services.length]!) ?? {};
+    if (!isIP(host) && !HOST_NAME.test(host)) continue;
+    hosts.set(host, (hosts.get(host) ?? new Set<number>()).add(port));
+    taken++;
+  }
+  return hosts;
+}
+
+function srvEntries(host: string, ports: Set<number>, addresses: string[]): Entry[] {
+  return [...ports]
+    .filter((port) => port > 0)
+    .map((port, index) => ({
+      body: bodyOf({ ...base, type: 'SRV', data: { priority: 1, weight: 1, port, target: nameOf(host) } }),
+      target: index === 0 ? targetOf(host, addressBodies(addresses)) : undefined,
+    }));
+}
+
+async function resolveService(source: ZoneSource, selectors: Selector[], type: string): Promise<Prepared | undefined> {
+  const services = select(source, selectors);
+  const hosts = [...hostsOf(source, services)];
+  if (hosts.length === 0 && !source.knowsAll) return NOT_KNOWN;
+  if (services.length === 0) return undefined;
+  if (!['A', 'AAAA', 'ANY', 'CNAME', 'SRV'].includes(type)) return NO_DATA;
+
+  const addresses = await Promise.all(hosts.map(async ([host]) => (isIP(host) ? [host] : source.addressesOf(host))));
+  if (type === 'SRV')
+    return answering(hosts.flatMap(([host, ports], index) => srvEntries(host, ports, addresses[index]!)));
+  // A name with a CNAME may have nothing beside it (RFC 2181, section 10.1), so several hosts give only their addresses.
+  const [alias] = hosts[0] ?? [];
+  const isAlias = alias && !isIP(alias) && (hosts.length === 1 || addresses.flat().length === 0);
+  if (!isAlias) return answeringWith(addresses.flat(), type);
+  const body = bodyOf({ ...base, type: 'CNAME', data: nameOf(alias) });
+  return { ...answering([{ body, target: targetOf(alias, addressBodies(addresses.flat(), type)) }]), isAlias };
+}
+
+function resolveApex({ address }: ZoneSource, type: string): Prepared {
+  if (type === 'SOA' || type === 'ANY') return answering([{ body: bodyOf(SOA) }]);
+  if (type !== 'NS') return NO_DATA;
+  const body = bodyOf({ ...base, type, data: nameOf(address) });
+  return answering([{ body, target: targetOf(address, addressBodies([address])) }]);
+}
+
+export async function resolve(question: Question, source: ZoneSource): Promise<Prepared> {
+  const name = fold(question.name);
+  const { type } = question;
+  if (question.class !== 'IN' || (name !== ZONE && !name.endsWith(`.${ZONE}`)))
+    return { rcode: RCODE.refused, answers: [] };
+  if (name === ZONE) return resolveApex(source, type);
+
+  const selectors = selectorsIn(name);
+  const service = selectors.length > 0 ? await resolveService(source, selectors, type) : undefined;
+  if (service) return service;
+  // These have names below them, so they exist: RFC 8020.
+  if (/^(addr\.|(_[^.]+\.)?(service\.)?(dc1\.)?)leyline$/.test(name)) return NO_DATA;
   const spelled = /^([0-9a-f-]+)\.addr\.leyline$/.exec(name)?.[1] ?? '';
   const host = [spelled.replaceAll('-', '.'), spelled.replaceAll('-', ':')].find(isIP);
-  return host
-    ? { rcode: RCODE.ok, answers: [addressRecord(question.name, host)].filter(({ type }) => type === question.type) }
-    : { rcode: RCODE.noSuchName };
-}
-
-/** A resolver caches "no such name" and "no data", so a node that is starting or cut off says neither. */
-function unlessInDoubt(resolution: Resolution, isCurrent: boolean): Resolution {
-  const isEmpty = resolution.rcode !== RCODE.refused && !resolution.answers?.length;
-  return isEmpty && !isCurrent ? { rcode: RCODE.serverFailure } : resolution;
-}
-
-function decode(bytes: Buffer): Packet | undefined {
-  try {
-    const query = packet.decode(bytes);
-    // A label with a dot or with bytes that are not UTF-8 would be echoed as another name.
-    const echo = packet.encode({ questions: query.questions }).subarray(HEADER_BYTES);
-    return query.questions?.length === 1 &&
-      echo.subarray(0, -4).equals(bytes.subarray(HEADER_BYTES, HEADER_BYTES + echo.length - 4))
-      ? query
-      : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-/** Undefined for bytes that deserve no answer, such as another server's reply. */
-export function answerQuery(
-  bytes: Buffer,
-  transport: 'udp' | 'tcp',
-  find: FindByLabel,
-  isCurrent = true,
-): Buffer | undefined {
-  if (bytes.length < HEADER_BYTES || bytes[2]! & 0x80) return undefined;
-  const opcode = bytes.readUInt16BE(2) & 0x7800;
-  const query = decode(bytes);
-  const {
-    rcode,
-    answers = [],
-    additionals = [],
-  } = opcode
-    ? { rcode: RCODE.notImplemented }
-    : query
-      ? unlessInDoubt(resolve(query.questions![0]!, find), isCurrent)
-      : { rcode: RCODE.formatError };
-
-  const isOurs = rcode === RCODE.ok || rcode === RCODE.noSuchName;
-  const flags =
-    opcode | (bytes.readUInt16BE(2) & packet.RECURSION_DESIRED) | (isOurs ? packet.AUTHORITATIVE_ANSWER : 0) | rcode;
-  const edns = query?.additionals?.find((record) => record.type === 'OPT');
-  const options = edns
-    ? [
-        {
-          ...edns,
-          udpPayloadSize: UDP_BYTES.most,
-          extendedRcode: 0,
-          ednsVersion: 0,
-          flags: 0,
-          flag_do: false,
-          options: [],
-        },
-      ]
-    : [];
-  const room =
-    transport === 'tcp' ? 65_535 : Math.min(Math.max(edns?.udpPayloadSize ?? 0, UDP_BYTES.plain), UDP_BYTES.most);
-  const reply: Packet = {
-    type: 'response',
-    id: bytes.readUInt16BE(0),
-    flags,
-    questions: query?.questions,
-    answers,
-    authorities: isOurs && answers.length === 0 ? [SOA] : [],
-    additionals: options,
-  };
-
-  // Leaving out additional records is not truncation: RFC 2181, section 9.
-  const fitting = [{ ...reply, additionals: [...additionals, ...options] }, reply].find(
-    (each) => packet.encodingLength(each) <= room,
-  );
-  return packet.encode(fitting ?? { ...reply, answers: [], flags: flags | packet.TRUNCATED_RESPONSE });
+  return host ? answeringWith([host], type) : NO_SUCH_NAME;
 }

@@ -6,7 +6,7 @@ import { known, lookUp } from '../node/lookup.js';
 import type { RunningNode } from '../node/running-node.js';
 import { changeLine } from '../registry/watchers.js';
 import type { Held } from '../registry/holding.js';
-import { AnswerCache } from './answer-cache.js';
+import { AnswerCache } from '../node/answer-cache.js';
 import { untilGone, type Exchange, type RouteTable } from './exchange.js';
 import { JSON_TYPE, LINES_TYPE, sendArray, sendBytes, sendJson, write } from './answers.js';
 import { flagOf } from '../operations/operation.js';
@@ -44,7 +44,7 @@ async function listServices(exchange: Exchange): Promise<void> {
   const query = queryIn(search);
   const found = await matches(exchange, query, Object.keys(query).length === 0);
   const items = found.map(({ bytes }) => bytes);
-  return sendArray(response, items, (whole) => cache?.set(search, whole, found, revision));
+  return sendArray(response, items, (whole) => cache?.set(search, whole, whole.length, found, revision));
 }
 
 /** These change nothing, and are also served on the `--http` port. */

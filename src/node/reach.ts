@@ -1,6 +1,6 @@
 /** Whether a service's URL can work from where the caller is. */
-import { hostPortOf, isHostOnlyUrl, isRelayed } from '../util/address.js';
-import { hostMark, isOwnAddress } from '../home/this-host.js';
+import { endpointOf, hostPortOf, isHostOnlyUrl, isRelayed, type Endpoint } from '../util/address.js';
+import { hostMark, isOwnAddress } from '../system/this-host.js';
 import type { Held } from '../registry/holding.js';
 
 /** `local` is a program on this node's host. */
@@ -34,4 +34,9 @@ export function worksFor(held: Held, caller: Caller): boolean {
   }
   const reach = reaches.get(held);
   return reach === 'everywhere' || (reach === 'here' && caller === 'local');
+}
+
+/** The host and port of a service's URL, if it has them and they work for the caller. */
+export function endpointFor(held: Held, caller: Caller): Endpoint | undefined {
+  return worksFor(held, caller) ? endpointOf(held.metadata.url) : undefined;
 }

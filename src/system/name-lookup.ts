@@ -49,7 +49,7 @@ async function answerFor(name: string): Promise<LookupAddress[]> {
   });
 }
 
-function addressesOf(name: string, signal?: AbortSignal): Promise<LookupAddress[]> {
+export function addressesOf(name: string, signal?: AbortSignal): Promise<LookupAddress[]> {
   // RFC 6761, section 6.3.
   if (/(^|\.)localhost\.?$/.test(name)) return Promise.resolve(LOOPBACK);
   const query = queries.get(name) ?? {

@@ -6,6 +6,10 @@ export interface HostPort {
   port: number;
 }
 
+export interface Endpoint extends HostPort {
+  scheme?: string;
+}
+
 const HOST_PORT = /^(?:\[([0-9a-f:.]+)\]|([a-z0-9_][a-z0-9_.-]{0,252})):(\d{1,5})$/i;
 
 /** Reads `host:port` or `[v6]:port`. */
@@ -41,7 +45,7 @@ export function isRelayed(address: string): boolean {
 const DEFAULT_PORTS: Record<string, number> = { 'http:': 80, 'https:': 443, 'ws:': 80, 'wss:': 443 };
 
 /** Where a service's `metadata.url` points, whether that is a URL or a bare `host:port`. */
-export function endpointOf(url: string | undefined): (HostPort & { scheme?: string }) | undefined {
+export function endpointOf(url: string | undefined): Endpoint | undefined {
   if (!url?.includes('://')) return url ? parseHostPort(url) : undefined;
   if (!URL.canParse(url)) return undefined;
   const { hostname, port, protocol } = new URL(url);

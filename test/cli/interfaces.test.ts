@@ -117,7 +117,7 @@ test('DNS answers A, AAAA and SRV over UDP and TCP', async () => {
   await post(node, [
     { name: 'Route Planner', url: 'https://10.0.0.5/a' },
     { name: 'six', url: 'tcp://[fd00::1]:7' },
-    { name: 'named', url: 'http://host.test:81' },
+    { name: 'named', url: 'http://host.localhost:81' },
     { name: 'bare' },
     ...many,
   ]);
@@ -129,7 +129,7 @@ test('DNS answers A, AAAA and SRV over UDP and TCP', async () => {
   expect(await resolver.resolve6('six.service.leyline')).toEqual(['fd00::1']);
   const [record] = await resolver.resolveSrv('_six._tcp.service.leyline');
   expect([record.port, await resolver.resolve6(record.name)]).toEqual([7, ['fd00::1']]);
-  expect(await resolver.resolveSrv('named.service.leyline')).toMatchObject([{ name: 'host.test', port: 81 }]);
+  expect(await resolver.resolveSrv('named.service.leyline')).toMatchObject([{ name: 'host.localhost', port: 81 }]);
   expect(await resolver.resolve4('many.service.leyline')).toHaveLength(60);
 
   const port = Number(node.status.dns.split(':')[1]);
@@ -157,7 +157,9 @@ test('DNS answers A, AAAA and SRV over UDP and TCP', async () => {
     ['named.service.leyline', 'MX'],
   ])
     expect(await ask(...empty)).toMatchObject({ rcode: 'NOERROR', answers: [] });
-  expect(await ask('named.service.leyline')).toMatchObject({ answers: [{ type: 'CNAME', data: 'host.test' }] });
+  expect(await ask('named.service.leyline')).toMatchObject({
+    answers: [{ type: 'CNAME', data: 'host.localhost' }, { type: 'A' }],
+  });
   expect(await ask('elsewhere.test')).toMatchObject({ rcode: 'REFUSED' });
 
   const stream = connect(port, '127.0.0.1').end(

@@ -3,7 +3,9 @@ import { Agent } from 'node:http';
 import { connect } from 'node:net';
 import packet from 'dns-packet';
 import * as v from 'valibot';
-import { answerQuery } from '../../src/dns/zone.js';
+import { readQuery, writeReply } from '../../src/dns/message.js';
+import { resolve } from '../../src/dns/zone.js';
+import { endpointOf } from '../../src/util/address.js';
 import { readServiceFile } from '../../src/formats/service-file.js';
 import { CredentialSchema, certify, revoke, succeed } from '../../src/trust/credentials.js';
 import { Identity } from '../../src/model/keys.js';
@@ -193,7 +195,7 @@ fuzz('HTTP requests get an answer that is never a server error', async (dice) =>
   expect([...statuses].filter((status) => status !== 405).sort()).toEqual([200, 400, 404]);
 });
 
-fuzz('DNS queries get no answer or a well-formed one that fits', (dice) => {
+fuzz('DNS queries get no answer or a well-formed one that fits', async (dice) => {
   const urls = [
     '10.0.0.1:80',
     'http://[::1]/',
@@ -203,10 +205,23 @@ fuzz('DNS queries get no answer or a well-formed one that fits', (dice) => {
     '://',
     'tcp://h:99999',
   ];
-  const find = (label) => urls.map((url) => ({ name: label, metadata: { url } })).filter(() => dice.chance(0.5));
+  const source = {
+    find: (name) => urls.map((url) => ({ name, tags: ['a'], url })).filter(() => dice.chance(0.5)),
+    endpointOf: ({ url }) => endpointOf(url),
+    addressesOf: async () => ['10.0.0.2', 'fd00::2'].filter(() => dice.chance(0.5)),
+    address: '127.0.0.1',
+    knowsAll: true,
+  };
+  const answerQuery = async (bytes) => {
+    const query = readQuery(bytes);
+    if (!query) return undefined;
+    const prepared = query.question ? await resolve(query.question, source) : { rcode: query.rcode, answers: [] };
+    return writeReply(query, prepared, 'udp');
+  };
   const names = [
     'web.service.leyline',
     '_web._tcp.service.leyline',
+    'a.web.service.leyline',
     '10-0-0-1.addr.leyline',
     `${'é'.repeat(31)}.service.leyline`,
   ];
@@ -217,8 +232,8 @@ fuzz('DNS queries get no answer or a well-formed one that fits', (dice) => {
       questions: [{ name: dice.pick(names), type: dice.pick(['A', 'AAAA', 'SRV', 'ANY']) }],
       additionals: dice.chance(0.5) ? [{ type: 'OPT', name: '.' }] : [],
     });
-    const answer = answerQuery(dice.chance(0.1) ? query : mutateBytes(dice, query), 'udp', find);
-    if (answer) rcodes.add(answer.length <= 1232 ? packet.decode(answer).rcode : 'too long');
+    const answer = await answerQuery(dice.chance(0.1) ? query : mutateBytes(dice, query));
+    if (answer) rcodes.add(answer.length <= 8192 ? packet.decode(answer).rcode : 'too long');
   }
   expect([...rcodes].sort()).toEqual(['FORMERR', 'NOERROR', 'NOTIMP', 'NXDOMAIN', 'REFUSED']);
 });

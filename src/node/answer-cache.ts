@@ -1,17 +1,17 @@
 import type { Registry } from '../registry/registry.js';
 
-const MOST_QUERIES = 512;
+const MOST_QUERIES = 4096;
 const MOST_BYTES = 4 * 1024 * 1024;
 
-/** The bodies of recent lookups, for clients that poll. Any change to the registry empties it, so it is never stale. */
-export class AnswerCache {
-  readonly #answers = new Map<string, { body: Buffer; until: number }>();
+/** The answers to recent lookups, for clients that poll. Any change to the registry empties it, so it is never stale. */
+export class AnswerCache<Body = Buffer> {
+  readonly #answers = new Map<string, { body: Body; until: number }>();
   #revision = -1;
   #bytes = 0;
 
   constructor(private readonly registry: Registry) {}
 
-  get(query: string): Buffer | undefined {
+  get(query: string): Body | undefined {
     this.registry.trust.tick();
     const answer = this.#revision === this.registry.revision ? this.#answers.get(query) : undefined;
     if (!answer || answer.until <= this.registry.clock.now()) return undefined;
@@ -20,13 +20,16 @@ export class AnswerCache {
   }
 
   /** Keeps a body that was made from `found` when the registry was at `revision`, until the first of them expires. */
-  set(query: string, body: Buffer, found: { expiresAt: number }[], revision: number): void {
+  set(query: string, body: Body, bytes: number, found: { expiresAt: number }[], revision: number): void {
     if (revision !== this.#revision || this.#answers.size >= MOST_QUERIES || this.#bytes > MOST_BYTES) {
       this.#answers.clear();
       this.#revision = revision;
       this.#bytes = 0;
     }
-    this.#bytes += body.length;
-    this.#answers.set(query, { body, until: Math.min(...found.map(({ expiresAt }) => expiresAt)) });
+    this.#bytes += bytes + query.length;
+    this.#answers.set(query, {
+      body,
+      until: found.reduce((first, { expiresAt }) => Math.min(first, expiresAt), Infinity),
+    });
   }
 }
