@@ -12,6 +12,8 @@ export interface StoredRegistration {
   service: Service;
   /** The reason given, which may be empty, while the service is drained. */
   drained?: string;
+  /** When the drain began. */
+  drainedAt?: number;
 }
 
 export interface StoredInvite {

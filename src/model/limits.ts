@@ -25,11 +25,19 @@ export const LIMITS = {
   minTtl: SECOND,
   /** Also how long a withdrawal can matter. Another implementation's longer TTL counts as this. */
   maxTtl: DAY,
-  /** How far ahead of this node's clock a descriptor may be dated. */
+  /** How far a provider's clock may be from this node's, either way. */
   clockSkew: MINUTE,
+  /** How far ahead a withdrawal may be dated: it has to void what its provider signed while its clock was wrong. */
+  withdrawalLead: DAY,
 
   providerServices: 100_000,
   providerBytes: 128 * MiB,
+  /** Besides their bytes, what a provider's records may take once decoded and indexed. */
+  providerMemory: 256 * MiB,
+  /** A provider's services divided by their TTL in seconds: the signatures that every node must keep up with. */
+  providerRenewals: 2000,
+  /** Services of which a provider says why they are not advertised. */
+  providerWithheld: 2000,
   /** Room to replace every service twice within one TTL. */
   providerWithdrawals: 200_000,
   serviceFileBytes: 128 * MiB,

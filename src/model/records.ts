@@ -10,7 +10,7 @@ import type { ServiceDescriptor } from './types.js';
 const upTo = (most: number): v.GenericSchema<string> => v.pipe(v.string(), v.maxLength(most));
 const Ttl = v.pipe(v.number(), v.finite(), v.gtValue(0));
 
-const DescriptorSchema = v.object({
+export const DescriptorSchema = v.object({
   id: Id,
   name: upTo(LIMITS.name),
   tags: Tags,

@@ -39,6 +39,9 @@ export interface SeenKey {
   lastSeen: number;
 }
 
+/** A stranger can fill the list, so each entry is kept small. */
+const MOST_TAGS = 32;
+
 function putNewest<T>(map: Map<string, T>, key: string, value: T, most: number): void {
   map.delete(key);
   map.set(key, value);
@@ -58,7 +61,8 @@ export class Absences {
   }
 
   note(reason: Absence, { providerPubkey, id, name, tags }: Omit<AbsentService, 'reason'>): void {
-    putNewest(this.services, providerPubkey + id, { reason, providerPubkey, id, name, tags }, LIMITS.refusals);
+    const absent = { reason, providerPubkey, id, name, tags: tags.slice(0, MOST_TAGS) };
+    putNewest(this.services, providerPubkey + id, absent, LIMITS.refusals);
     this.isWhole &&= this.services.size < LIMITS.refusals;
   }
 

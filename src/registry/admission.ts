@@ -1,9 +1,11 @@
 import type { Verifier } from '../model/keys.js';
 import { LIMITS, expiryOf } from '../model/limits.js';
 import { encodeRecord, isUnknownKind, parseRecord, type ParsedRecord } from '../model/records.js';
+import { usageOfNote, usageOfService, type Usage } from '../model/quota.js';
 import type { Encoded } from '../model/signing.js';
 import { batches } from '../util/slices.js';
 import type { Refusal } from './absences.js';
+import { isInForce } from './holding.js';
 import type { Registry } from './registry.js';
 
 /** One batch is stored while the next one's signatures are checked. Small ones leave the node free to answer. */
@@ -22,6 +24,8 @@ export interface Admitter {
   verify: Verifier;
   /** Whether this process is the one writer of its key's records, as a running node is. */
   signsOwn: boolean;
+  /** Set for the answer of a leyline node, which gives only the services that are live by its own reckoning. */
+  isLive?: boolean;
 }
 
 /** Outcomes that no honest node causes, since it passes on only what it has itself admitted. */
@@ -30,17 +34,29 @@ export function isForgery({ outcome }: Decision): boolean {
 }
 
 /** The checks that cost nothing, in order: trust, time, and being newer than what is held. */
-function screen(registry: Registry, parsed: ParsedRecord, now: number): Outcome | undefined {
+function screen({ registry, isLive }: Admitter, parsed: ParsedRecord, now: number): Outcome | undefined {
   const standing = registry.trust.standing(parsed.provider);
   if (!standing.trusted) return standing.reason;
+  const holding = registry.holdings.get(parsed.provider);
   const isOwn = parsed.provider === registry.trust.self;
   if (parsed.kind === 'descriptor' || parsed.kind === 'note') {
-    if (expiryOf(parsed.record) <= now) return 'expired';
+    // A running provider's clock may be behind ours.
+    const isRunning = !isOwn && (isLive || holding?.reachable);
+    if (expiryOf(parsed.record) + (isRunning ? LIMITS.clockSkew : 0) <= now) return 'expired';
     if (parsed.version > now + LIMITS.clockSkew && !isOwn) return 'clock-skew';
   }
-  if (parsed.kind === 'withdrawal' && parsed.record.until <= now) return 'known';
-  const toBeat = registry.holdings.get(parsed.provider)?.versionToBeat(parsed.slot, parsed.kind === 'withdrawal') ?? -1;
+  if (parsed.kind === 'withdrawal') {
+    const { at, until } = parsed.record;
+    if (!isInForce({ until: Math.min(until, at + LIMITS.maxTtl) }, now)) return 'known';
+    if (at > now + LIMITS.withdrawalLead && !isOwn) return 'clock-skew';
+  }
+  const toBeat = holding?.versionToBeat(parsed.slot, parsed.kind === 'withdrawal') ?? -1;
   return parsed.version <= toBeat ? 'known' : undefined;
+}
+
+function usageOf({ kind, record }: ParsedRecord, bytes: Buffer): Usage | undefined {
+  if (kind === 'descriptor') return usageOfService(record, bytes.length);
+  return kind === 'note' ? usageOfNote(record.ttl, bytes) : undefined;
 }
 
 function conclude(
@@ -51,8 +67,8 @@ function conclude(
 ): Outcome {
   const holding = registry.holding(parsed.provider);
   if (parsed.kind === 'descriptor' && parsed.record.providerPeerId !== holding.peerId) return 'wrong-peer-id';
-  if ((parsed.kind === 'descriptor' || parsed.kind === 'note') && !holding.hasRoomFor(parsed.slot, bytes.length))
-    return 'over-quota';
+  const usage = usageOf(parsed, bytes);
+  if (usage && !holding.hasRoomFor(parsed.slot, usage)) return 'over-quota';
   if (parsed.provider === registry.trust.self && signsOwn) return 'own';
   registry.store(parsed, bytes, origin);
   return 'admitted';
@@ -71,7 +87,7 @@ function begin(admitter: Admitter, decisions: Decision[], origin: unknown): () =
   const now = registry.clock.now();
   for (const decision of decisions) {
     const { parsed } = decision;
-    const early = parsed && screen(registry, parsed, now);
+    const early = parsed && screen(admitter, parsed, now);
     const encoded = parsed && !early && encodeRecord(parsed);
     if (parsed) decision.outcome = early ?? 'malformed';
     if (encoded) candidates.push({ decision, parsed, encoded });
@@ -83,7 +99,7 @@ function begin(admitter: Admitter, decisions: Decision[], origin: unknown): () =
     candidates.forEach(({ decision, parsed, encoded }, index) => {
       // Trust and holdings may have changed while the signatures were being checked.
       decision.outcome = signed[index]
-        ? (screen(registry, parsed, now) ?? conclude(admitter, parsed, encoded, origin))
+        ? (screen(admitter, parsed, now) ?? conclude(admitter, parsed, encoded, origin))
         : 'bad-signature';
     });
   };

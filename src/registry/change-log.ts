@@ -26,7 +26,8 @@ const CHANGE_BYTES = 128;
 const TRIM_EVERY = 256;
 
 /** The registry holds `after` too, until a later change has it as `before`. */
-const weightOf = ({ before }: LoggedChange): number => CHANGE_BYTES + (before?.bytes.length ?? 0);
+const weightOf = ({ before }: LoggedChange): number =>
+  CHANGE_BYTES + (before ? before.bytes.length + before.memory : 0);
 
 /** What watchers have yet to read. Each change is kept once for them all, under one budget. */
 export class ChangeLog {

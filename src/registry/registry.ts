@@ -4,10 +4,13 @@ import { LIMITS, expiryOf } from '../model/limits.js';
 import { MINUTE } from '../util/duration.js';
 import { isRenewal, type Note, type ParsedRecord, type Presence, type Withdrawal } from '../model/records.js';
 import { compareText, fold } from '../util/text.js';
-import { scopeTest, type Trust } from '../trust/trust.js';
+import type { Trust } from '../trust/trust.js';
 import type { ServiceDescriptor, ServiceQuery, Share } from '../model/types.js';
 import { Absences, type Absence } from './absences.js';
-import { Holding, type Entry, type Tombstone, type Held } from './holding.js';
+import { Holding, isInForce, type Entry, type Held, type HeldNote, type Tombstone } from './holding.js';
+import { MemoryBudget } from './memory-budget.js';
+import { usageOfNote, usageOfService } from '../model/quota.js';
+import { WithheldServices, type Withheld } from './withheld.js';
 import { nodeFactsIn } from '../model/node-note.js';
 import { Restarts } from './restarts.js';
 import { ServiceIndex } from './service-index.js';
@@ -23,6 +26,8 @@ interface RegistryEvents {
   presence: [holding: Holding, before: Presence | undefined];
   /** A note was stored, new or renewed. */
   note: [holding: Holding, note: Note];
+  /** What `withheld` gives for this provider may have changed. */
+  withheld: [holding: Holding];
   /** Nothing is held of the provider any more. */
   forgotten: [holding: Holding];
   /** `work` has more to do. */
@@ -45,6 +50,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
   /** How many lookups it has answered, through any interface. */
   lookups = 0;
   readonly index = new ServiceIndex();
+  readonly withheld = new WithheldServices((each) => this.#isStillWithheld(each));
   readonly #byExpiry = sorted<Held>(
     (a, b) =>
       a.expiresAt - b.expiresAt || a.print - b.print || compareText(a.providerPubkey + a.id, b.providerPubkey + b.id),
@@ -59,6 +65,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
   constructor(
     readonly trust: Trust,
     readonly clock: Clock,
+    private readonly budget = new MemoryBudget(),
   ) {
     super();
     this.setMaxListeners(0);
@@ -69,9 +76,8 @@ export class Registry extends EventEmitter<RegistryEvents> {
   holding(key: string): Holding {
     let holding = this.holdings.get(key);
     if (!holding) {
-      holding = new Holding(key, this.trust.standing(key));
-      holding.inScope = scopeTest(holding.standing);
-      holding.reachable = key === this.trust.self;
+      holding = new Holding(key, this.trust.standing(key), this.budget);
+      holding.setReachable(key === this.trust.self);
       this.holdings.set(key, holding);
     }
     return holding;
@@ -101,8 +107,8 @@ export class Registry extends EventEmitter<RegistryEvents> {
   }
 
   /** The same, without stalling the node however many there are. */
-  findInSlices(query: ServiceQuery, also?: (held: Held) => boolean): Promise<Held[]> {
-    return this.index.findInSlices(query, this.#isShown(also), this.holdings.get(query.provider ?? ''));
+  findInSlices(query: ServiceQuery, also?: (held: Held) => boolean, signal?: AbortSignal): Promise<Held[]> {
+    return this.index.findInSlices(query, this.#isShown(also), this.holdings.get(query.provider ?? ''), signal);
   }
 
   /** Searches hidden services too. */
@@ -119,6 +125,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
     else if (parsed.kind === 'note') entry = this.#storeNote(holding, parsed.record, entry);
     else if (parsed.kind === 'withdrawal') this.#storeWithdrawal(holding, parsed.record, entry);
     else this.#storePresence(holding, parsed.record, entry);
+    for (let id = holding.surplusTombstone(); id; id = holding.surplusTombstone()) this.#setTombstone(holding, id);
     this.revision++;
     this.emit('stored', holding, entry, origin);
     return entry;
@@ -126,28 +133,29 @@ export class Registry extends EventEmitter<RegistryEvents> {
 
   addTombstone(holding: Holding, id: string, version: number, until: number, entry?: Entry): void {
     const old = holding.tombstones.get(id);
-    const keepToElapsed = this.clock.source.elapsed() + Math.min(until - version, LIMITS.maxTtl);
+    // No descriptor that it voids can last longer than this, whatever its withdrawal says.
+    const life = Math.min(until - version, LIMITS.maxTtl);
+    const keepToElapsed = this.clock.source.elapsed() + life;
     const tombstone = {
       version,
-      until: Math.max(until, old?.until ?? 0),
+      until: Math.max(version + life, old?.until ?? 0),
       keepToElapsed: Math.max(keepToElapsed, old?.keepToElapsed ?? 0),
       entry,
     };
-    holding.tombstones.set(id, tombstone);
-    this.emit('tombstone', holding, id, tombstone);
-    if (holding.tombstones.size > LIMITS.providerWithdrawals)
-      this.#dropTombstone(holding, holding.tombstones.keys().next().value!);
+    this.#setTombstone(holding, id, tombstone);
   }
 
   setReachable(holding: Holding, reachable: boolean): void {
     if (holding.reachable === reachable) return;
-    holding.reachable = reachable;
+    holding.setReachable(reachable);
     this.review(holding);
   }
 
   /** Brings watchers and indexes into line with `whyHidden`, for all of a provider's services. */
   review(holding: Holding): void {
     this.revision++;
+    // Any note but the one about its node may be about a withheld service.
+    if (holding.notes.size > (holding.node ? 1 : 0)) this.emit('withheld', holding);
     if (holding.services.size === 0) return;
     this.#reviews.set(holding, holding.services.values());
     if (this.#continueReviews()) this.emit('backlog');
@@ -188,14 +196,33 @@ export class Registry extends EventEmitter<RegistryEvents> {
     return false;
   }
 
+  /**
+   * When a descriptor or note that arrives now ends here. A running provider's clock may be behind ours, which would
+   * make its records expire before they are renewed. So they get their TTL from now, up to the skew that is allowed.
+   */
+  #endOf(holding: Holding, record: ServiceDescriptor | Note): number {
+    const expiry = expiryOf(record);
+    const now = this.clock.now();
+    // One that is past its date was admitted on a peer's word that its provider is running.
+    const isRunning = holding.key !== this.trust.self && (holding.reachable || expiry <= now);
+    return isRunning ? Math.min(Math.max(now + record.ttl, expiry), expiry + LIMITS.clockSkew) : expiry;
+  }
+
+  #isStillWithheld({ holding, slot, id, tags }: Withheld): boolean {
+    const now = this.clock.now();
+    const isHeard = holding.reachable || this.restarts.isAwaited(holding, now);
+    const isAllowed = holding.standing.trusted && holding.inScope?.(tags) !== false;
+    return isHeard && isAllowed && !holding.services.get(id)?.shown && holding.noteAt(slot, now) !== undefined;
+  }
+
   #storeService(holding: Holding, descriptor: ServiceDescriptor, { version, bytes, print }: Entry): Held {
     const { id, name, tags, metadata } = descriptor;
-    const expiresAt = expiryOf(descriptor);
+    const expiresAt = this.#endOf(holding, descriptor);
     const old = holding.services.get(id);
     if (old && isRenewal(old.bytes, bytes)) {
       this.#byExpiry.delete(old);
-      holding.serviceBytes += bytes.length - old.bytes.length;
-      this.#byExpiry.set(Object.assign(old, { version, bytes, print, expiresAt }), undefined);
+      holding.renew(old, { version, bytes, print, expiresAt });
+      this.#byExpiry.set(old, undefined);
       this.#settle(old, this.clock.now());
       return old;
     }
@@ -205,6 +232,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
       if (standIn) this.#remove(standIn, 'rotated');
     }
     const foldedName = fold(name);
+    const { memory, renewals } = usageOfService(descriptor, bytes.length);
     const held: Held = {
       slot: id,
       id,
@@ -215,6 +243,8 @@ export class Registry extends EventEmitter<RegistryEvents> {
       bytes,
       print,
       expiresAt,
+      memory,
+      renewals,
       holding,
       foldedName: foldedName === name ? name : foldedName,
       providerPubkey: holding.key,
@@ -224,8 +254,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
       this.#unlink(old);
       if (old.version >= holding.floor) this.addTombstone(holding, id, version - 1, old.expiresAt);
     }
-    holding.services.set(id, held);
-    holding.serviceBytes += bytes.length;
+    holding.setService(id, held);
     this.index.add(held);
     this.#byExpiry.set(held, undefined);
     this.absences.clear(holding.key, id);
@@ -235,11 +264,12 @@ export class Registry extends EventEmitter<RegistryEvents> {
   }
 
   #storeNote(holding: Holding, note: Note, entry: Entry): Entry {
-    const held = { ...entry, note, expiresAt: expiryOf(note) };
-    holding.setNote(note.id, held);
+    const { memory, renewals } = usageOfNote(note.ttl, entry.bytes);
+    const held = { ...entry, note, memory, renewals, expiresAt: this.#endOf(holding, note) };
+    this.#setNote(holding, note.id, held);
     const facts = nodeFactsIn(note);
     if (facts) {
-      holding.node = facts;
+      holding.setNode(facts);
       this.restarts.noted(holding, note, facts, this.clock.now());
       this.review(holding);
     }
@@ -250,17 +280,14 @@ export class Registry extends EventEmitter<RegistryEvents> {
   #storeWithdrawal(holding: Holding, { id, at, until, reason }: Withdrawal, entry: Entry): void {
     const held = holding.services.get(id);
     if (held && held.version <= at) this.#remove(held, reason);
-    if ((holding.notes.get(id)?.version ?? Infinity) <= at) holding.setNote(id);
+    if ((holding.notes.get(id)?.version ?? Infinity) <= at) this.#setNote(holding, id);
     if (reason === 'unregistered') this.absences.clear(holding.key, id);
     this.addTombstone(holding, id, at, until, entry);
   }
 
   #storePresence(holding: Holding, presence: Presence, entry: Entry): void {
     const before = holding.presence;
-    holding.presence = presence;
-    holding.presenceEntry = entry;
-    // After a restore a node outbids its old self once. Two that are running go on outbidding each other.
-    if (presence.outbid && before?.outbid) holding.contestedAt = this.clock.now();
+    holding.setPresence(presence, entry, this.clock.now());
     this.emit('presence', holding, before);
     for (const each of [holding, ...this.restarts.succeededBy(holding.key)]) this.review(each);
   }
@@ -285,7 +312,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
 
   #remove(held: Held, reason: Absence): void {
     this.#unlink(held);
-    held.holding.services.delete(held.id);
+    held.holding.setService(held.id);
     if (reason !== 'restarted' && reason !== 'rotated') this.absences.note(reason, held);
     if (held.shown) this.#show(held, undefined, reason);
   }
@@ -294,12 +321,17 @@ export class Registry extends EventEmitter<RegistryEvents> {
     this.revision++;
     this.index.delete(held);
     this.#byExpiry.delete(held);
-    held.holding.serviceBytes -= held.bytes.length;
   }
 
-  #dropTombstone(holding: Holding, id: string): void {
-    holding.tombstones.delete(id);
-    this.emit('tombstone', holding, id, undefined);
+  #setTombstone(holding: Holding, id: string, tombstone?: Tombstone): void {
+    holding.setTombstone(id, tombstone);
+    this.emit('tombstone', holding, id, tombstone);
+  }
+
+  #setNote(holding: Holding, slot: string, held?: HeldNote): void {
+    const before = holding.notes.get(slot);
+    holding.setNote(slot, held);
+    if (this.withheld.replace(holding, before, held)) this.emit('withheld', holding);
   }
 
   #applyTrust(): void {
@@ -308,10 +340,10 @@ export class Registry extends EventEmitter<RegistryEvents> {
       standing.trusted ? JSON.stringify(standing.grants) : standing.reason;
     for (const holding of this.holdings.values()) {
       const before = terms(holding);
-      holding.standing = this.trust.standing(holding.key);
+      holding.setStanding(this.trust.standing(holding.key));
       if (terms(holding) === before) continue;
-      holding.inScope = scopeTest(holding.standing);
       if (!holding.standing.trusted) this.absences.sawKey(holding.key, this.clock.now(), holding.presence?.multiaddrs);
+      if (!holding.standing.trusted) this.#prunedAt = -Infinity;
       this.review(holding);
     }
   }
@@ -319,17 +351,21 @@ export class Registry extends EventEmitter<RegistryEvents> {
   /** Returns whether it stopped short, with more to drop. */
   #prune(now: number): boolean {
     const elapsed = this.clock.source.elapsed();
+    const latestDate = now + LIMITS.withdrawalLead;
     let room = 5 * WORK_SLICE;
     for (const holding of this.holdings.values()) {
-      for (const [id, { until, keepToElapsed }] of holding.tombstones) {
-        if (until > now || keepToElapsed > elapsed) continue;
-        this.#dropTombstone(holding, id);
+      const { trusted } = holding.standing;
+      for (const [id, tombstone] of holding.tombstones) {
+        const matters =
+          isInForce(tombstone, now) && (tombstone.version <= latestDate || holding.key === this.trust.self);
+        if (trusted && (matters || tombstone.keepToElapsed > elapsed)) continue;
+        this.#setTombstone(holding, id);
         if (--room === 0) return true;
       }
-      for (const slot of holding.notes.keys())
-        if (!holding.standing.trusted || !holding.noteAt(slot, now)) holding.setNote(slot);
-      const floorMatters = holding.floor + LIMITS.maxTtl > now;
-      if (holding.reachable || holding.services.size > 0 || holding.tombstones.size > 0 || floorMatters) continue;
+      for (const slot of holding.notes.keys()) if (!trusted || !holding.noteAt(slot, now)) this.#setNote(holding, slot);
+      const floorMatters = holding.floor + LIMITS.maxTtl > now && (trusted || holding.floor <= latestDate);
+      const records = holding.services.size + holding.notes.size + holding.tombstones.size;
+      if (holding.reachable || records > 0 || floorMatters) continue;
       this.holdings.delete(holding.key);
       this.emit('forgotten', holding);
     }

@@ -52,3 +52,21 @@ test('a provider suspended for longer than its TTL comes back', async () => {
   provider.node.child.kill('SIGCONT');
   expect(await consumer.names('--wait', '20s')).toEqual(['api']);
 });
+
+test.each([
+  ['behind', -50_000],
+  ['ahead', 50_000],
+])('a provider whose clock is 50 s %s keeps its services until it dies', async (_, offset) => {
+  const provider = await homeWithClock(offset).serve();
+  const consumer = await serve('--peer', provider.address);
+  await consumer.allow(provider);
+  const watcher = await consumer.watch();
+  const { advertisedAt } = await provider.register('api', '--ttl', '2s');
+  await eventually(async () => {
+    const [service] = (await consumer.http('/v1/services')).json();
+    expect(service.advertisedAt).toBeGreaterThan(advertisedAt + 2000);
+  });
+  expect(watcher.lines.map(({ type }) => type)).toEqual(['synced', 'added']);
+  await provider.node.kill();
+  await watcher.sees('removed', 'api');
+});

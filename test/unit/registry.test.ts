@@ -84,7 +84,7 @@ test('a selective lookup reads few services, and a provider is held to its quota
   }));
   const outcomes = (await admit({ registry, verify: acceptAll }, services)).map(({ outcome }) => outcome);
   expect(new Set(outcomes)).toEqual(new Set(['admitted', 'over-quota']));
-  expect(registry.holding(provider.key).serviceBytes).toBeLessThanOrEqual(LIMITS.providerBytes);
+  expect(registry.holding(provider.key).usage.bytes).toBeLessThanOrEqual(LIMITS.providerBytes);
 
   const touched = new Set();
   for (const held of registry.find({})) {

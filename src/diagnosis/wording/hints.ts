@@ -54,7 +54,8 @@ export const HINTS: Record<Absence, (missing: Missing, trust: Trust) => string> 
   'bad-signature': () => 'It was changed after it was signed.',
   'wrong-peer-id': () => "Its peer ID does not belong to its provider's key.",
   malformed: () => 'It is not a valid descriptor, or is past a size limit.',
-  'over-quota': () => 'Its provider has more services than one provider may.',
+  'over-quota': () =>
+    "Its provider is past a limit on its services: their number, their size, their renewals a second, or its share of this node's heap.",
   unreachable: () => 'No link leads to its node. See why with: leyline peers',
   stopped: () => 'Its node was stopped.',
   restarted: () => 'Its node restarted and has not advertised it again.',

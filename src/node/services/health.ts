@@ -79,7 +79,7 @@ class Schedule {
 
 /** Runs a service's checks, each at its own interval, until stopped. */
 export class Monitor {
-  lastFailure?: { at: number; detail: string };
+  lastFailure?: { at: number; detail: string; summary?: string };
   /** Settles once every check has run since the monitor was last told to. */
   round: Promise<unknown> = Promise.resolve();
   #schedules: Schedule[] = [];
@@ -129,7 +129,8 @@ export class Monitor {
 
   #took(result: CheckResult): void {
     if (result.outcome === 'no-result') return this.onNoResult(result.detail);
-    if (result.outcome !== 'passed') this.lastFailure = { at: Date.now(), detail: result.detail };
+    if (result.outcome !== 'passed')
+      this.lastFailure = { at: Date.now(), detail: result.detail, summary: result.summary };
     if (this.state === this.#reported) return;
     this.#reported = this.state;
     this.onChange();

@@ -1,5 +1,7 @@
+import { HOUR, SECOND } from '../../util/duration.js';
 import { invalid } from '../../util/errors.js';
 import { LIMITS } from '../../model/limits.js';
+import { QUOTA, overrun, shift, usageOfService, type Usage } from '../../model/quota.js';
 import { registrationKey, signedSize, type Service } from '../../model/service.js';
 import { inSlices } from '../../util/slices.js';
 import { quote } from '../../util/text.js';
@@ -10,6 +12,7 @@ export interface Registration {
   id: string;
   service: Service;
   drained?: string;
+  drainedAt?: number;
   /** False for one that lasts only while its command or this process runs. */
   saved: boolean;
   advertised: boolean;
@@ -31,7 +34,8 @@ export interface Registrations {
   byId: ReadonlyMap<string, Registration>;
   /** Saved ones only. */
   byKey: ReadonlyMap<string, Registration>;
-  bytes: number;
+  /** Without the node's addresses, which every descriptor also holds. */
+  usage: Usage;
 }
 
 export interface PlanOptions {
@@ -47,6 +51,27 @@ function describeService({ name, instance }: Service): string {
   return instance ? `${quote(name)} (instance ${quote(instance)})` : quote(name);
 }
 
+export function usageOf(service: Service): Usage {
+  return usageOfService(service, signedSize(service));
+}
+
+const inMiB = (bytes: number): string => `${bytes / 2 ** 20} MiB`;
+
+const REFUSALS: Record<keyof Usage, (usage: Usage) => Error> = {
+  services: ({ services }) => invalid(`that would make ${services} services; one provider may have ${QUOTA.services}`),
+  bytes: () => invalid(`that would pass the limit of ${inMiB(QUOTA.bytes)} of services for one provider`),
+  memory: () =>
+    invalid(
+      `that would pass the limit of ${inMiB(QUOTA.memory)} of memory that one provider's services may take on each node`,
+      'Register fewer services, or give them fewer tags and metadata entries.',
+    ),
+  renewals: ({ services, renewals }) =>
+    invalid(
+      `that would need ${Math.ceil((renewals * SECOND) / HOUR)} renewals a second (services divided by their TTL); the limit for one provider is ${LIMITS.providerRenewals}`,
+      `Give ${services} services a TTL of at least ${Math.floor(services / LIMITS.providerRenewals) + 1}s.`,
+    ),
+};
+
 /** Works out what registering these services would change, and refuses the lot if it would pass a limit. */
 export async function planRegistration(
   present: Registrations,
@@ -56,7 +81,7 @@ export async function planRegistration(
 ): Promise<Plan> {
   const plan: Plan = { steps: [], removed: [] };
   const listed = new Set<string>();
-  let [count, bytes] = [present.byId.size, present.bytes];
+  const usage = { ...present.usage };
 
   await inSlices(services, (given, index) => {
     const original = present.byId.get(options.copiedIds?.[index] ?? '');
@@ -69,19 +94,16 @@ export async function planRegistration(
     const existing = options.save ? present.byKey.get(key) : undefined;
     const same = existing && JSON.stringify(existing.service) === JSON.stringify(service);
     plan.steps.push({ action: same ? 'unchanged' : existing ? 'updated' : 'added', service, existing });
-    bytes += signedSize(service) - (existing ? signedSize(existing.service) : 0);
-    if (!existing) count++;
+    shift(usage, usageOf(service), existing && usageOf(existing.service));
   });
   await inSlices(options.prune ? present.byKey : [], ([key, registration]) => {
     if (listed.has(key)) return;
     plan.removed.push(registration);
-    bytes -= signedSize(registration.service);
-    count--;
+    shift(usage, undefined, usageOf(registration.service));
   });
 
-  if (count > LIMITS.providerServices)
-    throw invalid(`that would make ${count} services; one provider may have ${LIMITS.providerServices}`);
-  if (bytes + count * addressBytes > LIMITS.providerBytes)
-    throw invalid(`that would pass the limit of ${LIMITS.providerBytes / 2 ** 20} MiB of services for one provider`);
+  const signed = (each: Usage): Usage => ({ ...each, bytes: each.bytes + each.services * addressBytes });
+  const passed = overrun(signed(present.usage), signed(usage));
+  if (passed) throw REFUSALS[passed](usage);
   return plan;
 }

@@ -6,7 +6,7 @@ import type { Log } from '../../util/log.js';
 import { nearMiss } from '../../util/near-miss.js';
 import { compareServices, matcher } from '../../model/query.js';
 import type { Searchable } from '../../model/filters.js';
-import { registrationKey, signedSize, type Service } from '../../model/service.js';
+import { registrationKey, type Service } from '../../model/service.js';
 import { inSlices, mapInSlices } from '../../util/slices.js';
 import { quote } from '../../util/text.js';
 import type { ServiceQuery } from '../../model/types.js';
@@ -14,7 +14,9 @@ import type { Registry } from '../../registry/registry.js';
 import type { Publisher } from '../../sync/publisher.js';
 import { Monitor } from './health.js';
 import { randomId } from '../../util/random.js';
-import { planRegistration, type Plan, type PlanOptions, type Registration } from './plan.js';
+import { noUsage, shift } from '../../model/quota.js';
+import { Withholding } from './withholding.js';
+import { planRegistration, usageOf, type Plan, type PlanOptions, type Registration } from './plan.js';
 import { within } from '../../util/until.js';
 
 /** How long `register` waits for first checks, so that a healthy service is advertised by the time it returns. */
@@ -33,8 +35,8 @@ export interface Registered extends Plan {
   descriptors: Buffer[];
 }
 
-function saving({ id, service, drained }: StoredRegistration): StoreChange {
-  return ['registrations', registrationKey(service), { id, service, drained }];
+function saving({ id, service, drained, drainedAt }: StoredRegistration): StoreChange {
+  return ['registrations', registrationKey(service), { id, service, drained, drainedAt }];
 }
 
 function deleting({ service }: Registration): StoreChange {
@@ -51,7 +53,8 @@ async function checksOf(registrations: Registration[]): Promise<void> {
 export class Registrar {
   readonly byId = new Map<string, Registration>();
   readonly byKey = new Map<string, Registration>();
-  bytes = 0;
+  readonly usage = noUsage();
+  readonly #withholding: Withholding;
   readonly #inTurn = pLimit(1);
   /** Registrations whose new ID is not yet in the store. */
   readonly #reissued: Registration[] = [];
@@ -63,12 +66,13 @@ export class Registrar {
     private readonly publisher: Publisher,
     private readonly log: Log,
   ) {
+    this.#withholding = new Withholding(registry, publisher);
     publisher.on('reissued', (oldId, newId) => this.#reissue(oldId, newId));
   }
 
   load(): Promise<void> {
-    return inSlices(this.store.table('registrations').values(), ({ id, service, drained }) =>
-      this.#add({ id, service, drained, saved: true, advertised: false }),
+    return inSlices(this.store.table('registrations').values(), ({ id, service, drained, drainedAt }) =>
+      this.#add({ id, service, drained, drainedAt, saved: true, advertised: false }),
     );
   }
 
@@ -91,7 +95,7 @@ export class Registrar {
       const changes = await mapInSlices(plan.removed, deleting);
       const ids = await mapInSlices(plan.steps, ({ action, service, existing }) => {
         const id = existing?.id ?? randomId();
-        if (options.save && action !== 'unchanged') changes.push(saving({ id, service, drained: existing?.drained }));
+        if (options.save && action !== 'unchanged') changes.push(saving({ ...existing, id, service }));
         return id;
       });
       await this.#commit(changes);
@@ -131,12 +135,17 @@ export class Registrar {
   async setDrained(selector: Selector, change: (drained?: string) => string | undefined): Promise<Registration[]> {
     const changed = await this.#inTurn(async () => {
       const registrations = this.#select(selector);
+      const now = this.registry.clock.source.wall();
+      const drainOf = (each: Registration): Pick<Registration, 'drained' | 'drainedAt'> => {
+        const drained = change(each.drained);
+        return { drained, drainedAt: drained === undefined ? undefined : (each.drainedAt ?? now) };
+      };
       await this.#commit(
-        registrations.filter(({ saved }) => saved).map((each) => saving({ ...each, drained: change(each.drained) })),
+        registrations.filter(({ saved }) => saved).map((each) => saving({ ...each, ...drainOf(each) })),
       );
       await inSlices(registrations, (registration) => {
         const before = registration.drained;
-        registration.drained = change(before);
+        Object.assign(registration, drainOf(registration));
         // It may have been stopped since its last pass: that is what a drain is for.
         if (before !== undefined && registration.drained === undefined) registration.monitor?.checkAfresh();
         this.#publish(registration);
@@ -204,7 +213,7 @@ export class Registrar {
   #add(registration: Registration): Registration {
     this.byId.set(registration.id, registration);
     if (registration.saved) this.byKey.set(registrationKey(registration.service), registration);
-    this.bytes += signedSize(registration.service);
+    shift(this.usage, usageOf(registration.service));
     return registration;
   }
 
@@ -214,7 +223,7 @@ export class Registrar {
       registration.monitor?.stop();
       registration.monitor = undefined;
     }
-    this.bytes += signedSize(service) - signedSize(registration.service);
+    shift(this.usage, usageOf(service), usageOf(registration.service));
     registration.service = service;
   }
 
@@ -223,7 +232,8 @@ export class Registrar {
     monitor?.stop();
     this.byId.delete(id);
     if (saved) this.byKey.delete(registrationKey(service));
-    this.bytes -= signedSize(service);
+    shift(this.usage, undefined, usageOf(service));
+    this.#withholding.end(registration);
     // Even if it is not advertised now: a short-lived command may have delivered it.
     this.publisher.withdraw(id, service.ttl, 'unregistered');
   }
@@ -255,6 +265,8 @@ export class Registrar {
     if (!this.#active && drained !== undefined) this.publisher.withdraw(id, service.ttl, 'drained');
     if (!this.#active) return undefined;
     registration.advertised = drained === undefined && (!monitor || monitor.state === 'passing');
+    // Before the withdrawal, so that whoever hears of that has the reason already.
+    this.#withholding.update(registration);
     if (registration.advertised) return this.publisher.offer(id, service);
     if (advertised) this.publisher.withdraw(id, service.ttl, drained === undefined ? 'failing-check' : 'drained');
     return undefined;

@@ -10,7 +10,14 @@ import { inTurn } from './queue.js';
 import { probeTcp } from './socket.js';
 
 /** `no-result` is the node's own trouble, which says nothing about the service. */
-export type CheckResult = { outcome: 'passed' } | { outcome: 'failed' | 'timed-out' | 'no-result'; detail: string };
+export type CheckResult =
+  | { outcome: 'passed' }
+  | {
+      outcome: 'failed' | 'timed-out' | 'no-result';
+      detail: string;
+      /** Set where the detail is not for strangers: it holds a command's output, an address or a path. */
+      summary?: string;
+    };
 
 /** The node has run out of descriptors, memory or processes. */
 const OWN_TROUBLE = ['EMFILE', 'ENFILE', 'ENOMEM', 'ENOBUFS', 'EAGAIN', 'EAI_MEMORY'];
@@ -52,7 +59,8 @@ async function attempt(check: Check, cancel?: AbortSignal): Promise<CheckResult>
     const wasPaused = !check.cmd && performance.now() - startedAt > 2 * check.timeout;
     const code = codeOf(error) ?? '';
     const isOwnTrouble = wasPaused || OWN_TROUBLE.includes(code);
-    return { outcome: isOwnTrouble ? 'no-result' : 'failed', detail: messageOf(error) || code };
+    const summary = check.cmd ? 'its command failed' : code || undefined;
+    return { outcome: isOwnTrouble ? 'no-result' : 'failed', detail: messageOf(error) || code, summary };
   } finally {
     stopTimer();
     cancel?.removeEventListener('abort', abort);
