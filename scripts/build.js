@@ -26,7 +26,7 @@ async function writeCode() {
     target,
     legalComments: 'none',
     // cosmiconfig can load TypeScript configs, which leyline never asks it to.
-    external: ['typescript', 'fs-native-extensions'],
+    external: ['typescript'],
     define: { LEYLINE_VERSION: JSON.stringify(version) },
     metafile: true,
     write: false,

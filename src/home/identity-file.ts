@@ -1,7 +1,7 @@
 import { chmod, link, rename, rm } from 'node:fs/promises';
 import { HEX_KEY, Identity } from '../model/keys.js';
 import { isObject, tryJson } from '../util/schema.js';
-import { damaged, readIfPresent, storageError, syncDirectory, writeAtomically } from './files.js';
+import { damaged, giveToOwner, readIfPresent, storageError, syncDirectory, writeAtomically } from './files.js';
 import type { HomePaths } from './paths.js';
 
 /** Errors say nothing of the content, which is a secret. */
@@ -23,6 +23,7 @@ export async function readIdentity(path: string): Promise<Identity | undefined> 
 export async function stageIdentity(paths: HomePaths, identity: Identity): Promise<void> {
   const stored = { privateKey: identity.revealPrivateKey(), publicKey: identity.publicKey };
   await writeAtomically(paths.nextIdentity, `${JSON.stringify(stored, null, 2)}\n`);
+  giveToOwner(paths.nextIdentity, paths.identity);
 }
 
 export async function adoptNextIdentity(paths: HomePaths): Promise<void> {
@@ -42,7 +43,8 @@ export async function discardNextIdentity(paths: HomePaths): Promise<void> {
 export async function createIdentity(paths: HomePaths, backup?: string): Promise<Identity> {
   const identity = Identity.generate();
   await stageIdentity(paths, identity);
-  await chmod(paths.home, 0o700);
+  // Only its owner can do this. A directory that was lent through its group stays so, and the key has its own mode.
+  await chmod(paths.home, 0o700).catch(() => undefined);
   if (backup) await link(paths.identity, backup);
   await adoptNextIdentity(paths);
   return identity;

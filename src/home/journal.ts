@@ -1,50 +1,27 @@
 /**
- * The file under `Store`: a header line, then lines of `CHECKSUM [commit, changes]`. A transaction takes one or more
- * lines and counts only once its last, marked `commit`, is whole. So a crash can leave nothing but an unfinished tail,
- * and a whole line that fails its checksum is damage, which is reported and never skipped.
+ * The file under `Store`: a header line, then lines of changes. A transaction takes one or more lines and counts only
+ * once its last is whole. A crash can leave nothing but an unfinished tail. Anything else that fails its checksum is
+ * damage, which is reported and never skipped.
  */
-import { createHash } from 'node:crypto';
 import { constants } from 'node:fs';
 import { open, stat, type FileHandle } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { LeylineError } from '../util/errors.js';
+import type { LeylineError } from '../util/errors.js';
 import { isObject, tryJson } from '../util/schema.js';
 import { damaged, readIfPresent, storageError, syncDirectory, writeAtomically } from './files.js';
+import { LINE_LENGTH, isUnfinished, linesOf, readLine, type Change } from './journal-lines.js';
 
-const FORMAT = 1;
+const FORMAT = 2;
+const FORMATS_READ = [1, FORMAT];
 const HEADER = `${JSON.stringify({ leyline: 'state', format: FORMAT })}\n`;
-const LINE_LENGTH = 256 * 1024;
-const SUM_DIGITS = 16;
 const NEWLINE = 0x0a;
-
-/** Sets a key in a table or, without a value, deletes it. */
-export type Change = [table: string, key: string, value?: unknown];
-
-function checksum(body: string | Buffer): string {
-  return createHash('sha256').update(body).digest('hex').slice(0, SUM_DIGITS);
-}
-
-async function* linesOf(changes: Iterable<Change>): AsyncGenerator<Buffer> {
-  let parts: string[] = [];
-  let length = 0;
-  const line = (commit: boolean): Buffer => {
-    const body = `[${commit},[${parts.join()}]]`;
-    return Buffer.from(`${checksum(body)} ${body}\n`);
-  };
-  for (const change of changes) {
-    if (length >= LINE_LENGTH) {
-      yield line(false);
-      [parts, length] = [[], 0];
-    }
-    length += parts[parts.push(JSON.stringify(change)) - 1]!.length;
-  }
-  yield line(true);
-}
 
 export class Journal {
   /** Bytes up to the end of the last committed transaction; 0 before the file exists. */
   size = 0;
+  /** False until the file exists in the present format. Until then it must be rewritten, not appended to. */
+  takesAppends = false;
   #file?: FileHandle;
 
   constructor(readonly path: string) {}
@@ -57,30 +34,26 @@ export class Journal {
     this.#checkHeader(tryJson(bytes.toString('utf8', 0, start)));
     this.size = start;
     let pending: Change[][] = [];
-    for (let end, number = 2; (end = bytes.indexOf(NEWLINE, start)) >= 0; start = end + 1, number++) {
-      const body = bytes.subarray(start + SUM_DIGITS + 1, end);
-      if (bytes.toString('latin1', start, start + SUM_DIGITS + 1) !== `${checksum(body)} `)
-        throw damaged(`${this.path} is damaged at line ${number}`);
-      const [commit, changes] = JSON.parse(body.toString()) as [boolean, Change[]];
-      pending.push(changes);
-      if (body.length >= LINE_LENGTH) await nextTurn();
-      if (!commit) continue;
+    for (let number = 2; start < bytes.length; number++) {
+      const end = bytes.indexOf(NEWLINE, start);
+      const line = end < 0 ? undefined : readLine(bytes.subarray(start, end));
+      if (!line && isUnfinished(bytes, start)) return;
+      if (!line) throw this.#damagedAt(number);
+      pending.push(line.changes);
+      if (end - start >= LINE_LENGTH) await nextTurn();
+      start = end + 1;
+      if (!line.commit) continue;
       for (const [index, each] of pending.entries()) {
         if (index > 0) await nextTurn();
         each.forEach(apply);
       }
       pending = [];
-      this.size = end + 1;
+      this.size = start;
     }
-    // A write cut short ends inside a line. A whole line that lacks only its newline has had that byte damaged.
-    const tail = bytes.subarray(start);
-    if (tail.toString('latin1', 0, SUM_DIGITS) === checksum(tail.subarray(SUM_DIGITS + 1, -1)))
-      throw damaged(`${this.path} is damaged at its last line`);
   }
 
   /** Resolves once the changes are on disk. After a failure the file is as it was. One call at a time. */
   async append(changes: Iterable<Change>): Promise<void> {
-    if (this.size === 0) await this.rewrite([]);
     let position = this.size;
     try {
       if (!this.#file) {
@@ -88,7 +61,7 @@ export class Journal {
         this.#file = await open(this.path, constants.O_WRONLY | constants.O_DSYNC);
         await this.#file.truncate(this.size);
       }
-      for await (const line of linesOf(changes)) {
+      for (const line of linesOf(changes)) {
         for (let done = 0; done < line.length;) {
           const { bytesWritten } = await this.#file.write(line, done, line.length - done, position);
           done += bytesWritten;
@@ -107,22 +80,25 @@ export class Journal {
   /** Replaces the whole history with these changes. */
   async rewrite(changes: Iterable<Change>): Promise<void> {
     let size = HEADER.length;
-    async function* content(): AsyncGenerator<Buffer> {
+    function* content(): Generator<Buffer> {
       yield Buffer.from(HEADER);
-      for await (const line of linesOf(changes)) {
+      for (const line of linesOf(changes)) {
         size += line.length;
         yield line;
       }
     }
+    const inode = async (): Promise<number | undefined> => (await stat(this.path).catch(() => undefined))?.ino;
     await this.close();
+    const before = await inode();
     try {
       await writeAtomically(this.path, content());
     } catch (error) {
       // It can fail after the new file has taken the old one's place.
-      if ((await stat(this.path).catch(() => undefined))?.size === size) this.size = size;
+      if ((await inode()) !== before) this.size = size;
       throw error;
     }
     this.size = size;
+    this.takesAppends = true;
   }
 
   async close(): Promise<void> {
@@ -134,11 +110,20 @@ export class Journal {
   #checkHeader(header: unknown): void {
     if (!isObject(header) || header.leyline !== 'state' || typeof header.format !== 'number')
       throw damaged(`${this.path} is damaged at line 1`);
-    if (header.format === FORMAT) return;
-    throw new LeylineError(
-      'damaged-file',
-      `${this.path} is in format ${header.format}, and this version of leyline reads format ${FORMAT}`,
-      'The file was left as it is. Upgrade leyline.',
+    if (!FORMATS_READ.includes(header.format))
+      throw damaged(
+        `${this.path} is in format ${header.format}, and this version of leyline reads up to format ${FORMAT}`,
+        'Upgrade leyline.',
+      );
+    this.takesAppends = header.format === FORMAT;
+  }
+
+  #damagedAt(line: number): LeylineError {
+    const [file, copy] = [this.path, `${this.path}.damaged`].map((path) => `'${path.replaceAll("'", `'\\''`)}'`);
+    const loss = 'Registrations, members and revocations after it must then be made again';
+    return damaged(
+      `${this.path} is damaged at line ${line}`,
+      `Restore it from a backup, or keep what came before that line. ${loss}: cp ${file} ${copy} && head -n ${line - 1} ${copy} > ${file}`,
     );
   }
 }

@@ -5,7 +5,8 @@ import type { Log } from '../util/log.js';
 import type { Presence } from '../model/records.js';
 import type { Service } from '../model/service.js';
 import { inSlices } from '../util/slices.js';
-import { Journal, type Change } from './journal.js';
+import type { Change } from './journal-lines.js';
+import { Journal } from './journal.js';
 
 export interface StoredRegistration {
   id: string;
@@ -127,6 +128,7 @@ export class Store {
   }
 
   async #write(changes: StoreChange[]): Promise<void> {
+    if (this.#journal && !this.#journal.takesAppends) await this.#rewrite(this.#journal);
     await this.#journal?.append(changes);
     await inSlices(changes, (change) => this.#apply(change));
     if ((this.#journal?.size ?? 0) > this.#compactAbove) void this.#inTurn(() => this.#compact());
@@ -149,20 +151,25 @@ export class Store {
     });
   }
 
+  get #live(): number {
+    return [...this.#tables.values()].reduce((sum, table) => sum + table.size, 0);
+  }
+
+  *#everything(): Generator<Change> {
+    for (const [name, table] of this.#tables) for (const [key, value] of table) yield [name, key, value];
+  }
+
+  async #rewrite(journal: Journal): Promise<void> {
+    await journal.rewrite(this.#everything());
+    this.#changesInFile = this.#live;
+  }
+
   async #compact(): Promise<void> {
     const journal = this.#journal;
-    const tables = this.#tables;
-    const live = [...tables.values()].reduce((sum, table) => sum + table.size, 0);
-    if (!journal || journal.size <= this.#compactAbove || this.#changesInFile < 2 * live) return;
-    function* everything(): Generator<Change> {
-      for (const [name, table] of tables) for (const [key, value] of table) yield [name, key, value];
-    }
-    try {
-      await journal.rewrite(everything());
-      this.#changesInFile = live;
-    } catch (error) {
-      this.log('warn', 'cannot compact state', { error: messageOf(error) });
-    }
+    if (!journal || journal.size <= this.#compactAbove || this.#changesInFile < 2 * this.#live) return;
+    await this.#rewrite(journal).catch((error: unknown) =>
+      this.log('warn', 'cannot compact state', { error: messageOf(error) }),
+    );
     this.#compactAbove = journal.size + COMPACT_ABOVE_BYTES;
   }
 }

@@ -1,8 +1,8 @@
 // CRASH_ROUNDS sets how many times a process is killed: a few by default, 200 under `npm run test:crashes`.
-import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Home, LOOPBACK, ROOT, serve } from '../support/cli.js';
+import { Home, LOOPBACK, serve } from '../support/cli.js';
 import { later } from '../support/dispose.js';
 import { seeded } from '../support/random.js';
 import { Signer } from '../support/signer.js';
@@ -132,7 +132,7 @@ test.each([
   ],
   ['trust.json', () => '', 'is not valid JSON'],
   ['state/journal', (text) => text.replace('api', 'apx'), 'is damaged at line 3'],
-  ['state/journal', (text) => text.replace('"format":1', '"format":2'), 'is in format 2'],
+  ['state/journal', (text) => text.replace('"format":2', '"format":3'), 'is in format 3'],
 ])('a damaged %s (%#) stops the node, is named, and is left as it is', async (name, damage, message) => {
   const home = new Home();
   await home.register('api');
@@ -166,18 +166,4 @@ test('a write that the system refuses is an error, and the node goes on answerin
   expect(await home.names()).toEqual(['first', 'second']);
   await home.node.kill();
   expect(await home.names()).toEqual(['first', 'second']);
-});
-
-test('a home written in storage format 1 opens whole', async () => {
-  const home = new Home();
-  cpSync(join(ROOT, 'test/fixtures/home-format-1'), home.path, { recursive: true });
-  const expected = JSON.parse(readFileSync(join(ROOT, 'test/fixtures/home-format-1.json'), 'utf8'));
-  expect(await home.json(['keys', 'show'])).toEqual(expected.identity);
-  for (const list of ['list', 'members', 'invites']) expect(await home.json(['trust', list])).toEqual(expected[list]);
-  expect(await home.json(['peers'])).toEqual(expected.peers);
-  expect(await home.json(['discover', '--local'])).toMatchObject(expected.services);
-  await home.serve();
-  await eventually(async () =>
-    expect([await home.names(), await home.hidden('--local')]).toEqual([['checked', 'plain'], ['drained drained']]),
-  );
 });

@@ -1,3 +1,4 @@
+import { execSync } from 'node:child_process';
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Store } from '../../src/home/store.js';
@@ -64,4 +65,46 @@ test('the file stays in proportion to what it holds', async () => {
   ]);
   expect(statSync(path).size).toBeLessThan(400_000);
   expect(await keysIn(path)).toBe('ab');
+});
+
+const PAGE = 4096;
+const small = (keys) => [...keys].map((key) => [['clock', key, 'x'.repeat(300)]]);
+
+test('a last write with any of its pages missing, as after a power cut, loses only itself', async () => {
+  const path = await written([...small('a'), [['clock', 'b', 'x'.repeat(3 * PAGE)]]]);
+  const whole = readFileSync(path);
+  const start = whole.lastIndexOf('\n', -2) + 1;
+  for (let missing = 1; missing < 2 ** 4; missing++) {
+    writeFileSync(
+      path,
+      whole.map((byte, at) => (at >= start && missing & (1 << Math.floor(at / PAGE)) ? 0 : byte)),
+    );
+    const store = await opened(path);
+    await store.commit([['clock', 'c', 1]]);
+    await store.close();
+    expect(await keysIn(path)).toBe('ac');
+  }
+});
+
+test('zeros over writes that were acknowledged are damage, even where they reach the last line', async () => {
+  const path = await written(small('abcdefghijklmnopqrstuvwxyz'));
+  const whole = readFileSync(path);
+  const spans = [
+    [PAGE, 2 * PAGE],
+    [2 * PAGE, whole.length - 50],
+    [2 * PAGE, whole.length],
+  ];
+  for (const [from, to] of spans) {
+    writeFileSync(path, Buffer.from(whole).fill(0, from, to));
+    await expect(opened(path)).rejects.toMatchObject({ code: 'damaged-file' });
+  }
+});
+
+test('the command in the message about damage recovers all that came before it', async () => {
+  const path = await written(small('abc'));
+  writeFileSync(path, readFileSync(path, 'utf8').replace('"b"', '"B"'));
+  const { hint } = await opened(path).catch((error) => error);
+  execSync(hint.slice(hint.indexOf('cp ')));
+  expect(await keysIn(path)).toBe('a');
+  expect(readFileSync(`${path}.damaged`, 'utf8')).toContain('"c"');
 });
