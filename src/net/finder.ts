@@ -5,7 +5,8 @@ import { peerIdFromString } from '@libp2p/peer-id';
 import { MINUTE, SECOND } from '../util/duration.js';
 import { keyOfPeerId, peerIdOf } from '../model/peer-id.js';
 import type { Trust } from '../trust/trust.js';
-import type { Contact, Mesh } from '../sync/mesh.js';
+import type { Contact } from '../sync/contact.js';
+import type { Mesh } from '../sync/mesh.js';
 import type { Host } from './host.js';
 
 const LOOKUP_DEADLINE = 5 * SECOND;

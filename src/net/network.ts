@@ -8,7 +8,8 @@ import { SECOND } from '../util/duration.js';
 import type { Log } from '../util/log.js';
 import { keyOfPeerId, peerIdOf } from '../model/peer-id.js';
 import type { Settings } from '../model/settings.js';
-import { Mesh, type Contact } from '../sync/mesh.js';
+import type { Contact } from '../sync/contact.js';
+import { Mesh, type Dialled } from '../sync/mesh.js';
 import type { Replica } from '../sync/replica.js';
 import { Connections } from './connections.js';
 import { dial, DIAL_DEADLINE_MS, isRefusal, type Reached } from './dial.js';
@@ -34,7 +35,7 @@ export interface NetworkOptions {
 }
 
 /** A node's presence on libp2p: it listens, dials whom the mesh picks, and gives each connection its protocols. */
-export class Network extends EventEmitter<{ dialled: []; twin: [addresses: string[]] }> {
+export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
   readonly mesh: Mesh;
   readonly discovery: Discovery;
   readonly discoveryPeers: DiscoveryPeers;
@@ -66,7 +67,6 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
       Math.random,
       (key) => this.discoveryPeers.has(key) || this.asked.some((each) => keyOf(each) === key),
     );
-    replica.on('unlinked', () => queueMicrotask(() => this.dialDue()));
   }
 
   get addresses(): string[] {
@@ -145,15 +145,11 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
 
   beginDialling(): void {
     this.#dialsEnabled = true;
-    this.dialDue();
-  }
-
-  dialDue(): void {
-    if (this.#dialsEnabled) for (const contact of this.mesh.due()) void this.#dial(contact);
+    this.mesh.dialWith((contact) => this.#dial(contact));
   }
 
   tick(): void {
-    this.dialDue();
+    this.mesh.dialDue();
     this.discoveryPeers.tick();
     const { replica } = this.options;
     const { role } = replica;
@@ -193,6 +189,7 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
 
   async stop(): Promise<void> {
     this.#dialsEnabled = false;
+    this.mesh.dialWith(undefined);
     this.#stopping.abort();
     this.finder?.stop();
     for (const connection of this.connections.all) connection.abort(new Error('stopping'));
@@ -228,7 +225,7 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
     const key = keyOfPeerId(id.toString());
     const addresses = multiaddrs.map(String).filter((address) => !isRelayed(address));
     if (key === this.options.identity.publicKey && this.options.replica.role === 'serve') this.emit('twin', addresses);
-    if (key && this.mesh.suggest(key, addresses, { hearsay: true })) this.dialDue();
+    if (key && this.mesh.suggest(key, addresses, { hearsay: true })) this.mesh.dialDue();
   }
 
   #isInvited(connection: Connection): boolean {
@@ -269,7 +266,7 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
     return holds() || introduce(replica, connection).then(holds, () => false);
   }
 
-  async #dial(contact: Contact): Promise<void> {
+  async #dial(contact: Contact): Promise<Dialled> {
     const { replica, log } = this.options;
     const expected = contact.configured ? keyOfAddress(contact.addresses[0]!) : contact.key;
     let connection: Connection | undefined;
@@ -290,15 +287,14 @@ export class Network extends EventEmitter<{ dialled: []; twin: [addresses: strin
         await this.#speaksOnlyDiscovery(connection);
       }
       this.connections.about(connection).dialled = true;
-      this.mesh.reached(contact, keyOf(connection), reached.address);
+      return { key: keyOf(connection), address: reached.address };
     } catch (error) {
       connection?.abort(error as Error);
       const reason = messageOf(error);
       if (reason !== contact.lastError && this.#dialsEnabled)
         log('warn', 'cannot reach peer', { address: contact.addresses[0], reason });
-      this.mesh.failed(contact, reason, isRefusal(error));
+      return { error: reason, refused: isRefusal(error) };
     }
-    this.emit('dialled');
   }
 
   #sweep(): void {

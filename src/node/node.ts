@@ -5,7 +5,7 @@
 import type { ServiceQuery } from '../model/types.js';
 import type { Network } from '../net/network.js';
 import type { Link } from '../sync/link.js';
-import type { Contact } from '../sync/mesh.js';
+import type { Contact } from '../sync/contact.js';
 import type { Certainty } from './certainty.js';
 import type { Delivery } from './delivery.js';
 import type { Home } from './home.js';

@@ -63,7 +63,7 @@ export class Peering extends EventEmitter<{ step: [] }> {
       this.#twin = { addresses, until: performance.now() + TWIN_REPORT_LASTS };
     };
     replica.on('step', step);
-    network.on('dialled', step).on('twin', twin);
+    network.on('twin', twin).mesh.on('dialled', step);
     replica.publisher.on('twin', twin).on('backlog', () => this.#work());
     replica.registry.on('backlog', () => this.#work());
     replica.on('clock', (change) => log('warn', 'the clock was stepped', { change }));
@@ -148,14 +148,9 @@ export class Peering extends EventEmitter<{ step: [] }> {
   /** Waits until each peer that is being tried for the first time has answered or failed. */
   async firstDials({ mdns = false, patience = FIRST_DIALS_WAIT } = {}): Promise<void> {
     if (mdns) await sleep(MDNS_ROUND);
-    this.network.dialDue();
     const { mesh } = this.network;
-    await until(
-      () => !mesh.contacts.some(({ dialling, failures }) => dialling && failures === 0),
-      this,
-      'step',
-      patience,
-    );
+    mesh.dialDue();
+    await until(() => !mesh.contacts.some(({ isOnFirstDial }) => isOnFirstDial), this, 'step', patience);
   }
 
   /** Waits for every sync in flight, for as long as records keep coming faster than renewals alone would. */

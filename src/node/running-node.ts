@@ -146,7 +146,7 @@ export class RunningNode implements Node, Source {
     const { store, trust, clock } = this.home;
     const { contacts, links } = this.peers;
     const linked = new Set(links.filter(({ trusted }) => trusted).map(({ key }) => key));
-    for (const contact of contacts) if (linked.has(contact.key!)) contact.lastSeen = clock.source.wall();
+    for (const contact of contacts) if (linked.has(contact.key!)) contact.seen(clock.source.wall());
     rememberPeers(store, contacts, (key) => trust.isRetired(key));
   }
 }

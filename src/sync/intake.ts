@@ -71,25 +71,22 @@ export class Intake {
   async takeRecords(link: Link, frame: FrameOf<'records'>): Promise<void> {
     const records = [...frame.records, ...(frame.notes ?? [])];
     const { registry } = this.context;
-    link.busy = true;
-    const decisions = await this.#admit(records, link).finally(() => (link.busy = false));
+    const decisions = await link.whileBusy(() => this.#admit(records, link));
     const now = registry.clock.now();
-    link.heardAt = this.context.uptime;
     this.counts.received += records.length;
     for (const { outcome, parsed } of decisions) {
       const holding = parsed && registry.holdings.get(parsed.provider);
       if (outcome === 'own' && parsed) this.publisher.contest(parsed);
       if (outcome === 'admitted' && holding) {
         this.counts.admitted++;
-        link.deliveredAt = this.context.uptime;
+        link.delivered();
         this.catchUp.advanced(holding);
       }
       if (parsed?.provider !== link.key || parsed.kind !== 'descriptor') continue;
       const held = holding?.services.get(parsed.slot);
       const refusal =
         outcome !== 'admitted' && outcome !== 'known' ? outcome : held ? registry.whyHidden(held, now) : 'outdated';
-      // A running node's renewals come between its changes, so only its latest record speaks for a change.
-      link.refusal = link.isNode ? refusal : (link.refusal ?? refusal);
+      link.judged(refusal);
     }
     const forgery = decisions.find(isForgery);
     if (forgery) throw new Error(`sent a record that was refused as ${forgery.outcome}`);

@@ -1,5 +1,6 @@
 import type { Holding } from '../registry/holding.js';
-import type { FrameOf } from './frames.js';
+import type { SyncContext } from './context.js';
+import type { Frame, FrameOf } from './frames.js';
 import type { Outbox } from './outbox.js';
 import { TIMING } from './timing.js';
 
@@ -22,6 +23,7 @@ export type LinkState = 'live' | 'silent' | 'closed';
 export class Link {
   readonly key: string;
   readonly outbound: boolean;
+  readonly openedAt: number;
   state: LinkState = 'live';
   trusted = false;
   /** Whether the peer's latest ack said that it does not trust this node. */
@@ -37,14 +39,14 @@ export class Link {
   backlog = 0;
   /** How many links the peer says it has. */
   degree = 0;
-  /** The peer closed the link because it has too many. */
-  turnedAway = false;
+  /** One end has too many links, and chose this one to go. */
+  isShed = false;
   roundTrip?: number;
   fastestRoundTrip = 0;
   /** The peer's wall clock minus ours. */
   clockOffset?: number;
   /** Why a record of the peer's own was last refused, to be told in the next ack. */
-  refusal?: string;
+  #refusal?: string;
 
   /** The providers that the peer has records of, each with its distance through this link. */
   readonly offers = new Map<string, number>();
@@ -57,12 +59,11 @@ export class Link {
   constructor(
     readonly wire: Wire,
     readonly outbox: Outbox,
-    readonly openedAt: number,
-    private readonly elapsed: () => number,
+    private readonly context: SyncContext,
   ) {
     this.key = wire.key;
     this.outbound = wire.outbound;
-    this.heardAt = openedAt;
+    this.heardAt = this.openedAt = context.uptime;
   }
 
   /** Whether the peer is a running node, not a short-lived command. */
@@ -82,29 +83,73 @@ export class Link {
 
   /** A peer that is late with one ack is not waited for again, or it could slow every change. */
   get isPrompt(): boolean {
-    return this.state === 'live' && this.elapsed() - (this.#barriers[0]?.sentAt ?? Infinity) < TIMING.acknowledge;
+    return this.state === 'live' && this.#elapsed() - (this.#barriers[0]?.sentAt ?? Infinity) < TIMING.acknowledge;
   }
 
   /** Resolves once the peer has handled everything sent so far, or with nothing if the link closes first. */
   barrier(): Promise<Ack | undefined> {
     if (this.state === 'closed') return Promise.resolve(undefined);
     this.outbox.inOrder({ kind: 'barrier' });
-    return new Promise((resolve) => this.#barriers.push({ sentAt: this.elapsed(), resolve }));
+    return new Promise((resolve) => this.#barriers.push({ sentAt: this.#elapsed(), resolve }));
   }
 
   acknowledge(ack: Ack): void {
     const barrier = this.#barriers.shift();
     if (!barrier) throw new Error('acknowledged a barrier that was not sent');
-    const roundTrip = this.elapsed() - barrier.sentAt;
+    const roundTrip = this.#elapsed() - barrier.sentAt;
     this.fastestRoundTrip = this.introduced ? Math.min(this.fastestRoundTrip, roundTrip) : roundTrip;
     this.roundTrip = roundTrip;
     this.distrustsUs = ack.refusal === 'untrusted';
     barrier.resolve(ack);
   }
 
-  markClosed(uptime: number): void {
-    this.state = 'closed';
-    this.closedAt = uptime;
+  answerBarrier(): void {
+    this.outbox.ack({ kind: 'ack', refusal: this.trusted ? this.#refusal : 'untrusted' });
+    this.#refusal = undefined;
+  }
+
+  /** A running node's renewals come between its changes, so only its latest record speaks for a change. */
+  judged(refusal: string | undefined): void {
+    this.#refusal = this.isNode ? refusal : (this.#refusal ?? refusal);
+  }
+
+  /** Notes what a frame says about the peer itself. */
+  note(frame: Frame): void {
+    this.backlog = frame.kind === 'records' ? (frame.more ?? 0) : 0;
+    if (frame.kind === 'hello') this.hello = frame;
+    if (frame.kind === 'ping') this.degree = frame.links;
+    if (frame.kind === 'full') this.isShed = true;
+    if (frame.kind === 'hello' || frame.kind === 'ping')
+      this.clockOffset = frame.time - this.context.registry.clock.source.wall();
+  }
+
+  async whileBusy<T>(work: () => Promise<T>): Promise<T> {
+    this.busy = true;
+    return work().finally(() => Object.assign(this, { busy: false, heardAt: this.context.uptime }));
+  }
+
+  delivered(): void {
+    this.deliveredAt = this.context.uptime;
+  }
+
+  reviewTrust(): void {
+    this.trusted = this.context.registry.trust.trusts(this.key);
+  }
+
+  shed(): void {
+    this.isShed = true;
+    this.outbox.urgent({ kind: 'full' });
+  }
+
+  enter(state: LinkState): void {
+    this.state = state;
+    if (state === 'live') this.heardAt = this.context.uptime;
+    if (state !== 'closed') return;
+    this.closedAt = this.context.uptime;
     for (const { resolve } of this.#barriers.splice(0)) resolve();
+  }
+
+  #elapsed(): number {
+    return this.context.registry.clock.source.elapsed();
   }
 }

@@ -106,8 +106,8 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
       mayRead: (holding) => this.#feed.mayRead(link, holding),
       wake: wire.wake,
     });
-    const link: Link = new Link(wire, outbox, this.uptime, () => clock.source.elapsed());
-    link.trusted = trust.trusts(link.key);
+    const link: Link = new Link(wire, outbox, this);
+    link.reviewTrust();
     this.links.add(link);
     if (link.trusted || link.outbound || this.share !== 'none') this.#sendCredentials(link, trust.chainOf(trust.self));
     outbox.urgent({
@@ -123,10 +123,9 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
 
   /** Bytes arrived, even if they do not complete a frame. */
   heard(link: Link): void {
-    link.heardAt = this.uptime;
-    if (link.state !== 'silent') return;
-    link.state = 'live';
-    this.#routes.linkChanged(link, false);
+    const { state } = link;
+    if (state !== 'closed') link.enter('live');
+    if (state === 'silent') this.#routes.linkChanged(link, false);
   }
 
   /** Handles one frame. Wait for it before passing the link's next. Rejects if the peer broke the protocol. */
@@ -137,7 +136,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     if (!frame) return;
     if (Boolean(link.hello) === (frame.kind === 'hello') && frame.kind !== 'credentials')
       throw new Error(`sent ${frame.kind} out of turn`);
-    link.backlog = frame.kind === 'records' ? (frame.more ?? 0) : 0;
+    link.note(frame);
     if (frame.kind === 'records') {
       if (link.backlog > 0) this.emit('step');
       await this.intake.takeRecords(link, frame);
@@ -156,7 +155,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   disconnect(link: Link): void {
     if (link.state === 'closed') return;
     const wasSilent = link.state === 'silent';
-    link.markClosed(this.uptime);
+    link.enter('closed');
     if (wasSilent || link.offers.size === 0) this.links.delete(link);
     this.#catchUp.linkClosed(link);
     this.#routes.linkChanged(link, false);
@@ -205,8 +204,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
       case 'hello':
         return this.#greet(link, frame);
       case 'ping':
-        link.degree = frame.links;
-        return this.#compareClocks(link, frame.time);
+        return this.#compareClocks(frame.time);
       case 'credentials':
         if (!trust.learn(frame.credentials)) throw new Error('sent a forged credential');
         return;
@@ -223,19 +221,15 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
       case 'have':
         return this.intake.takeNotices(link, frame);
       case 'barrier':
-        link.outbox.ack({ kind: 'ack', refusal: link.trusted ? link.refusal : 'untrusted' });
-        link.refusal = undefined;
-        return;
+        return link.answerBarrier();
       case 'ack':
         return link.acknowledge(frame);
       case 'full':
-        link.turnedAway = true;
         return this.close(link, 'it has enough links');
     }
   }
 
   #greet(link: Link, hello: FrameOf<'hello'>): void {
-    link.hello = hello;
     const other = this.openLinks.find(
       (each) => each !== link && each.key === link.key && each.hello?.run === hello.run,
     );
@@ -246,7 +240,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
       this.close(spare, 'a second link to the same node');
       if (spare === link) return;
     }
-    this.#compareClocks(link, hello.time);
+    this.#compareClocks(hello.time);
     if (hello.credentials !== credentialSum(this.registry.trust)) this.#sendCredentials(link);
     this.#routes.offerAll(link);
     if (link.isNode) this.#feed.echo(link);
@@ -254,10 +248,9 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   }
 
   #applyTrust(): void {
-    const { trust } = this.registry;
     for (const link of this.openLinks) {
       const wasTrusted = link.trusted;
-      link.trusted = trust.trusts(link.key);
+      link.reviewTrust();
       if (wasTrusted && !link.trusted) this.#routes.retractAll(link);
       if (wasTrusted || !link.trusted) continue;
       this.#sendCredentials(link);
@@ -280,9 +273,8 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     for (const batch of inFrames(chosen)) link.outbox.urgent({ kind: 'credentials', credentials: batch });
   }
 
-  #compareClocks(link: Link, peerWall: number): void {
+  #compareClocks(peerWall: number): void {
     const { clock, holdings } = this.registry;
-    link.clockOffset = peerWall - clock.source.wall();
     if (!clock.rewind(peerWall)) return;
     this.#last.now = clock.now();
     this.publisher.redate();
@@ -317,7 +309,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     const quiet = link.busy ? 0 : uptime - link.heardAt - Math.min(2 * link.fastestRoundTrip, 2 * SECOND);
     if (quiet >= TIMING.dead) return this.close(link, 'it has fallen silent');
     if (quiet < TIMING.silent || link.state === 'silent') return;
-    link.state = 'silent';
+    link.enter('silent');
     this.#routes.linkChanged(link, true);
   }
 

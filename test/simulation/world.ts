@@ -19,6 +19,9 @@ function identityOf(index) {
   return (identities[index] ??= new Identity(createHash('sha256').update(`node ${index}`).digest('hex')));
 }
 
+/** Resolves once every promise that can settle has, so that virtual time does not pass meanwhile. */
+const settled = () => new Promise((resolve) => process.nextTick(resolve));
+
 class Disk {
   tables = new Map();
 
@@ -72,7 +75,6 @@ class SimulatedNode {
     if (world.persists) keepLearning(disk, registry);
     this.mesh = new Mesh(replica, random);
     this.mesh.configure(this.peers.map((peer) => peer.address));
-    replica.on('unlinked', () => world.after(0, () => this.replica === replica && this.#dial()));
     replica.publisher.on('reissued', (oldId, id) => {
       disk.note(['services', id, disk.table('services').get(oldId)]);
       disk.note(['services', oldId]);
@@ -80,7 +82,7 @@ class SimulatedNode {
     this.onStart(this);
     replica.start([this.address]);
     for (const [id, content] of [...disk.table('services')]) replica.publisher.offer(id, content);
-    this.#dial();
+    this.mesh.dialWith((contact) => this.#dial(contact));
 
     let ticks = 0;
     const tick = () => {
@@ -89,7 +91,7 @@ class SimulatedNode {
       if (this.paused) return;
       for (let more = replica.tick(); more;) more = replica.work();
       if (++ticks % 5 > 0) return;
-      this.#dial();
+      this.mesh.dialDue();
       this.mesh.shed();
     };
     world.after(1 + world.dice.below(TIMING.tick), tick);
@@ -98,6 +100,7 @@ class SimulatedNode {
   crash() {
     const { replica } = this;
     this.replica = undefined;
+    this.mesh.dialWith(undefined);
     this.paused = false;
     for (const link of replica.openLinks) link.wire.close('crashed');
   }
@@ -129,18 +132,20 @@ class SimulatedNode {
       .sort();
   }
 
-  #dial() {
-    const { world, mesh, replica } = this;
-    for (const contact of this.paused ? [] : mesh.due()) {
-      const target = world.nodes[Number(contact.addresses[0].split('/')[2])];
-      const answers = world.canReach(this, target) && !target.paused;
+  #dial({ addresses: [address] }) {
+    const { world, replica } = this;
+    const target = world.nodes[Number(address.split('/')[2])];
+    const answers = world.canReach(this, target) && !target.paused && !this.paused;
+    return new Promise((resolve, reject) =>
       world.after(answers ? 2 * world.latency() : DIAL_TIMEOUT, () => {
-        if (this.replica !== replica) return;
-        if (!answers || !target.running) return mesh.failed(contact, 'no answer');
-        world.connect(this, target);
-        mesh.reached(contact, target.key, target.address);
-      });
-    }
+        if (this.replica !== replica) return undefined;
+        if (answers && target.running) {
+          world.connect(this, target);
+          resolve({ key: target.key, address: target.address });
+        } else reject(new Error('no answer'));
+        return settled();
+      }),
+    );
   }
 }
 
