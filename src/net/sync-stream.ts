@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { Connection, Stream } from '@libp2p/interface';
 import { messageOf } from '../util/errors.js';
 import { LIMITS } from '../model/limits.js';
@@ -61,6 +61,8 @@ export function carryLink({ replica, gate, log, traffic }: Carrier, stream: Stre
     for await (const frame of readFrames(stream, LIMITS.syncFrameBytes, () => replica.heard(link))) {
       if (ended) return;
       traffic.received += frame.length;
+      const delay = replica.budgets.delay(key);
+      if (delay > 0) await link.whileBusy(() => sleep(delay, undefined, { ref: false }));
       await gate.handle(!link.trusted && gate.isStranger(connection), () => replica.receive(link, frame));
     }
   }

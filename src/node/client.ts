@@ -3,6 +3,7 @@ import { SECOND } from '../util/duration.js';
 import { messageOf } from '../util/errors.js';
 import { batches, inSlices } from '../util/slices.js';
 import { until } from '../util/until.js';
+import type { Certainty } from './certainty.js';
 import type { Home } from './home.js';
 import type { Gap, Source } from './node.js';
 import { DIAL_WAIT, Peering, dialOnly } from './peering.js';
@@ -14,8 +15,6 @@ const MOST_NAMED = 3;
 
 /** What a command that looks things up is on the network, when no node is running for its home. */
 export class Client implements Source {
-  readonly certainty = 'current';
-
   private constructor(
     readonly home: Home,
     readonly peering: Peering,
@@ -31,6 +30,10 @@ export class Client implements Source {
     peering.dialKnown();
     home.trustList.watch();
     return new Client(home, peering, sought);
+  }
+
+  get certainty(): Certainty {
+    return this.peering.replica.isCutOff ? 'cut-off' : 'current';
   }
 
   /** Takes in descriptors, as JSON, that came by another way than from a peer. */

@@ -39,7 +39,8 @@ export function dialOnly(settings: Settings, { mdns } = { mdns: settings.mdns })
 
 /** A home's life on the network: it keeps time for the replica and the mesh, and lets callers wait for them. */
 export class Peering extends EventEmitter<{ step: [] }> {
-  readonly #timer: NodeJS.Timeout;
+  #timer?: NodeJS.Timeout;
+  #isStopped = false;
   #working?: NodeJS.Immediate;
   /** When the sync in flight began, and the count of admitted records then. */
   #sync?: { since: number; admitted: number };
@@ -53,7 +54,8 @@ export class Peering extends EventEmitter<{ step: [] }> {
     super();
     const { log } = home;
     this.setMaxListeners(0);
-    this.#timer = setInterval(() => this.#tick(), TIMING.tick);
+    this.#setTimer();
+    replica.on('sooner', () => this.#setTimer());
     const step = (): void => {
       this.#noteSync();
       this.emit('step');
@@ -196,7 +198,8 @@ export class Peering extends EventEmitter<{ step: [] }> {
   }
 
   async stop(): Promise<void> {
-    clearInterval(this.#timer);
+    this.#isStopped = true;
+    clearTimeout(this.#timer);
     clearImmediate(this.#working);
     await this.network.stop();
   }
@@ -209,6 +212,12 @@ export class Peering extends EventEmitter<{ step: [] }> {
   #tick(): void {
     if (this.replica.tick()) this.#work();
     this.network.tick();
+    this.#setTimer();
+  }
+
+  #setTimer(): void {
+    clearTimeout(this.#timer);
+    if (!this.#isStopped) this.#timer = setTimeout(() => this.#tick(), Math.ceil(this.replica.schedule.untilTick));
   }
 
   #work(): void {

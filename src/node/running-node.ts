@@ -4,7 +4,7 @@ import type { Network } from '../net/network.js';
 import type { Held } from '../registry/holding.js';
 import { withoutFalseEmpty } from './watch.js';
 import { Watchers, type Change } from '../registry/watchers.js';
-import { SECOND } from '../util/duration.js';
+import { MINUTE, SECOND } from '../util/duration.js';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { within } from '../util/until.js';
 import type { Certainty } from './certainty.js';
@@ -17,7 +17,8 @@ import type { Gap, Node, Peers, Source } from './node.js';
 import { Peering, type Acknowledgements } from './peering.js';
 import type { Registration } from './services/plan.js';
 
-const REMEMBER_EVERY = SECOND;
+/** Peers are stored this long after a link comes or goes, and otherwise seldom. */
+const REMEMBER = { after: SECOND, every: MINUTE };
 /** A node with very many services of its own answers before it has signed them all. */
 const START_WAIT = 1.5 * SECOND;
 /** After peers have acknowledged a restart, time for the word to reach theirs before the routes are withdrawn. */
@@ -29,7 +30,8 @@ export class RunningNode implements Node, Source {
   readonly startup: Startup;
   readonly #stopping = new AbortController();
   readonly #since = Date.now();
-  readonly #remembering = setInterval(() => this.#remember(), REMEMBER_EVERY);
+  readonly #remembering = setInterval(() => this.#remember(), REMEMBER.every);
+  #rememberingSoon?: NodeJS.Timeout;
 
   private constructor(
     readonly home: Home,
@@ -43,6 +45,8 @@ export class RunningNode implements Node, Source {
     this.watchers = new Watchers(registry);
     peering.replica.start(this.addresses, restart !== undefined);
     this.#tell();
+    peering.replica.on('linked', () => this.#rememberSoon()).on('unlinked', () => this.#rememberSoon());
+    peering.network.mesh.on('dialled', () => this.#rememberSoon());
     peering.dialKnown();
     const ownServices = bringUp(registrar, publisher, restart, stopping);
     this.startup = new Startup(peering, ownServices, { mdns: settings.mdns, stopping });
@@ -63,7 +67,8 @@ export class RunningNode implements Node, Source {
   }
 
   get certainty(): Certainty {
-    return this.startup.isOver ? 'current' : 'starting';
+    if (!this.startup.isOver) return 'starting';
+    return this.peering.replica.isCutOff ? 'cut-off' : 'current';
   }
 
   get addresses(): string[] {
@@ -96,6 +101,7 @@ export class RunningNode implements Node, Source {
   }
 
   forget(key: string): boolean {
+    this.#rememberSoon();
     return this.peering.network.mesh.forget(key);
   }
 
@@ -118,6 +124,7 @@ export class RunningNode implements Node, Source {
   async stop(keep?: number): Promise<void> {
     this.#stopping.abort();
     clearInterval(this.#remembering);
+    clearTimeout(this.#rememberingSoon);
     await this.home.registrar.stop();
     if (keep) this.#suspend(keep);
     else this.home.publisher.stop();
@@ -142,7 +149,12 @@ export class RunningNode implements Node, Source {
     this.home.publisher.offer(NODE_NOTE_ID, nodeNote({ software: LEYLINE_VERSION, since: this.#since, backBy }));
   }
 
+  #rememberSoon(): void {
+    if (!this.#stopping.signal.aborted) this.#rememberingSoon ??= setTimeout(() => this.#remember(), REMEMBER.after);
+  }
+
   #remember(): void {
+    this.#rememberingSoon = undefined;
     const { store, trust, clock } = this.home;
     const { contacts, links } = this.peers;
     const linked = new Set(links.filter(({ trusted }) => trusted).map(({ key }) => key));

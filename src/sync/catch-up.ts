@@ -1,4 +1,5 @@
 import type { Holding } from '../registry/holding.js';
+import { COST } from './budget.js';
 import type { SyncContext } from './context.js';
 import { fineBuckets } from './digest.js';
 import type { Link } from './link.js';
@@ -13,13 +14,24 @@ interface Missing {
   slots?: Map<string, number>;
 }
 
+/** One link's comparison. */
+interface Turn {
+  link: Link;
+  startedAt: number;
+  /** When it gives way to a link that is waiting, however busy it is. */
+  endsAt: number;
+  isRefined: boolean;
+}
+
 interface Progress {
   /** The one link on which the provider's changes are pushed to us. */
   source?: Link;
-  /** Links whose holdings are still to be compared with ours. */
+  /** Links whose holdings are still to be compared with ours. They go in order, so that none can starve another. */
   unchecked: Set<Link>;
   /** Links are compared one at a time, so that each record is fetched once. */
-  comparing?: Link;
+  turn?: Turn;
+  /** Links whose turn ended before they answered. */
+  late: Set<Link>;
   advancedAt: number;
 }
 
@@ -36,7 +48,7 @@ export class CatchUp {
 
   /** Whether records are on their way from a peer that is worth waiting for. */
   get isFetching(): boolean {
-    for (const holding of this.#underWay) if (!this.#progressOf(holding).comparing?.isUninvited) return true;
+    for (const holding of this.#underWay) if (!this.#progressOf(holding).turn?.link.isUninvited) return true;
     return false;
   }
 
@@ -47,7 +59,7 @@ export class CatchUp {
     progress.source = link;
     link.outbox.follow(holding.key, true);
     if (link.key === holding.key) {
-      progress.comparing = undefined;
+      progress.turn = undefined;
       progress.unchecked.clear();
     }
     this.compare(holding, link);
@@ -83,26 +95,34 @@ export class CatchUp {
   }
 
   /** A new record came in. */
-  advanced(holding: Holding): void {
-    this.#progressOf(holding).advancedAt = this.context.uptime;
+  advanced(holding: Holding, link: Link): void {
+    const progress = this.#progressOf(holding);
+    progress.advancedAt = this.context.uptime;
+    if (progress.turn?.link === link) progress.turn.endsAt += TIMING.perRecord;
   }
 
   /** The peer has sent all that differed or, with `refine`, wants a finer digest first. */
   answered(holding: Holding, link: Link, refine: boolean): void {
     const progress = this.#progress.get(holding);
     if (!progress) return;
-    if (refine && progress.comparing === link) return link.outbox.digest(holding, fineBuckets(holding));
+    const { turn } = progress;
+    if (refine && turn?.link === link && !turn.isRefined) {
+      turn.isRefined = true;
+      return this.#ask(holding, link, fineBuckets(holding));
+    }
     // An answer that comes after its turn is over asks for another turn, if it leaves anything open.
-    if (refine) progress.unchecked.add(link);
-    if (progress.comparing === link) progress.comparing = undefined;
+    if (progress.late.delete(link) && refine) progress.unchecked.add(link);
+    if (progress.turn?.link === link) progress.turn = undefined;
     this.#advance(holding);
   }
 
-  linkClosed(link: Link): void {
+  /** For a link that has closed, or no longer speaks for others. */
+  dropLink(link: Link): void {
     for (const [holding, progress] of this.#progress) {
       if (progress.source === link) this.#leaveSource(holding, progress);
-      if (progress.comparing === link) progress.comparing = undefined;
+      if (progress.turn?.link === link) progress.turn = undefined;
       progress.unchecked.delete(link);
+      progress.late.delete(link);
       this.#advance(holding);
     }
   }
@@ -118,10 +138,9 @@ export class CatchUp {
     const { uptime } = this.context;
     for (const holding of [...this.#underWay]) {
       const progress = this.#progressOf(holding);
-      // A link that is busy handing over other providers' records is slow, not stalled.
-      const lastSign = Math.max(progress.advancedAt, progress.comparing?.deliveredAt ?? 0);
-      if (uptime - lastSign < TIMING.stalled) continue;
-      progress.comparing = undefined;
+      if (!this.#isTurnOver(progress)) continue;
+      if (progress.turn) progress.late.add(progress.turn.link);
+      progress.turn = undefined;
       this.#advance(holding);
     }
     for (const [holding, byLink] of this.#missing) {
@@ -135,10 +154,11 @@ export class CatchUp {
       }
       if (byLink.size === 0) this.#missing.delete(holding);
     }
+    if (this.#underWay.size + this.#missing.size > 0) this.context.schedule.tickWithin(TIMING.tick);
   }
 
   #progressOf(holding: Holding): Progress {
-    const progress = this.#progress.get(holding) ?? { unchecked: new Set(), advancedAt: 0 };
+    const progress = this.#progress.get(holding) ?? { unchecked: new Set(), late: new Set(), advancedAt: 0 };
     this.#progress.set(holding, progress);
     return progress;
   }
@@ -146,7 +166,7 @@ export class CatchUp {
   #uncheckAll(holding: Holding): void {
     const { unchecked } = this.#progressOf(holding);
     for (const link of this.context.links)
-      if (link.state !== 'closed' && link.offers.has(holding.key)) unchecked.add(link);
+      if (link.state !== 'closed' && link.offers.has(holding.key) && link.speaksFor(holding.key)) unchecked.add(link);
   }
 
   #leaveSource(holding: Holding, progress: Progress): void {
@@ -156,15 +176,28 @@ export class CatchUp {
     progress.source = undefined;
   }
 
+  #isTurnOver({ turn, unchecked }: Progress): boolean {
+    if (!turn) return true;
+    const { uptime } = this.context;
+    // A link that is busy handing over other providers' records is slow, not stalled.
+    const isStalled = uptime - Math.max(turn.startedAt, turn.link.deliveredAt) >= TIMING.stalled;
+    return isStalled || (uptime >= turn.endsAt && [...unchecked].some((link) => link !== turn.link));
+  }
+
   #advance(holding: Holding): void {
     const progress = this.#progressOf(holding);
-    if (progress.comparing) return;
-    const { source, unchecked } = progress;
-    const next = source && unchecked.has(source) ? source : unchecked.values().next().value;
-    if (!next) return void this.#underWay.delete(holding);
-    unchecked.delete(next);
-    Object.assign(progress, { comparing: next, advancedAt: this.context.uptime });
+    if (progress.turn) return;
+    const [link] = progress.unchecked;
+    if (!link) return void this.#underWay.delete(holding);
+    const { uptime } = this.context;
+    progress.unchecked.delete(link);
+    progress.turn = { link, startedAt: uptime, endsAt: uptime + TIMING.longestDeferral, isRefined: false };
     this.#underWay.add(holding);
-    next.outbox.digest(holding, 1);
+    this.#ask(holding, link, 1);
+  }
+
+  #ask(holding: Holding, link: Link, buckets: number): void {
+    this.context.budgets.charge(link.key, holding.size * COST.entry);
+    link.outbox.digest(holding, buckets);
   }
 }

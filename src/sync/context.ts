@@ -1,6 +1,8 @@
 import type { Share } from '../model/types.js';
 import type { Registry } from '../registry/registry.js';
+import type { Budgets } from './budget.js';
 import type { Link } from './link.js';
+import type { Schedule } from './schedule.js';
 
 /**
  * What a process is on the network, for as long as it runs. `serve` is a running node. The others are commands:
@@ -16,6 +18,11 @@ export interface SyncContext {
   readonly share: Share;
   /** In the order they were opened. */
   readonly links: ReadonlySet<Link>;
+  readonly openLinks: Link[];
+  /** The keys found at the addresses that this node was configured with. */
+  readonly configured: ReadonlySet<string>;
+  readonly budgets: Budgets;
+  readonly schedule: Schedule;
   /** Milliseconds for which this node has itself been running: it stands still while the process is paused. */
   readonly uptime: number;
 }

@@ -1,18 +1,25 @@
 import { PRESENCE_SLOT } from '../model/records.js';
 import { batches } from '../util/slices.js';
 import type { Entry, Holding } from '../registry/holding.js';
+import { COST } from './budget.js';
 import type { SyncContext } from './context.js';
 import { bucketOf, differences, isSmall } from './digest.js';
-import { SLOTS_PER_NOTICE, type FrameOf } from './frames.js';
+import { NEXT_DOOR, SLOTS_PER_NOTICE, type FrameOf } from './frames.js';
+import type { Heartbeat } from './heartbeat.js';
 import type { Link } from './link.js';
+import { TIMING } from './timing.js';
 
 const NOTICES_PER_FRAME = 128;
-/** What a peer offers when it has its own link to the provider. */
-const NEXT_DOOR = 2;
 
 /** The giving side of replication: it answers digests, pushes changes to followers and sends others a notice. */
 export class Feed {
-  constructor(private readonly context: SyncContext) {}
+  /** When the notices that are being gathered go out. */
+  #noticesAt?: number;
+
+  constructor(
+    private readonly context: SyncContext,
+    private readonly heartbeat: Heartbeat,
+  ) {}
 
   /** A key may always read its own records, which is how a node learns what it signed before a restore. */
   mayRead(link: Link, holding: Holding): boolean {
@@ -33,9 +40,11 @@ export class Feed {
     const reply: FrameOf<'done'> = { kind: 'done', done: [], refine: [] };
     for (const [key, theirs] of new Map(sums)) {
       const holding = this.context.registry.holdings.get(key);
-      // Echoing keys that we do not hold would let a stranger that never reads fill our memory with its own text.
-      if (!holding && !link.trusted) continue;
-      const differs = holding && this.mayRead(link, holding) ? differences(holding, now, salt, theirs) : [];
+      const isReadable = holding && this.mayRead(link, holding);
+      // A stranger learns nothing of other keys, and cannot fill our memory with its own text by never reading.
+      if (!isReadable && !link.trusted) continue;
+      if (isReadable) this.context.budgets.charge(link.key, 2 * holding.size * COST.entry);
+      const differs = isReadable ? differences(holding, now, salt, theirs) : [];
       const isCoarse = theirs.length === 1 && theirs[0] !== 0;
       if (holding && differs[0] && isCoarse && !isSmall(holding)) {
         reply.refine.push(holding.key);
@@ -49,7 +58,7 @@ export class Feed {
       }
       reply.done.push(holding?.key ?? key);
     }
-    link.outbox.inOrder(reply);
+    if (reply.done.length + reply.refine.length > 0) link.outbox.inOrder(reply);
   }
 
   /** Shows a node the presence and the latest record held under its key. */
@@ -57,6 +66,7 @@ export class Feed {
     const { holdings, clock } = this.context.registry;
     const holding = holdings.get(link.key);
     if (!holding) return;
+    this.context.budgets.charge(link.key, holding.size * COST.entry);
     let latest: Entry | undefined;
     holding.forEachEntry(clock.now(), (entry) => {
       if (entry.slot !== PRESENCE_SLOT && entry.version > (latest?.version ?? 0)) latest = entry;
@@ -71,6 +81,8 @@ export class Feed {
     const isPresence = slot === PRESENCE_SLOT;
     // Peers may be following the other node that has this key.
     const reclaimsKey = isPresence && holding.key === registry.trust.self && holding.presence?.outbid !== undefined;
+    // A relaxed link to the provider can be dead for a while unnoticed, so its watchers tell even its other neighbours.
+    const tellsAll = isPresence || this.heartbeat.watches(holding.key);
     for (const link of links) {
       if (link === origin || link.state === 'closed' || !link.hello || !this.mayRead(link, holding)) continue;
       if (link.isNode && link.key === holding.key) {
@@ -81,7 +93,7 @@ export class Feed {
       } else if (
         role === 'serve' &&
         holding.key !== registry.trust.self &&
-        (isPresence || link.offers.get(holding.key) !== NEXT_DOOR)
+        (tellsAll || link.offers.get(holding.key) !== NEXT_DOOR)
       ) {
         const slots = link.notices.get(holding) ?? new Set<string>();
         if (slots.size <= SLOTS_PER_NOTICE) link.notices.set(holding, slots.add(slot));
@@ -89,7 +101,16 @@ export class Feed {
     }
   }
 
-  sendNotices(): void {
+  tick(): void {
+    const { uptime, openLinks, schedule } = this.context;
+    if (!openLinks.some(({ notices }) => notices.size > 0)) return;
+    this.#noticesAt ??= uptime + TIMING.notice - TIMING.tick;
+    if (uptime < this.#noticesAt) return schedule.tickWithin(this.#noticesAt - uptime);
+    this.#noticesAt = undefined;
+    this.#sendNotices();
+  }
+
+  #sendNotices(): void {
     const now = this.context.registry.clock.now();
     for (const link of this.context.links) {
       const notices = [...link.notices].flatMap(([holding, slots]): FrameOf<'have'>['have'] => {

@@ -9,6 +9,8 @@ export const MAX_HOPS = 16;
 /** Offers below one hop: the sender has no route now but expects one, or has records and no route at all. */
 export const REROUTING = 0;
 export const NO_ROUTE = -1;
+/** What a peer offers when it has its own link to the provider. */
+export const NEXT_DOOR = 2;
 
 export const PROVIDERS_PER_FRAME = 1024;
 export const RECORDS_PER_FRAME = 1024;
@@ -32,7 +34,8 @@ const Records = upTo(v.unknown(), RECORDS_PER_FRAME);
 
 const schemas = {
   hello: v.object({ run: Id, running: v.boolean(), time: Time, credentials: Integer }),
-  ping: v.object({ time: Time, links: Integer }),
+  ping: v.object({ time: Time, links: Integer, relaxed: v.optional(v.boolean()) }),
+  watch: v.object({ neighbours: upTo(Key, 8), suspects: upTo(Key, 8) }),
   credentials: v.object({ credentials: upTo(CredentialSchema, 256) }),
   ask: v.object({}),
   routes: v.object({ routes: byProvider(Offer) }),

@@ -2,6 +2,7 @@ import type { Verifier } from '../model/keys.js';
 import { LIMITS } from '../model/limits.js';
 import { admit, isForgery, type Decision } from '../registry/admission.js';
 import type { Holding } from '../registry/holding.js';
+import { COST } from './budget.js';
 import type { CatchUp } from './catch-up.js';
 import type { SyncContext } from './context.js';
 import type { FrameOf } from './frames.js';
@@ -38,25 +39,26 @@ export class Intake {
     return decisions;
   }
 
-  /** Offers of untrusted providers are kept too, so that allowing one later needs no question. */
+  /** Offers that do not count now are kept too, so that a later change of trust needs no question. */
   takeOffers(link: Link, { routes }: FrameOf<'routes'>): void {
     const { absences, clock } = this.context.registry;
     for (const [key, offered] of routes) {
       const isNew = !link.offers.has(key);
       if (isNew && link.offers.size >= (link.isUninvited ? LIMITS.strangerOffers : LIMITS.offers)) continue;
-      const holding = this.#wantedHolding(key);
+      const holding = link.speaksFor(key) ? this.#wantedHolding(key) : undefined;
       if (offered === null) link.offers.delete(key);
       // Only the provider itself is one hop away.
       else link.offers.set(holding?.key ?? key, offered === 1 && key !== link.key ? 2 : offered);
       if (holding) this.routes.offerChanged(holding, link);
       if (holding && isNew && offered !== null) this.catchUp.offered(holding, link);
-      if (!holding && !link.isUninvited && offered !== null && offered > 0) absences.sawKey(key, clock.now());
+      if (!holding && !link.isUninvited && link.speaksFor(key) && offered !== null && offered > 0)
+        absences.sawKey(key, clock.now());
     }
   }
 
   takeNotices(link: Link, { have }: FrameOf<'have'>): void {
     for (const [key, slots] of have) {
-      const holding = this.#wantedHolding(key);
+      const holding = link.speaksFor(key) && this.#wantedHolding(key);
       if (holding) this.catchUp.noticed(holding, link, slots, this.routes.hasRoute(holding));
     }
   }
@@ -64,11 +66,12 @@ export class Intake {
   takeDone(link: Link, { done, refine }: FrameOf<'done'>): void {
     [...done, ...refine].forEach((key, index) => {
       const holding = this.context.registry.holdings.get(key);
-      if (holding) this.catchUp.answered(holding, link, index >= done.length);
+      if (holding && link.speaksFor(key)) this.catchUp.answered(holding, link, index >= done.length);
     });
   }
 
-  async takeRecords(link: Link, frame: FrameOf<'records'>): Promise<void> {
+  /** @param bytes the frame's size. Records that are new count towards their provider's quota, and not the peer's budget. */
+  async takeRecords(link: Link, frame: FrameOf<'records'>, bytes: number): Promise<void> {
     const records = [...frame.records, ...(frame.notes ?? [])];
     const { registry } = this.context;
     const decisions = await link.whileBusy(() => this.#admit(records, link));
@@ -80,7 +83,7 @@ export class Intake {
       if (outcome === 'admitted' && holding) {
         this.counts.admitted++;
         link.delivered();
-        this.catchUp.advanced(holding);
+        this.catchUp.advanced(holding, link);
       }
       if (parsed?.provider !== link.key || parsed.kind !== 'descriptor') continue;
       const held = holding?.services.get(parsed.slot);
@@ -88,8 +91,23 @@ export class Intake {
         outcome !== 'admitted' && outcome !== 'known' ? outcome : held ? registry.whyHidden(held, now) : 'outdated';
       link.judged(refusal);
     }
+    const wasted = decisions.filter(({ outcome }) => outcome !== 'admitted');
+    const checked = wasted.filter(({ outcome }) => outcome === 'over-quota' || outcome === 'own');
+    const wastedBytes = bytes * (records.length > 0 ? wasted.length / records.length : 1);
+    this.context.budgets.charge(link.key, wastedBytes * COST.byte + checked.length * COST.signature);
     const forgery = decisions.find(isForgery);
     if (forgery) throw new Error(`sent a record that was refused as ${forgery.outcome}`);
+  }
+
+  /** Acts on what a link has offered, or stops doing so, now that it may speak for more or for less. */
+  reconsider(link: Link): void {
+    if (!link.mayRelay) this.catchUp.dropLink(link);
+    for (const key of link.offers.keys()) {
+      const holding = this.#wantedHolding(key);
+      if (!holding) continue;
+      this.routes.update(holding);
+      if (link.speaksFor(key)) this.catchUp.offered(holding, link);
+    }
   }
 
   /** Stops fetching the providers that are no longer trusted, and starts on those that now are. */
@@ -107,7 +125,7 @@ export class Intake {
         const holding = known && this.#wanted.has(known) ? undefined : this.#wantedHolding(key);
         if (!holding) continue;
         this.routes.update(holding);
-        for (const each of links) if (each.offers.has(key)) this.catchUp.offered(holding, each);
+        for (const each of links) if (each.offers.has(key) && each.speaksFor(key)) this.catchUp.offered(holding, each);
       }
     }
   }

@@ -1,7 +1,9 @@
 import type { Holding } from '../registry/holding.js';
+import { SECOND } from '../util/duration.js';
 import type { SyncContext } from './context.js';
-import type { Frame, FrameOf } from './frames.js';
+import { NO_ROUTE, type Frame, type FrameOf } from './frames.js';
 import type { Outbox } from './outbox.js';
+import { Pulse } from './pulse.js';
 import { TIMING } from './timing.js';
 
 /** What replication needs from a stream to an authenticated peer. */
@@ -26,14 +28,16 @@ export class Link {
   readonly openedAt: number;
   state: LinkState = 'live';
   trusted = false;
+  /** Whether its word on other providers counts. A peer that is neither trusted nor configured speaks only for itself. */
+  mayRelay = false;
   /** Whether the peer's latest ack said that it does not trust this node. */
   distrustsUs = false;
   hello?: FrameOf<'hello'>;
-  heardAt: number;
+  readonly pulse: Pulse;
   /** When it last brought a record that was new. */
   deliveredAt = 0;
   closedAt = 0;
-  /** Set while one of its frames is being handled, during which nothing more is read from it. */
+  /** Set while one of its frames is being handled or waits for its budget, during which nothing more is read from it. */
   busy = false;
   /** How many more records the peer's latest frame said it had waiting. */
   backlog = 0;
@@ -63,12 +67,24 @@ export class Link {
   ) {
     this.key = wire.key;
     this.outbound = wire.outbound;
-    this.heardAt = this.openedAt = context.uptime;
+    this.openedAt = context.uptime;
+    this.pulse = new Pulse(this.openedAt);
   }
 
   /** Whether the peer is a running node, not a short-lived command. */
   get isNode(): boolean {
     return this.hello?.running ?? false;
+  }
+
+  /** A running node that this one trusts. */
+  get isMember(): boolean {
+    return this.trusted && this.isNode;
+  }
+
+  /** How long the peer's next ping is overdue. A slow path earns patience, up to a point. */
+  get lateness(): number {
+    if (this.busy) return -TIMING.ping;
+    return this.pulse.lateness(this.context.uptime) - Math.min(2 * this.fastestRoundTrip, 2 * SECOND);
   }
 
   /** A peer that we neither trust nor chose to dial. It gets small budgets and is never waited for by a lookup. */
@@ -84,6 +100,19 @@ export class Link {
   /** A peer that is late with one ack is not waited for again, or it could slow every change. */
   get isPrompt(): boolean {
     return this.state === 'live' && this.#elapsed() - (this.#barriers[0]?.sentAt ?? Infinity) < TIMING.acknowledge;
+  }
+
+  wasHeardSince(uptime: number): boolean {
+    return this.busy || this.pulse.heardAt > uptime;
+  }
+
+  speaksFor(key: string): boolean {
+    return this.mayRelay || key === this.key;
+  }
+
+  /** Its offer of a provider, as far as that counts. */
+  hopsTo(key: string): number {
+    return this.speaksFor(key) ? (this.offers.get(key) ?? NO_ROUTE) : NO_ROUTE;
   }
 
   /** Resolves once the peer has handled everything sent so far, or with nothing if the link closes first. */
@@ -118,6 +147,7 @@ export class Link {
     this.backlog = frame.kind === 'records' ? (frame.more ?? 0) : 0;
     if (frame.kind === 'hello') this.hello = frame;
     if (frame.kind === 'ping') this.degree = frame.links;
+    if (frame.kind === 'ping' || frame.kind === 'watch') this.pulse.note(frame);
     if (frame.kind === 'full') this.isShed = true;
     if (frame.kind === 'hello' || frame.kind === 'ping')
       this.clockOffset = frame.time - this.context.registry.clock.source.wall();
@@ -125,7 +155,10 @@ export class Link {
 
   async whileBusy<T>(work: () => Promise<T>): Promise<T> {
     this.busy = true;
-    return work().finally(() => Object.assign(this, { busy: false, heardAt: this.context.uptime }));
+    return work().finally(() => {
+      this.busy = false;
+      this.pulse.hear(this.context.uptime);
+    });
   }
 
   delivered(): void {
@@ -133,7 +166,10 @@ export class Link {
   }
 
   reviewTrust(): void {
-    this.trusted = this.context.registry.trust.trusts(this.key);
+    const distrust = this.context.registry.trust.distrustOf(this.key);
+    const isShutOut = distrust === 'blocked' || distrust === 'revoked';
+    this.trusted = distrust === undefined;
+    this.mayRelay = this.trusted || (this.context.configured.has(this.key) && !isShutOut);
   }
 
   shed(): void {
@@ -143,7 +179,7 @@ export class Link {
 
   enter(state: LinkState): void {
     this.state = state;
-    if (state === 'live') this.heardAt = this.context.uptime;
+    if (state === 'live') this.pulse.hear(this.context.uptime);
     if (state !== 'closed') return;
     this.closedAt = this.context.uptime;
     for (const { resolve } of this.#barriers.splice(0)) resolve();

@@ -6,6 +6,7 @@ import { HOUR, SECOND } from '../util/duration.js';
 import { Contact } from './contact.js';
 import type { Link } from './link.js';
 import type { Replica } from './replica.js';
+import { TIMING } from './timing.js';
 
 const MESH = {
   /** With at most this many peers known, a node links to all of them. */
@@ -70,10 +71,11 @@ export class Mesh extends EventEmitter<{ dialled: [] }> {
       );
       return kept ?? new Contact(keyOfAddress(address) ?? known?.key, this.random(), true, [address]);
     });
+    this.#tellConfigured();
   }
 
   isConfigured(key: string): boolean {
-    return this.#configured.some((contact) => contact.key === key);
+    return this.replica.configured.has(key);
   }
 
   /** Adds what is known of where a key is. */
@@ -86,6 +88,7 @@ export class Mesh extends EventEmitter<{ dialled: [] }> {
       this.#known.set(key, contact);
     }
     contact.learn(addresses, hearsay);
+    if (contact.nextTry === 0) this.replica.schedule.tickWithin(TIMING.tick);
     return contact;
   }
 
@@ -110,6 +113,12 @@ export class Mesh extends EventEmitter<{ dialled: [] }> {
     const dial = this.#dial;
     if (!dial) return;
     for (const contact of this.#due()) void this.#attempt(dial, contact);
+    const { uptime, schedule } = this.replica;
+    const nextTry = this.contacts.reduce(
+      (first, { nextTry }) => (nextTry > uptime ? Math.min(first, nextTry) : first),
+      Infinity,
+    );
+    schedule.tickWithin(Math.max(nextTry - uptime, TIMING.tick));
   }
 
   #due(): Contact[] {
@@ -172,7 +181,7 @@ export class Mesh extends EventEmitter<{ dialled: [] }> {
 
   /** Asks the newest peers that have enough other links to go, so that a hub stays an ordinary node. */
   shed(): void {
-    const links = this.replica.openLinks.filter((link) => link.trusted && link.isNode && !link.isShed);
+    const links = this.replica.openLinks.filter((link) => link.isMember && !link.isShed);
     const spare = links.filter((link) => !link.outbound && link.degree > MESH.outbound && !this.isConfigured(link.key));
     for (const link of spare.reverse().slice(0, Math.max(0, links.length - MESH.most))) link.shed();
   }
@@ -181,12 +190,14 @@ export class Mesh extends EventEmitter<{ dialled: [] }> {
     const result = await dial(contact);
     if ('error' in result) this.#failed(contact, result);
     else this.#reached(contact, result.key, result.address);
+    this.replica.schedule.tickWithin(TIMING.tick);
     this.emit('dialled');
   }
 
   #reached(contact: Contact, key: string, address: string): void {
     const { trust, clock } = this.replica.registry;
     contact.reached(key);
+    this.#tellConfigured();
     this.#backOff(contact);
     const known = this.suggest(key, []);
     known?.prefer([withoutPeerId(address)]);
@@ -198,7 +209,8 @@ export class Mesh extends EventEmitter<{ dialled: [] }> {
     this.#backOff(contact);
     const { key, configured, lastSeen, failures } = contact;
     if (!key) return;
-    this.replica.dialFailed(key);
+    // A refusal tells nothing of a node that has only ever been reached through others.
+    this.replica.dialFailed(key, refused && lastSeen !== undefined);
     if (!configured && !lastSeen && failures > DEAD_AFTER_FAILURES && !this.replica.registry.trust.trusts(key))
       this.#known.delete(key);
   }
@@ -210,12 +222,16 @@ export class Mesh extends EventEmitter<{ dialled: [] }> {
       contact.retryAt(this.replica.uptime + HEAD_START);
   }
 
+  #tellConfigured(): void {
+    this.replica.setConfigured(this.#configured.flatMap(({ key }) => key ?? []));
+  }
+
   #contactsOf(key: string): Contact[] {
     return [...this.#configured.filter((contact) => contact.key === key), this.#known.get(key) ?? []].flat();
   }
 
   #isReachable({ key = '' }: Contact): boolean {
-    return this.replica.registry.holdings.get(key)?.reachable ?? false;
+    return this.replica.reaches(key);
   }
 
   #backOff(contact: Contact): void {

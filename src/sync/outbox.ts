@@ -4,7 +4,8 @@ import { sumsOf } from './digest.js';
 import { MAX_BUCKETS, PROVIDERS_PER_FRAME, RECORDS_PER_FRAME, type Frame } from './frames.js';
 
 const RECORD_BYTES_PER_FRAME = 96 * 1024;
-const MOST_FRAMES = 8192;
+/** A waiting frame takes about as much memory as this many waiting records. */
+const FRAME_WEIGHT = 16;
 
 /** Slots whose records are yet to be sent. They are read when their turn comes, so a slow peer gets only the newest. */
 interface Batch {
@@ -21,10 +22,10 @@ export interface OutboxContext {
   wake(): void;
 }
 
-/** A frame counts towards the backlog as one record for each provider that it names. */
 function weightOf(frame: Frame): number {
-  if (frame.kind === 'have') return frame.have.length;
-  return frame.kind === 'done' ? frame.done.length + frame.refine.length : 0;
+  if (frame.kind === 'credentials') return FRAME_WEIGHT + frame.credentials.length;
+  if (frame.kind === 'have') return FRAME_WEIGHT * (1 + frame.have.length);
+  return FRAME_WEIGHT * (1 + (frame.kind === 'done' ? frame.done.length + frame.refine.length : 0));
 }
 
 function recordsFrame(entries: Entry[], more: number): Buffer {
@@ -59,34 +60,28 @@ export class Outbox {
   /** Records, and the frames that must stay in order with them. */
   readonly #queue: (Batch | Frame)[] = [];
   #queuedSlots = 0;
+  #framesWeight = 0;
 
   constructor(private readonly context: OutboxContext) {}
 
-  /** Whether the peer has fallen so far behind that starting again from a digest is cheaper. */
-  isOverrun(heldRecords: number): boolean {
-    return (
-      this.#urgent.length + this.#acks.length + this.#queue.length > MOST_FRAMES + heldRecords ||
-      this.#queuedSlots > 3 * heldRecords + MOST_FRAMES
-    );
+  /** The memory that it takes, counted in waiting records. What it says of each provider is bounded already. */
+  get weight(): number {
+    return this.#queuedSlots + this.#framesWeight;
   }
 
   /** Goes ahead of everything else. */
   urgent(frame: Frame): void {
-    this.#urgent.push(frame);
-    this.context.wake();
+    this.#add(this.#urgent, frame);
   }
 
   /** Goes after what the peer's earlier frames caused to be said about providers, but ahead of any records. */
   ack(frame: Frame): void {
-    this.#acks.push(frame);
-    this.context.wake();
+    this.#add(this.#acks, frame);
   }
 
   /** Goes after everything that is waiting now. */
   inOrder(frame: Frame): void {
-    this.#queue.push(frame);
-    this.#queuedSlots += weightOf(frame);
-    this.context.wake();
+    this.#add(this.#queue, frame);
   }
 
   route(key: string, hops: number | null): void {
@@ -113,13 +108,24 @@ export class Outbox {
   }
 
   next(): Buffer | undefined {
-    const frame = this.#urgent.shift() ?? this.#nextAboutProviders() ?? this.#acks.shift();
+    const frame = this.#shift(this.#urgent) ?? this.#nextAboutProviders() ?? this.#shift(this.#acks);
     if (frame) return Buffer.from(JSON.stringify(frame));
     const records = this.#nextRecords();
     if (records.length > 0) return recordsFrame(records, this.#queuedSlots);
-    const queued = this.#queue.shift() as Frame | undefined;
-    if (queued) this.#queuedSlots -= weightOf(queued);
+    const queued = this.#shift(this.#queue as Frame[]);
     return queued && Buffer.from(JSON.stringify(queued));
+  }
+
+  #add(lane: (Batch | Frame)[], frame: Frame): void {
+    lane.push(frame);
+    this.#framesWeight += weightOf(frame);
+    this.context.wake();
+  }
+
+  #shift(lane: Frame[]): Frame | undefined {
+    const frame = lane.shift();
+    if (frame) this.#framesWeight -= weightOf(frame);
+    return frame;
   }
 
   #nextAboutProviders(): Frame | undefined {

@@ -66,7 +66,7 @@ export class Publisher extends EventEmitter<PublisherEvents> {
   constructor(
     private readonly identity: Identity,
     private readonly registry: Registry,
-    private readonly randomness: Randomness,
+    readonly randomness: Randomness,
     private readonly share: () => Share,
   ) {
     super();
@@ -75,6 +75,11 @@ export class Publisher extends EventEmitter<PublisherEvents> {
 
   get addresses(): string[] {
     return this.#addresses;
+  }
+
+  /** When `work` next has something to renew. */
+  get nextDue(): number {
+    return this.#byDue.minKey()?.due ?? Infinity;
   }
 
   get #holding(): Holding {

@@ -2,20 +2,24 @@ import { EventEmitter } from 'node:events';
 import type { Credential } from '../trust/credentials.js';
 import type { Verifier } from '../model/keys.js';
 import { LIMITS } from '../model/limits.js';
-import { SECOND } from '../util/duration.js';
 import type { Share } from '../model/types.js';
 import type { Holding } from '../registry/holding.js';
 import type { Registry } from '../registry/registry.js';
+import { Budgets, COST } from './budget.js';
 import { CatchUp } from './catch-up.js';
 import type { Role, SyncContext } from './context.js';
 import { credentialSum, credentialsFor, inFrames } from './credential-exchange.js';
 import { Feed } from './feed.js';
 import { parseFrame, type Frame, type FrameOf } from './frames.js';
+import { Heartbeat } from './heartbeat.js';
 import { Intake } from './intake.js';
+import { Isolation } from './isolation.js';
 import { Link, type Wire } from './link.js';
 import { Outbox } from './outbox.js';
 import type { Publisher } from './publisher.js';
 import { Routes } from './routes.js';
+import { Schedule } from './schedule.js';
+import { slowReaders } from './slow-readers.js';
 import { TIMING } from './timing.js';
 
 export interface ReplicaOptions {
@@ -32,14 +36,16 @@ interface ReplicaEvents {
   /** A peer has said hello. */
   linked: [link: Link];
   unlinked: [link: Link];
-  /** A frame was handled or a link lost, so `isSyncing` or `backlog` may have changed. */
+  /** A frame was handled or a link lost, so `isSyncing`, `isCutOff` or `backlog` may have changed. */
   step: [];
+  /** `schedule.untilTick` has been shortened. */
+  sooner: [];
   clock: [event: 'rewound' | 'jumped'];
 }
 
 /**
  * One node's side of `/leyline/sync/1.0.0`. It does no I/O and sets no timer: its owner hands it frames, takes frames
- * from each link's outbox, and calls `tick`.
+ * from each link's outbox, and calls `tick` when the schedule says.
  */
 export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext {
   readonly registry: Registry;
@@ -47,11 +53,19 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   readonly publisher: Publisher;
   readonly intake: Intake;
   readonly links = new Set<Link>();
-  uptime = 0;
+  readonly budgets: Budgets;
+  readonly schedule: Schedule;
+  configured: ReadonlySet<string> = new Set();
   readonly #catchUp = new CatchUp(this);
-  readonly #routes = new Routes(this, (holding, via) => this.#catchUp.follow(holding, via));
-  readonly #feed = new Feed(this);
-  #last: { tick: number; now: number; ping: number; notices: number };
+  readonly #isolation = new Isolation(this, (released) => {
+    for (const holding of released) this.#routes.update(holding);
+    this.emit('step');
+  });
+  readonly #routes: Routes = new Routes(this, this.#isolation, (holding, via) => this.#catchUp.follow(holding, via));
+  readonly #heartbeat: Heartbeat;
+  readonly #feed: Feed;
+  /** The registry's clock at the last tick. */
+  #lastNow: number;
 
   constructor(private readonly options: ReplicaOptions) {
     super();
@@ -60,12 +74,16 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     this.role = role;
     this.publisher = publisher;
     this.intake = new Intake(this, this.#routes, this.#catchUp, this.publisher, options.verify);
-    const elapsed = registry.clock.source.elapsed();
-    this.#last = { tick: elapsed, now: registry.clock.now(), ping: elapsed, notices: elapsed };
+    this.budgets = new Budgets(registry.clock.source);
+    this.schedule = new Schedule(registry.clock.source, () => this.emit('sooner'));
+    this.#heartbeat = new Heartbeat(this);
+    this.#feed = new Feed(this, this.#heartbeat);
+    this.#lastNow = registry.clock.now();
 
     registry.on('stored', (holding, entry, origin) => {
       this.#routes.reconsiderAudience(holding);
       this.#feed.spread(holding, entry, origin);
+      this.#stir();
     });
     registry.on('forgotten', (holding) => this.#forget(holding));
     registry.trust.on('change', () => this.#applyTrust());
@@ -75,6 +93,15 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
 
   get share(): Share {
     return this.options.share();
+  }
+
+  get uptime(): number {
+    return this.schedule.uptime;
+  }
+
+  /** Whether two or more providers have fallen silent and no trusted peer is heard. What it shows of them is then stale. */
+  get isCutOff(): boolean {
+    return this.#isolation.isCutOff;
   }
 
   get openLinks(): Link[] {
@@ -98,6 +125,18 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     for (const holding of this.registry.holdings.values()) this.#routes.update(holding);
   }
 
+  /** Whether some link leads to a key's node. */
+  reaches(key: string): boolean {
+    const holding = this.registry.holdings.get(key);
+    return holding !== undefined && this.#routes.reaches(holding);
+  }
+
+  setConfigured(keys: string[]): void {
+    if (keys.join() === [...this.configured].join()) return;
+    this.configured = new Set(keys);
+    this.#reviewLinks();
+  }
+
   connect(wire: Wire): Link {
     const { trust, clock } = this.registry;
     const outbox = new Outbox({
@@ -118,28 +157,33 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
       credentials: credentialSum(trust),
     });
     void link.barrier();
+    this.#stir();
     return link;
   }
 
   /** Bytes arrived, even if they do not complete a frame. */
   heard(link: Link): void {
     const { state } = link;
-    if (state !== 'closed') link.enter('live');
+    if (state === 'closed') return;
+    link.enter('live');
     if (state === 'silent') this.#routes.linkChanged(link, false);
+    this.#isolation.heard(link);
   }
 
-  /** Handles one frame. Wait for it before passing the link's next. Rejects if the peer broke the protocol. */
+  /** Handles one frame. Wait for it, and for `budgets.delay`, before passing the link's next. Rejects if the peer broke the protocol. */
   async receive(link: Link, bytes: Buffer): Promise<void> {
     if (link.state === 'closed') return;
     this.heard(link);
     const frame = parseFrame(bytes);
+    this.budgets.charge(link.key, COST.frame + (frame?.kind === 'records' ? 0 : bytes.length * COST.byte));
     if (!frame) return;
+    if (frame.kind !== 'ping') this.#stir();
     if (Boolean(link.hello) === (frame.kind === 'hello') && frame.kind !== 'credentials')
       throw new Error(`sent ${frame.kind} out of turn`);
     link.note(frame);
     if (frame.kind === 'records') {
       if (link.backlog > 0) this.emit('step');
-      await this.intake.takeRecords(link, frame);
+      await this.intake.takeRecords(link, frame, bytes.length);
     } else {
       this.#handle(link, frame);
     }
@@ -157,40 +201,40 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     const wasSilent = link.state === 'silent';
     link.enter('closed');
     if (wasSilent || link.offers.size === 0) this.links.delete(link);
-    this.#catchUp.linkClosed(link);
+    this.#stir();
+    this.#catchUp.dropLink(link);
     this.#routes.linkChanged(link, false);
     this.emit('unlinked', link);
     this.emit('step');
   }
 
-  dialFailed(key: string): void {
+  /** @param isDown whether its host said that nothing listens where the node did. */
+  dialFailed(key: string, isDown = false): void {
+    const holding = this.registry.holdings.get(key);
+    if (isDown && holding) this.#routes.refused(holding);
     for (const link of this.links) if (link.key === key && link.state === 'closed') this.#discard(link);
   }
 
   /** Does what has come due. Returns whether `work` has more. */
   tick(): boolean {
     const { clock, trust } = this.registry;
-    const [elapsed, now] = [clock.source.elapsed(), clock.now()];
-    const gap = elapsed - this.#last.tick;
-    this.uptime += Math.min(gap, TIMING.longestTick);
+    const now = clock.now();
+    // A command is there to wait for something, so it is never idle.
+    const gap = this.schedule.ticked(this.role === 'serve' ? TIMING.ping : TIMING.tick);
     // What was refused as dated ahead may be acceptable after a step forwards.
-    if (now - this.#last.now - gap > LIMITS.clockSkew / 4) this.#compareEverything('jumped');
-    Object.assign(this.#last, { tick: elapsed, now });
+    if (now - this.#lastNow - gap > LIMITS.clockSkew / 4) this.#compareEverything('jumped');
+    this.#lastNow = now;
 
     trust.tick();
+    for (const link of slowReaders(this)) this.close(link, 'it does not read what it is sent');
+    this.#heartbeat.tick();
     for (const link of this.links) this.#judgeSilence(link);
-    this.#routes.tick();
-    this.#catchUp.tick();
-    if (elapsed - this.#last.notices >= TIMING.notice) {
-      this.#last.notices = elapsed;
-      this.#feed.sendNotices();
-    }
-    if (elapsed - this.#last.ping >= TIMING.ping - TIMING.tick / 2) {
-      this.#last.ping = elapsed;
-      this.#ping();
-    }
+    for (const part of [this.#isolation, this.#routes, this.#catchUp, this.#feed, this.budgets]) part.tick();
+    const hasMore = this.work();
+    const nextDue = this.publisher.nextDue;
+    this.schedule.tickWithin(Math.max(nextDue - now, TIMING.tick));
     this.emit('step');
-    return this.work();
+    return hasMore;
   }
 
   /** Does a slice of any large job. Returns whether more is waiting. */
@@ -204,13 +248,18 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
       case 'hello':
         return this.#greet(link, frame);
       case 'ping':
+        if (link.pulse.isOwed) this.#heartbeat.ping(link);
         return this.#compareClocks(frame.time);
+      case 'watch':
+        return link.trusted && frame.suspects.length > 0 ? this.schedule.tickWithin(0) : undefined;
       case 'credentials':
+        this.budgets.charge(link.key, frame.credentials.length * COST.item);
         if (!trust.learn(frame.credentials)) throw new Error('sent a forged credential');
         return;
       case 'ask':
         return this.#sendCredentials(link);
       case 'routes':
+        this.budgets.charge(link.key, frame.routes.length * COST.item);
         return this.intake.takeOffers(link, frame);
       case 'follow':
         return this.#feed.setFollows(link, frame);
@@ -242,21 +291,28 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     }
     this.#compareClocks(hello.time);
     if (hello.credentials !== credentialSum(this.registry.trust)) this.#sendCredentials(link);
+    this.budgets.charge(link.key, this.registry.holdings.size * COST.item);
     this.#routes.offerAll(link);
     if (link.isNode) this.#feed.echo(link);
     this.emit('linked', link);
   }
 
   #applyTrust(): void {
+    this.#reviewLinks();
+    this.intake.applyTrust(this.openLinks);
+  }
+
+  #reviewLinks(): void {
+    this.#stir();
     for (const link of this.openLinks) {
-      const wasTrusted = link.trusted;
+      const { trusted: wasTrusted, mayRelay } = link;
       link.reviewTrust();
+      if (link.mayRelay !== mayRelay) this.intake.reconsider(link);
       if (wasTrusted && !link.trusted) this.#routes.retractAll(link);
       if (wasTrusted || !link.trusted) continue;
       this.#sendCredentials(link);
       this.#routes.offerAll(link);
     }
-    this.intake.applyTrust(this.openLinks);
   }
 
   #passOn(link: Link, learned: Credential[]): void {
@@ -269,6 +325,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   }
 
   #sendCredentials(link: Link, credentials?: Credential[]): void {
+    if (!credentials) this.budgets.charge(link.key, this.registry.trust.credentials.size * COST.item);
     const chosen = credentials ?? credentialsFor(this.registry.trust, this.share, link.key, link.outbound);
     for (const batch of inFrames(chosen)) link.outbox.urgent({ kind: 'credentials', credentials: batch });
   }
@@ -276,7 +333,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   #compareClocks(peerWall: number): void {
     const { clock, holdings } = this.registry;
     if (!clock.rewind(peerWall)) return;
-    this.#last.now = clock.now();
+    this.#lastNow = clock.now();
     this.publisher.redate();
     for (const holding of holdings.values()) this.registry.review(holding);
     this.#compareEverything('rewound');
@@ -287,29 +344,25 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     this.emit('clock', why);
   }
 
-  #ping(): void {
-    const links = this.openLinks;
-    const time = this.registry.clock.source.wall();
-    const degree = links.filter(({ trusted, isNode }) => trusted && isNode).length;
-    let held = 0;
-    for (const holding of this.registry.holdings.values()) held += holding.size;
-    for (const link of links) {
-      if (link.outbox.isOverrun(held)) this.close(link, 'it does not read what it is sent');
-      else link.outbox.urgent({ kind: 'ping', time, links: degree });
-    }
+  /** Something has happened, whose consequences the next tick sees to. */
+  #stir(): void {
+    this.schedule.tickWithin(TIMING.tick);
   }
 
   #judgeSilence(link: Link): void {
     const { uptime } = this;
+    if (link.state !== 'live') this.#stir();
     if (link.state === 'closed') return uptime - link.closedAt >= TIMING.grace ? this.#discard(link) : undefined;
     if (this.share === 'none' && link.isUninvited && uptime - link.openedAt > TIMING.introduction)
       return this.close(link, 'not trusted');
     if (!link.introduced && uptime - link.openedAt > TIMING.firstAck) return this.close(link, 'it never answered');
-    // A slow path earns patience, up to a point.
-    const quiet = link.busy ? 0 : uptime - link.heardAt - Math.min(2 * link.fastestRoundTrip, 2 * SECOND);
-    if (quiet >= TIMING.dead) return this.close(link, 'it has fallen silent');
-    if (quiet < TIMING.silent || link.state === 'silent') return;
+    const { lateness } = link;
+    const isSuspect = lateness >= TIMING.suspect;
+    if (link.state === 'silent') return lateness >= TIMING.dead ? this.close(link, 'it has fallen silent') : undefined;
+    if (lateness < TIMING.silent)
+      return this.schedule.tickWithin((isSuspect ? TIMING.silent : TIMING.suspect) - lateness);
     link.enter('silent');
+    this.#isolation.fellSilent(link);
     this.#routes.linkChanged(link, true);
   }
 

@@ -1,6 +1,7 @@
 import type { Holding } from '../registry/holding.js';
 import type { SyncContext } from './context.js';
 import { MAX_HOPS, NO_ROUTE, REROUTING } from './frames.js';
+import type { Isolation } from './isolation.js';
 import type { Link } from './link.js';
 import { TIMING } from './timing.js';
 
@@ -16,9 +17,10 @@ interface Offer {
 
 /**
  * `active`: it goes through `via`. `hold-down`: it got worse, and the other offers may be echoes of this node's own.
- * `grace`: no link offers one, but one is expected. `lost`: there is none.
+ * `grace`: no link offers one, but one is expected. `stale`: silence took it, and the fault may be this node's own.
+ * `lost`: there is none.
  */
-type RouteState = 'active' | 'hold-down' | 'grace' | 'lost';
+type RouteState = 'active' | 'hold-down' | 'grace' | 'stale' | 'lost';
 
 interface Route extends Offer {
   state: RouteState;
@@ -44,11 +46,17 @@ export class Routes {
 
   constructor(
     private readonly context: SyncContext,
+    private readonly isolation: Isolation,
     private readonly onRoute: (holding: Holding, via: Link) => void,
   ) {}
 
   hasRoute(holding: Holding): boolean {
     return this.#routes.get(holding)?.hops !== undefined;
+  }
+
+  /** Unlike a holding's `reachable`, this leaves out providers that are only being kept. */
+  reaches(holding: Holding): boolean {
+    return holding.reachable && this.#routes.get(holding)?.state !== 'stale';
   }
 
   /** Tells a peer of every provider that it may read. */
@@ -64,7 +72,7 @@ export class Routes {
     for (const [{ key }, { audience }] of this.#routes) if (audience === 'trusted') link.outbox.route(key, null);
   }
 
-  /** Reconsiders each provider that a link offered, after its state changed. */
+  /** Reconsiders each provider that a link offered, after its state or its standing changed. */
   linkChanged(link: Link, failed: boolean): void {
     for (const key of link.offers.keys()) {
       const holding = this.context.registry.holdings.get(key);
@@ -74,15 +82,24 @@ export class Routes {
     }
   }
 
+  /** The provider's node is known to be down, so it is not kept for a silence. */
+  refused(holding: Holding): void {
+    if (!this.isolation.drop(holding)) return;
+    this.#routeFor(holding).via = undefined;
+    this.update(holding);
+  }
+
   forget(holding: Holding): void {
     const route = this.#routes.get(holding);
     if (route) this.#announce(holding, route, { audience: 'nobody' });
+    this.isolation.drop(holding);
     this.#routes.delete(holding);
     this.#waiting.delete(holding);
   }
 
   tick(): void {
     for (const holding of [...this.#waiting]) this.update(holding);
+    if (this.#waiting.size > 0) this.context.schedule.tickWithin(TIMING.tick);
   }
 
   /** Called for every record stored, so it returns at once unless who may hear of the provider has changed. */
@@ -93,7 +110,7 @@ export class Routes {
   /** Most offers are one more way to a provider that already has a shorter one and others to spare, and change nothing. */
   offerChanged(holding: Holding, link: Link): void {
     const { hops = Infinity, via, fallback } = this.#routes.get(holding) ?? {};
-    const isSpare = (link.offers.get(holding.key) ?? NO_ROUTE) > hops && link !== via && fallback === 'several';
+    const isSpare = link.hopsTo(holding.key) > hops && link !== via && fallback === 'several';
     if (!isSpare) this.update(holding);
   }
 
@@ -124,12 +141,16 @@ export class Routes {
     const gotWorse = hops > (route.hops ?? Infinity);
     if (gotWorse) Object.assign(route, { hops: undefined, holdUntil: uptime + TIMING.holdDown });
     route.graceUntil = best ? undefined : (route.graceUntil ?? uptime + TIMING.grace);
+    if (hops === 1 || !holding.standing.trusted) this.isolation.drop(holding);
     if (!best) {
+      const isLostToSilence = holding.standing.trusted && holding.reachable && route.via?.state === 'silent';
+      if (this.isolation.keeps(holding, isLostToSilence)) return 'stale';
       const isExpected = holding.standing.trusted && holding.reachable && this.#offering(holding).length > 0;
       return isExpected && uptime < route.graceUntil! ? 'grace' : 'lost';
     }
     if (gotWorse || (uptime < route.holdUntil && hops > 1)) return 'hold-down';
-    Object.assign(route, { hops, via: best, holdUntil: 0, sawFailure: false });
+    Object.assign(route, { hops, via: best, holdUntil: 0 });
+    route.sawFailure &&= this.context.openLinks.some(({ key, state }) => key === holding.key && state === 'silent');
     return 'active';
   }
 
@@ -143,9 +164,7 @@ export class Routes {
 
   /** The links that have a route or expect one, and those being redialled that had one. */
   #offering({ key }: Holding): Link[] {
-    return [...this.context.links].filter(
-      (link) => link.state !== 'silent' && (link.offers.get(key) ?? NO_ROUTE) > NO_ROUTE,
-    );
+    return [...this.context.links].filter((link) => link.state !== 'silent' && link.hopsTo(key) > NO_ROUTE);
   }
 
   #routeFor(holding: Holding): Route {
@@ -167,7 +186,7 @@ export class Routes {
     let best: Link | undefined;
     let lowest = Infinity;
     for (const link of this.context.links) {
-      const hops = link.offers.get(holding.key) ?? NO_ROUTE;
+      const hops = link.hopsTo(holding.key);
       if (hops < 1 || link.state !== 'live') continue;
       const cost = hops === 1 ? 0 : 4 * hops + (link.trusted ? 0 : 2) + (link === route.via ? 0 : 1);
       if (cost <= lowest) [best, lowest] = [link, cost];

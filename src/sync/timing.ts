@@ -1,14 +1,24 @@
 /** The intervals of replication and liveness, in milliseconds. */
 export const TIMING = {
-  /** How often the owner calls `tick`. */
+  /** How often the owner calls `tick` while anything is under way. An idle node ticks once for each ping. */
   tick: 100,
-  /** A longer gap between ticks means that this node was paused or busy, and is not held against its peers. */
-  longestTick: 250,
+  /** A tick later than this means that this node was paused or busy, which is not held against its peers. */
+  lateTick: 150,
   ping: 1000,
-  /** A link this quiet is not believed, but is kept: closing it would only add handshakes to an overloaded host. */
+  /** Between pings to a peer that has others watch this node for it. */
+  relaxedPing: 30_000,
+  /** A link whose ping is this late is suspect, and has every link probed. */
+  suspect: 1000,
+  /** This late, it is not believed, but is kept: closing it would only add handshakes to an overloaded host. */
   silent: 2100,
-  /** A link this quiet is closed, since TCP's own retries grow too far apart to heal a partition soon. */
-  dead: 6000,
+  /** This late, it is closed, since TCP's own retries grow too far apart to heal a partition soon. */
+  dead: 5000,
+  /** How long every link is watched closely after a suspicion. */
+  alert: 3000,
+  /** The longest that a node which is cut off goes on showing what it knew. */
+  cutOff: 300_000,
+  /** How long it then goes on, for its other links to come back: a dial's deadline, a retry and a handshake. */
+  recovery: 6000,
   /** After a route gets worse, other offers may still be echoes of it. They are withdrawn within this time. */
   holdDown: 200,
   /** How long a provider stays shown while a redial or another route is awaited. */
@@ -19,6 +29,8 @@ export const TIMING = {
   stalled: 2000,
   /** The longest that a busy source can put off comparing with another peer. */
   longestDeferral: 10_000,
+  /** What each new record adds to that, for the peer whose turn it is. A trickle cannot keep a turn. */
+  perRecord: 2,
   /** How long a change waits for peers to acknowledge it. */
   acknowledge: 500,
   /** A link whose first barrier is not back by then is closed, or it would count as a sync in flight for ever. */

@@ -1,64 +1,18 @@
 // One seeded run of a small fleet through every kind of fault at once. It throws if an invariant breaks.
+import { STATED_DELAY, guardAgainstRevival, guardAgainstShortAnswers } from './invariants.js';
+import { lie, nag } from './liars.js';
 import { World } from './world.js';
 
 const HOUR = 3_600_000;
 const STEPS = 40;
-const WITHDRAWN = ['unregistered', 'stopped', 'restarted'];
-
-/** A relay that leaves records out, replays old ones, and claims versions and routes that it does not have. */
-function lie(dice, seen = []) {
-  const encode = (frame) => Buffer.from(JSON.stringify(frame));
-  return (bytes) => {
-    const frame = JSON.parse(bytes);
-    if (frame.kind === 'records') {
-      seen.push(...frame.records);
-      const records = [
-        ...frame.records.filter(() => dice.chance(0.3)),
-        ...seen.filter(() => dice.chance(4 / seen.length)),
-      ];
-      if (dice.chance(0.02)) records.push({ ...dice.pick(seen), advertisedAt: 2e12, version: 2e12 });
-      return [encode({ kind: 'records', records })];
-    }
-    if (frame.kind === 'routes')
-      return [
-        encode({
-          ...frame,
-          routes: frame.routes.map(([key]) => [key, dice.pick([1, 2, 2, 0, -1, null])]),
-        }),
-      ];
-    if (frame.kind === 'done' && dice.chance(0.3)) return [];
-    if (frame.kind !== 'ping' || seen.length === 0) return [bytes];
-    const { provider, providerPubkey, id = 'presence' } = dice.pick(seen);
-    return [
-      bytes,
-      encode({ kind: 'have', have: [[provider ?? providerPubkey, [[id, 7e15]]]] }),
-      encode({ kind: 'records', records: [dice.pick(seen)] }),
-    ];
-  };
-}
-
-/** Fails if the node shows a descriptor that is no newer than a withdrawal or an update that it has seen. */
-function guardAgainstRevival(node) {
-  const { registry, retired } = node;
-  registry.on('stored', ({ key }, { slot, version, bytes }) => {
-    if (JSON.parse(bytes).kind === 'withdrawal')
-      retired.set(key + slot, Math.max(version, retired.get(key + slot) ?? 0));
-  });
-  registry.on('change', (before, after, reason) => {
-    if (after && after.version <= (retired.get(after.providerPubkey + after.id) ?? 0))
-      throw new Error(`node ${node.index} revived ${after.name}`);
-    // A floor can come down again after the clock was wrong, so only those set by a true clock are held to this.
-    const isFinal = after || reason === 'unregistered' || (WITHDRAWN.includes(reason) && !node.world.clocksStepped);
-    if (before && isFinal && before.providerPubkey !== node.key)
-      retired.set(before.providerPubkey + before.id, before.version);
-  });
-}
 
 export async function runChaos(seed) {
   const world = new World(seed, 6);
   const { dice, nodes } = world;
   const [liar, ...honest] = nodes;
-  liar.tamper = lie(dice);
+  liar.tamper = dice.chance(0.6) ? lie(dice) : nag(honest, dice.pick(['never', 'done', 'refine']));
+  // Every node is configured with the liar, so its word counts whether or not it is trusted.
+  if (dice.chance(0.3)) for (const node of honest) node.trusts = world.everyone.slice(1);
 
   // The honest nodes form a random tree with a few more edges, and can reach only their neighbours and the liar.
   const edge = (a, b) => [a.index, b.index].sort().join();
@@ -77,16 +31,19 @@ export async function runChaos(seed) {
   world.canReach = (a, b) => edges.has(edge(a, b)) && side.has(a) === side.has(b);
   for (const node of nodes) await node.start();
 
+  const tally = guardAgainstShortAnswers(world, honest);
+
   let serial = 0;
-  const content = () => ({ name: `service-${serial++}`, ttl: dice.pick([20_000, 60_000, 300_000]) });
-  const anyId = (node) => dice.pick([...node.disk.table('services').keys()]);
+  const content = () => ({ name: 'service', description: `${serial++}`, ttl: dice.pick([20_000, 60_000, 300_000]) });
+  const anyId = (node) => dice.pick(node.services.map(({ id }) => id));
   const stepsClocks = seed % 2 === 0;
   const whileUp = [
     (node) => node.register(content()),
-    (node) => Array.from({ length: 8 }, () => node.register(content())),
+    (node) => node.registerMany(8, content()),
     (node) => anyId(node) && node.register(content(), anyId(node)),
     (node) => anyId(node) && node.unregister(anyId(node)),
     (node) => anyId(node) && node.unregister(anyId(node)),
+    (node) => anyId(node) && node.registrar.setDrained({ service: anyId(node) }, (was) => (was ? undefined : 'work')),
     (node) => dice.pick(node.replica.openLinks)?.wire.close('dropped'),
     (node) => node.crash(),
     (node) => node.stop(dice.below(30)),
@@ -111,6 +68,7 @@ export async function runChaos(seed) {
       await node.start();
     }
     await world.run(dice.pick([1, 10, 100, 500, 2500]));
+    if (dice.chance(0.05)) await world.run(STATED_DELAY + 1000);
   }
 
   side = new Set();
@@ -118,10 +76,7 @@ export async function runChaos(seed) {
     Object.assign(node, { paused: false, clockError: 0 });
     if (!node.running) await node.start();
   }
-  const truth = () =>
-    honest
-      .flatMap((node) => [...node.disk.table('services')].map(([id, { name }]) => `${node.index}/${id}/${name}`))
-      .sort();
+  const truth = () => honest.flatMap((node) => node.truth()).sort();
   const agree = () => honest.every((node) => node.view().join() === truth().join());
   // A record from a forgotten past, signed under a wrong clock, can be left to its TTL. Nothing else may take that long.
   const took = await world.runUntil(agree, world.clocksStepped && world.restored ? 360_000 : 20_000, 250);
@@ -133,5 +88,5 @@ export async function runChaos(seed) {
     }));
     throw new Error(`seed ${seed} did not converge: ${JSON.stringify(wrong)}`);
   }
-  return { took, services: truth().length };
+  return { took, services: truth().length, checked: tally.checked };
 }

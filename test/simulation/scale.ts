@@ -13,7 +13,7 @@ export async function measureFleet(size, onProgress = () => undefined) {
     // The first hundred are all given the first node's address, and each later one that of any node before it.
     node.peers = node.index > 0 ? [nodes[node.index < 100 ? 0 : dice.below(node.index)]] : [];
     await node.start();
-    node.register({ name: `service-${node.index}`, ttl: 3_600_000 });
+    await node.register({ name: `service-${node.index}`, ttl: 3_600_000 });
   }
   const complete = (some) => some.every(({ registry }) => registry.shown.local + registry.shown.remote === some.length);
   if ((await world.runUntil(() => complete(nodes), 60_000, 100)) === undefined)
@@ -38,7 +38,7 @@ export async function measureFleet(size, onProgress = () => undefined) {
   };
   for (let change = 0; change < CHANGES; change++) {
     const origin = dice.pick(nodes);
-    changes.set(origin.register({ name: 'change', ttl: 3_600_000 }), new Map([[origin, 0]]));
+    changes.set(await origin.register({ name: 'change', ttl: 3_600_000 }), new Map([[origin, 0]]));
     await world.run(CHANGE_EVERY);
   }
   await world.run(1500);

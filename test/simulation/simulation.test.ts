@@ -1,32 +1,22 @@
 import fc from 'fast-check';
 import { runChaos } from './chaos.js';
 import { measureFleet } from './scale.js';
+import { removalsAt, wired } from './topologies.js';
 import { World } from './world.js';
 
 const SEEDS = Number(process.env.SIMULATION_SEEDS ?? 40);
 
-/** Starts a world in which only the listed pairs can reach each other. The first of each pair dials. */
-async function wired(size, pairs, seed = 1) {
-  const world = new World(seed, size);
-  world.cut = new Set();
-  const joins = (a, b) => (pair) => pair.includes(a.index) && pair.includes(b.index);
-  world.canReach = (a, b) => pairs.some(joins(a, b)) && ![...world.cut].some(joins(a, b));
-  for (const [from, to] of pairs) world.nodes[from].peers.push(world.nodes[to]);
-  for (const node of world.nodes) await node.start();
-  await world.run(3000);
-  return world;
-}
-
-function removalsAt(node) {
-  const removals = [];
-  node.registry.on('change', (before, after, reason) => after || removals.push(`${before.name} ${reason}`));
-  return removals;
-}
-
-test(`${SEEDS} seeded runs of faults and a lying relay all converge, and none revives a withdrawn service`, async () => {
-  let services = 0;
-  for (let seed = 0; seed < SEEDS; seed++) services += (await runChaos(seed)).services;
-  expect(services).toBeGreaterThan(SEEDS);
+test(`${SEEDS} seeded runs of faults and a lying relay all converge, and none revives a withdrawn service or gives a short answer as current`, async () => {
+  const total = { services: 0, checked: 0 };
+  for (let seed = 0; seed < SEEDS; seed++) {
+    const { services, checked } = await runChaos(seed).catch((cause) => {
+      throw new Error(`seed ${seed}: ${cause.message}`, { cause });
+    });
+    total.services += services;
+    total.checked += checked;
+  }
+  expect(total.services).toBeGreaterThan(SEEDS);
+  expect(total.checked).toBeGreaterThan(SEEDS);
 }, 600_000);
 
 test('a service is renewed at 80% of its TTL, and many are spread out', async () => {
@@ -34,8 +24,8 @@ test('a service is renewed at 80% of its TTL, and many are spread out', async ()
   const [node] = world.nodes;
   const renewals = [];
   const start = world.time;
-  node.register({ name: 'first' });
-  for (let count = 0; count < 2000; count++) node.register({ name: 'other' });
+  await node.register({ name: 'first' });
+  await node.registerMany(2000, { name: 'other' });
   node.registry.on('stored', (_, { name }) => renewals.push([name, world.time - start]));
   await world.run(241_000);
   expect(renewals).toHaveLength(2001);
@@ -48,7 +38,7 @@ test('a node knows from the first records that a sync is large, and forgets that
   const [provider, consumer] = world.nodes;
   consumer.peers.push(provider);
   await provider.start();
-  for (let count = 0; count < 1500; count++) provider.register({ name: 'service' });
+  await provider.registerMany(1500, { name: 'service' });
   await consumer.start();
   let knownAtFirst;
   consumer.registry.once('change', () => (knownAtFirst = consumer.replica.backlog));
@@ -62,7 +52,7 @@ test('reconnecting with nothing changed costs about the same with 1,000 services
   for (const services of [10, 1000]) {
     const world = await wired(2, [[1, 0]]);
     const [provider, consumer] = world.nodes;
-    for (let count = 0; count < services; count++) provider.register({ name: 'service' });
+    await provider.registerMany(services, { name: 'service' });
     await world.run(1000);
     const before = provider.bytesSent + consumer.bytesSent;
     consumer.replica.openLinks[0].wire.close('dropped');
@@ -80,14 +70,18 @@ test('whatever changed while a node was away, it fetches little else', async () 
       async (changes) => {
         const world = await wired(2, [[1, 0]]);
         const [provider, consumer] = world.nodes;
-        const ids = Array.from({ length: 200 }, () => provider.register({ name: 'service' }));
+        const ids = await provider.registerMany(200, { name: 'service' });
         await world.run(500);
         world.cut.add([0, 1]);
         await world.run(8000);
         const before = consumer.replica.intake.counts.received;
         for (const [action, index] of changes) {
-          if (action !== 'remove') provider.register({ name: 'changed' }, action === 'change' ? ids[index] : undefined);
-          else if (provider.disk.table('services').has(ids[index])) provider.unregister(ids[index]);
+          if (action !== 'remove')
+            await provider.register(
+              { name: 'service', description: 'changed' },
+              action === 'change' ? ids[index] : undefined,
+            );
+          else if (provider.registrar.byId.has(ids[index])) await provider.unregister(ids[index]);
         }
         world.cut.clear();
         await world.run(5000);
@@ -109,7 +103,7 @@ test('losing one link of a ring hides nothing', async () => {
       [5, 4],
       [0, 5],
     ]);
-    for (const node of world.nodes) node.register({ name: `of-${node.index}` });
+    for (const node of world.nodes) await node.register({ name: `of-${node.index}` });
     await world.run(1000);
     const removals = world.nodes.map(removalsAt);
     if (lose === 'closed')
@@ -129,14 +123,14 @@ test('no single peer can hide a provider that another link reaches', async () =>
     [3, 2],
   ]);
   const [provider, liar, , consumer] = world.nodes;
-  provider.register({ name: 'service' });
+  await provider.register({ name: 'service' });
   await world.run(1000);
   const removals = removalsAt(consumer);
   liar.tamper = (frame) => (frame.includes('"records"') ? [] : [frame]);
   const toConsumer = liar.replica.openLinks.find(({ key }) => key === consumer.key);
   for (const hops of [null, 2, -1, 1, 0, 2, null, 2]) {
     toConsumer.outbox.route(provider.key, hops);
-    provider.register({ name: `after-${hops}` });
+    await provider.register({ name: `after-${hops}` });
     await world.run(2000);
     expect(consumer.view()).toEqual(provider.view());
   }
@@ -149,42 +143,11 @@ test('a relay that is the only path can withhold a withdrawal, until the TTL', a
     [2, 1],
   ]);
   const [provider, relay, consumer] = world.nodes;
-  const id = provider.register({ name: 'service', ttl: 20_000 });
+  const id = await provider.register({ name: 'service', ttl: 20_000 });
   await world.run(1000);
   relay.tamper = (frame) => (frame.includes('"records"') ? [] : [frame]);
-  provider.unregister(id);
+  await provider.unregister(id);
   expect(await world.runUntil(() => consumer.view().length === 0, 30_000)).toBeCloseTo(19_000, -3);
-});
-
-/** Links a stranger that reads nothing to a lone node, and gives a way to send it frames. */
-async function strangerAt(world) {
-  const [{ replica }] = world.nodes;
-  const link = replica.connect({ key: world.dice.hex(64), outbound: false, wake() {}, close() {} });
-  const send = (frame) => replica.receive(link, Buffer.from(JSON.stringify(frame)));
-  await send({ kind: 'hello', run: world.dice.hex(32), running: true, time: 0, credentials: 0 });
-  const unread = () => {
-    const frames = [];
-    for (let frame; (frame = link.outbox.next());) frames.push(JSON.parse(frame));
-    return frames;
-  };
-  return { link, send, unread };
-}
-
-test('a stranger that offers a key is asked for it only if it is trusted', async () => {
-  const world = await wired(2, []);
-  const { send, unread } = await strangerAt(world);
-  await send({ kind: 'routes', routes: [world.nodes[1].key, world.dice.hex(64)].map((key) => [key, 2]) });
-  expect(unread().flatMap(({ sums = [] }) => sums.map(([key]) => key))).toEqual([world.nodes[1].key]);
-});
-
-test("a stranger's own text is not queued for it, and a link that never answers is closed", async () => {
-  const world = await wired(1, []);
-  const { link, send, unread } = await strangerAt(world);
-  await send({ kind: 'digest', salt: 1, sums: [[world.dice.hex(64), [1]]] });
-  expect(unread().flatMap(({ done = [] }) => done)).toEqual([]);
-  for (let second = 0; second < 16; second++)
-    await send({ kind: 'ping', time: 0, links: 0 }).then(() => world.run(1000));
-  expect(link.state).toBe('closed');
 });
 
 test('hearsay cannot displace the address at which a peer was reached', async () => {
@@ -203,7 +166,7 @@ test('a crash is seen at the far end of a chain, and so is the return', async ()
     [4, 3],
   ]);
   const [provider, far] = [world.nodes[0], world.nodes[4]];
-  provider.register({ name: 'service' });
+  await provider.register({ name: 'service' });
   await world.run(1000);
   provider.crash();
   expect(await world.runUntil(() => far.view().length === 0, 300, 10)).toBeDefined();
@@ -214,7 +177,7 @@ test('a crash is seen at the far end of a chain, and so is the return', async ()
 test('a node that was itself paused does not drop a provider for the silence', async () => {
   const world = await wired(2, [[1, 0]]);
   const [provider, consumer] = world.nodes;
-  provider.register({ name: 'service' });
+  await provider.register({ name: 'service' });
   await world.run(1000);
   const removals = removalsAt(consumer);
   for (const pause of [4000, 60_000]) {

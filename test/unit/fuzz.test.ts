@@ -46,7 +46,7 @@ fuzz('sync frames close the link or are handled, and admit nothing unsigned', as
   const world = new World(1, 2);
   const [node, peer] = world.nodes;
   await node.start();
-  node.register({ name: 'own' });
+  await node.register({ name: 'own' });
   const signer = new Signer(peer.identity.revealPrivateKey());
   const now = node.registry.clock.now();
   const { key } = signer;
@@ -55,7 +55,8 @@ fuzz('sync frames close the link or are handled, and admit nothing unsigned', as
   const hello = { kind: 'hello', run: dice.hex(32), running: true, time: now, credentials: 0 };
   const frames = [
     () => hello,
-    () => ({ kind: 'ping', time: now, links: 1 }),
+    () => ({ kind: 'ping', time: now, links: 1, relaxed: true }),
+    () => ({ kind: 'watch', neighbours: [node.key], suspects: [key] }),
     () => ({
       kind: 'routes',
       routes: [

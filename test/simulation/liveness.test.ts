@@ -1,0 +1,221 @@
+import { accuse } from './liars.js';
+import { chain, fullMesh, removalsAt, wired } from './topologies.js';
+
+const shows = (node, provider) => node.view().some((service) => service.startsWith(`${provider.index}/`));
+const cutAround = (world, ...side) => (world.canReach = (a, b) => side.includes(a) === side.includes(b));
+const heal = (world) => (world.canReach = () => true);
+
+describe.each([2, 3, 8])('among %d nodes', (size) => {
+  test('a pause under two seconds removes nothing, whenever it begins', async () => {
+    const world = await fullMesh(size);
+    const removals = world.nodes.map(removalsAt);
+    for (let round = 0; round < 25; round++) {
+      const node = world.dice.pick(world.nodes);
+      // Every other pause begins a millisecond before a ping is due.
+      await world.run(round % 2 ? Math.max(0, node.replica.schedule.untilTick - 1) : world.dice.below(1000));
+      node.paused = true;
+      await world.run(1999);
+      node.paused = false;
+      await world.run(5000);
+    }
+    expect(removals.flat()).toEqual([]);
+  });
+
+  test('a provider that alone freezes is gone everywhere within 3.3 seconds, and nobody is cut off', async () => {
+    for (let seed = 0; seed < 4; seed++) {
+      const world = await fullMesh(size, seed);
+      const [frozen, ...others] = world.nodes.toReversed();
+      const removals = others.map(removalsAt);
+      frozen.paused = true;
+      expect(await world.runUntil(() => removals.every(({ length }) => length > 0), 3300, 10)).toBeDefined();
+      await world.run(10_000);
+      expect(removals).toEqual(others.map(() => [`of-${frozen.index} unreachable`]));
+      expect(others.filter(({ replica }) => replica.isCutOff)).toEqual([]);
+    }
+  });
+});
+
+describe('a node that is cut off', () => {
+  async function cutOff(size = 4, seed = 1) {
+    const world = await fullMesh(size, seed);
+    const node = world.nodes.at(-1);
+    const removals = removalsAt(node);
+    cutAround(world, node);
+    await world.run(10_000);
+    return { world, node, removals };
+  }
+
+  test.each([3, 4, 8])('removes nothing among %d nodes, before, during or after', async (size) => {
+    for (let seed = 0; seed < 5; seed++) {
+      const { world, node, removals } = await cutOff(size, seed);
+      const states = [node.replica.isCutOff];
+      node.replica.on('step', () => states.at(-1) === node.replica.isCutOff || states.push(node.replica.isCutOff));
+      await world.run(world.dice.below(20_000));
+      heal(world);
+      await world.run(15_000);
+      expect([states, removals, node.view().length]).toEqual([[true, false], [], size]);
+    }
+  });
+
+  test('keeps providers that it reaches only on their own links, which fall silent one by one', async () => {
+    const prepare = ([, ...providers]) => providers.forEach((each) => (each.trusts = []));
+    const world = await wired(
+      4,
+      [
+        [0, 1],
+        [0, 2],
+        [0, 3],
+      ],
+      { prepare },
+    );
+    const [node, ...providers] = world.nodes;
+    for (const provider of providers) {
+      provider.crash();
+      await world.run(330);
+      await provider.start();
+      await provider.register({ name: 'service' });
+    }
+    await world.run(3000);
+    const removals = removalsAt(node);
+    for (const { index } of providers) world.cut.add([0, index]);
+    await world.run(20_000);
+    expect([node.replica.isCutOff, node.view().length, removals]).toEqual([true, 3, []]);
+  });
+
+  test('keeps what it knew through a hub that it is configured with and does not trust', async () => {
+    const prepare = ([hub, a, b, node]) => {
+      hub.share = 'all';
+      node.trusts = [a, b].map(({ key }) => ({ publicKey: key, action: 'allow' }));
+    };
+    const world = await wired(
+      4,
+      [
+        [1, 0],
+        [2, 0],
+        [3, 0],
+      ],
+      { prepare },
+    );
+    const [, a, b, node] = world.nodes;
+    for (const provider of [a, b]) await provider.register({ name: 'service' });
+    await world.run(1000);
+    const removals = removalsAt(node);
+    world.cut.add([0, 3]);
+    await world.run(10_000);
+    expect(node.replica.isCutOff).toBe(true);
+    world.cut.clear();
+    await world.run(15_000);
+    expect([node.replica.isCutOff, removals]).toEqual([false, []]);
+  });
+
+  test('removes nothing when every node was cut off from every other, and the links return one by one', async () => {
+    const world = await fullMesh(6);
+    const removals = world.nodes.map(removalsAt);
+    world.canReach = () => false;
+    await world.run(20_000);
+    heal(world);
+    await world.run(15_000);
+    expect(removals.flat()).toEqual([]);
+  });
+
+  test('drops a provider whose host refuses it, and stays cut off', async () => {
+    const { world, node, removals } = await cutOff();
+    world.nodes[1].crash();
+    cutAround(world, node, world.nodes[1]);
+    await world.run(5000);
+    expect([removals, node.replica.isCutOff]).toEqual([['of-1 unreachable'], true]);
+  });
+
+  test('drops a provider that froze meanwhile, soon after it hears a peer again', async () => {
+    const { world, removals } = await cutOff();
+    world.nodes[1].paused = true;
+    await world.run(5000);
+    heal(world);
+    await world.run(11_000);
+    expect(removals).toEqual(['of-1 unreachable']);
+  });
+
+  test('shows no service past its TTL', async () => {
+    const world = await wired(3, chain(3));
+    await world.nodes[0].register({ name: 'service', ttl: 20_000 });
+    await world.run(100);
+    const removals = removalsAt(world.nodes[2]);
+    world.cut.add([1, 2]);
+    await world.run(19_000);
+    expect(removals).toEqual([]);
+    await world.run(2000);
+    expect(removals).toEqual(['service expired']);
+  });
+
+  test('gives up after five minutes', async () => {
+    const { world, node, removals } = await cutOff(3);
+    await world.run(285_000);
+    expect([node.replica.isCutOff, removals]).toEqual([true, []]);
+    await world.run(15_000);
+    expect([node.replica.isCutOff, removals.length]).toEqual([false, 2]);
+  });
+});
+
+describe('in an idle fleet of 16', () => {
+  test('a node sends under 2.6 pings a second, and ticks about once', async () => {
+    const world = await fullMesh(16);
+    const ticks = () => world.nodes.reduce((sum, node) => sum + node.ticks, 0);
+    const before = ticks();
+    let frames = 0;
+    world.onFrame = () => frames++;
+    await world.run(60_000);
+    expect(frames / 16 / 60).toBeLessThan(2.6);
+    expect((ticks() - before) / 16 / 60).toBeLessThan(1.2);
+  });
+
+  test('a peer that does not ask for fewer pings gets one every second', async () => {
+    const world = await fullMesh(16);
+    const old = world.nodes[5];
+    old.crash();
+    old.tamper = (bytes) => {
+      const { relaxed: _, ...frame } = JSON.parse(bytes);
+      return frame.kind === 'watch' ? [] : [Buffer.from(JSON.stringify(frame))];
+    };
+    await old.start();
+    await world.run(10_000);
+    const pings = [];
+    world.onFrame = (node, bytes) => node === old && pings.push(JSON.parse(bytes));
+    await world.run(10_000);
+    expect(pings.filter(({ kind, relaxed }) => kind === 'ping' && !relaxed).length).toBeGreaterThanOrEqual(150);
+  });
+
+  test('each side of a partition drops the other within six seconds', async () => {
+    const world = await fullMesh(16);
+    const side = world.nodes.toSorted((a, b) => (a.key < b.key ? -1 : 1)).slice(0, 7);
+    cutAround(world, ...side);
+    await world.run(6000);
+    expect(world.nodes.map((node) => node.view().length)).toEqual(
+      world.nodes.map((node) => (side.includes(node) ? 7 : 9)),
+    );
+  });
+
+  test('a withdrawal gets round a relaxed link that has been cut', async () => {
+    const world = await fullMesh(16);
+    const [provider] = world.nodes;
+    const node = world.nodes.find((each) => each.linkTo(provider)?.pulse.isRelaxed);
+    world.canReach = (a, b) => ![a, b].every((each) => each === node || each === provider);
+    await provider.unregister(provider.services[0].id);
+    expect(await world.runUntil(() => !shows(node, provider), 1500)).toBeDefined();
+  });
+
+  test('a peer that accuses others hides none of them, even during a short pause', async () => {
+    const world = await fullMesh(16);
+    const [liar, ...honest] = world.nodes;
+    liar.tamper = accuse(honest.slice(0, 8));
+    const removals = honest.map(removalsAt);
+    for (const node of honest.slice(0, 8)) {
+      await world.run(5000);
+      node.paused = true;
+      for (const { outbox } of liar.replica.openLinks)
+        outbox.urgent({ kind: 'ping', time: 0, links: 0, relaxed: true });
+      await world.run(1900);
+      node.paused = false;
+    }
+    expect(removals.flat()).toEqual([]);
+  });
+});
