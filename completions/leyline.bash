@@ -19,7 +19,7 @@ _leyline() {
       --home|--config|--name|--tag|--description|--url|--meta|--ttl|--instance|--peer|--file|--check-http|--check-tcp|--check-grpc|--check-cmd|--check-interval|--check-timeout|--check-fails|--check-passes|--check-header|--check-ca|--reason|--not-tag|--provider|--id|--limit|--trust|--min|--wait|--format|--exec|--listen|--announce|--share|--http|--dns|--keep|--forget|--label|--expires|--uses|--valid) flag=$word ;;
     esac
     case "${at:+$at }$word" in
-      'register'|'unregister'|'drain'|'undrain'|'discover'|'watch'|'verify'|'serve'|'restart'|'stop'|'status'|'peers'|'doctor'|'keys'|'keys gen'|'keys show'|'keys rotate'|'trust'|'trust allow'|'trust block'|'trust remove'|'trust list'|'trust pending'|'trust members'|'trust revoke'|'trust invites'|'trust cancel'|'invite'|'join'|'mcp'|'completion') at="${at:+$at }$word" ;;
+      'register'|'unregister'|'drain'|'undrain'|'discover'|'resolve'|'watch'|'verify'|'serve'|'restart'|'stop'|'status'|'peers'|'doctor'|'keys'|'keys gen'|'keys show'|'keys rotate'|'trust'|'trust allow'|'trust block'|'trust remove'|'trust list'|'trust pending'|'trust members'|'trust revoke'|'trust invites'|'trust cancel'|'invite'|'join'|'mcp'|'completion') at="${at:+$at }$word" ;;
     esac
   done
   if [[ -n $flag ]]; then
@@ -36,6 +36,10 @@ _leyline() {
       'discover --provider') kind=key ;;
       'discover --trust') kind=key ;;
       'discover --format') offer=(table json ndjson prometheus) ;;
+      'resolve --tag') kind=tag ;;
+      'resolve --not-tag') kind=tag ;;
+      'resolve --provider') kind=key ;;
+      'resolve --trust') kind=key ;;
       'watch --tag') kind=tag ;;
       'watch --not-tag') kind=tag ;;
       'watch --name') kind=name ;;
@@ -55,6 +59,7 @@ _leyline() {
       'drain') offer=(--instance --reason --help --version --home --config --json --debug) ;;
       'undrain') offer=(--instance --help --version --home --config --json --debug) ;;
       'discover') offer=(--tag --all-tags --not-tag --name --exact --meta --provider --id --limit --peer --trust --no-mdns --local --min --wait --explain --format --help --version --home --config --json --debug) ;;
+      'resolve') offer=(--tag --all-tags --not-tag --meta --provider --id --peer --trust --no-mdns --wait --all --help --version --home --config --json --debug) ;;
       'watch') offer=(--tag --all-tags --not-tag --name --exact --meta --provider --id --exec --peer --trust --no-mdns --help --version --home --config --json --debug) ;;
       'verify') offer=(--help --version --home --config --json --debug) ;;
       'serve') offer=(--listen --announce --peer --no-mdns --share --relay --http --dns --detach --help --version --home --config --json --debug) ;;
@@ -84,12 +89,13 @@ _leyline() {
     esac
   else
     case $at in
-      '') offer=(register unregister drain undrain discover watch verify serve restart stop status peers doctor keys trust invite join mcp completion) ;;
+      '') offer=(register unregister drain undrain discover resolve watch verify serve restart stop status peers doctor keys trust invite join mcp completion) ;;
       'register') : ;;
       'unregister') kind=service ;;
       'drain') kind=service ;;
       'undrain') kind=service ;;
       'discover') : ;;
+      'resolve') kind=name ;;
       'watch') : ;;
       'verify') kind=file ;;
       'serve') : ;;

@@ -3,7 +3,7 @@ function __leyline_at
     set -l at ''
     for word in (commandline -opc)[2..]
         set -l next (string trim -- "$at $word")
-        contains -- "$next" 'register' 'unregister' 'drain' 'undrain' 'discover' 'watch' 'verify' 'serve' 'restart' 'stop' 'status' 'peers' 'doctor' 'keys' 'keys gen' 'keys show' 'keys rotate' 'trust' 'trust allow' 'trust block' 'trust remove' 'trust list' 'trust pending' 'trust members' 'trust revoke' 'trust invites' 'trust cancel' 'invite' 'join' 'mcp' 'completion'; and set at $next
+        contains -- "$next" 'register' 'unregister' 'drain' 'undrain' 'discover' 'resolve' 'watch' 'verify' 'serve' 'restart' 'stop' 'status' 'peers' 'doctor' 'keys' 'keys gen' 'keys show' 'keys rotate' 'trust' 'trust allow' 'trust block' 'trust remove' 'trust list' 'trust pending' 'trust members' 'trust revoke' 'trust invites' 'trust cancel' 'invite' 'join' 'mcp' 'completion'; and set at $next
     end
     test "$at" = "$argv[1]"
 end
@@ -21,6 +21,7 @@ complete -c leyline -n '__leyline_at ""' -a unregister -d 'Remove a service, and
 complete -c leyline -n '__leyline_at ""' -a drain -d 'Withdraw a service for maintenance'
 complete -c leyline -n '__leyline_at ""' -a undrain -d 'Advertise a drained service again'
 complete -c leyline -n '__leyline_at ""' -a discover -d 'Find services'
+complete -c leyline -n '__leyline_at ""' -a resolve -d 'Print a service\'s URL'
 complete -c leyline -n '__leyline_at ""' -a watch -d 'Follow services as they come, change and go'
 complete -c leyline -n '__leyline_at ""' -a verify -d 'Check the signatures of descriptors, offline'
 complete -c leyline -n '__leyline_at ""' -a serve -d 'Run the node'
@@ -119,6 +120,24 @@ complete -c leyline -n '__leyline_at "discover"' -l home -r -F -d 'the node\'s d
 complete -c leyline -n '__leyline_at "discover"' -l config -r -F -d 'read settings from this file, not the home\'s config.yaml'
 complete -c leyline -n '__leyline_at "discover"' -l json -d 'print JSON'
 complete -c leyline -n '__leyline_at "discover"' -l debug -d 'show where an error came from'
+complete -c leyline -n '__leyline_at "resolve"' -a '(__leyline_live name)'
+complete -c leyline -n '__leyline_at "resolve"' -l tag -r -a '(__leyline_live tag)' -d 'has any of these tags; * is a wildcard'
+complete -c leyline -n '__leyline_at "resolve"' -l all-tags -d 'has all of the given tags, not any'
+complete -c leyline -n '__leyline_at "resolve"' -l not-tag -r -a '(__leyline_live tag)' -d 'has none of these tags'
+complete -c leyline -n '__leyline_at "resolve"' -l meta -r -d 'has this metadata key, or key and value'
+complete -c leyline -n '__leyline_at "resolve"' -l provider -r -a '(__leyline_live key)' -d 'is signed by this key, peer ID or label'
+complete -c leyline -n '__leyline_at "resolve"' -l id -r -d 'has this ID'
+complete -c leyline -n '__leyline_at "resolve"' -l peer -r -d 'ask this peer'
+complete -c leyline -n '__leyline_at "resolve"' -l trust -r -a '(__leyline_live key)' -d 'accept this provider'
+complete -c leyline -n '__leyline_at "resolve"' -l no-mdns -d 'do not look for peers on the LAN'
+complete -c leyline -n '__leyline_at "resolve"' -l wait -r -d 'wait up to this long for one'
+complete -c leyline -n '__leyline_at "resolve"' -l all -d 'print every URL, one to a line'
+complete -c leyline -n '__leyline_at "resolve"' -l help -d 'show this help'
+complete -c leyline -n '__leyline_at "resolve"' -l version -d 'print the version'
+complete -c leyline -n '__leyline_at "resolve"' -l home -r -F -d 'the node\'s directory (default: $LEYLINE_HOME, or ~/.config/leyline)'
+complete -c leyline -n '__leyline_at "resolve"' -l config -r -F -d 'read settings from this file, not the home\'s config.yaml'
+complete -c leyline -n '__leyline_at "resolve"' -l json -d 'print JSON'
+complete -c leyline -n '__leyline_at "resolve"' -l debug -d 'show where an error came from'
 complete -c leyline -n '__leyline_at "watch"' -l tag -r -a '(__leyline_live tag)' -d 'has any of these tags; * is a wildcard'
 complete -c leyline -n '__leyline_at "watch"' -l all-tags -d 'has all of the given tags, not any'
 complete -c leyline -n '__leyline_at "watch"' -l not-tag -r -a '(__leyline_live tag)' -d 'has none of these tags'

@@ -10,6 +10,7 @@ import { keys } from './commands/keys.js';
 import { mcp } from './commands/mcp.js';
 import { peers } from './commands/peers.js';
 import { register } from './commands/register.js';
+import { resolve } from './commands/resolve.js';
 import { restart } from './commands/restart.js';
 import { serve } from './commands/serve.js';
 import { status } from './commands/status.js';
@@ -20,7 +21,7 @@ import { verify } from './commands/verify.js';
 import { watch } from './commands/watch.js';
 
 const GROUPS: Record<string, Define[]> = {
-  'Services:': [register, unregister, drain, discover, watch, verify],
+  'Services:': [register, unregister, drain, discover, resolve, watch, verify],
   'The node:': [serve, restart, stop, status, peers, doctor],
   'Trust:': [keys, trust, invite, join],
   'Other:': [mcp, completion],
@@ -35,7 +36,8 @@ export function createProgram(session: Session): Command {
     examples: [
       'leyline serve --detach',
       'leyline register --name api --tag http --url http://10.0.0.5:8080',
-      "leyline discover --tag http --json | jq -r '.[].metadata.url'",
+      'leyline resolve api',
+      'leyline discover --tag http',
     ],
   })
     .version(LEYLINE_VERSION, '-V, --version', 'print the version')

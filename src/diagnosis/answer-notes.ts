@@ -3,6 +3,7 @@ import type { ServiceQuery } from '../model/types.js';
 import { endedWith, fleetName, memberships } from '../node/fleet/membership.js';
 import type { Source } from '../node/node.js';
 import type { Peering } from '../node/peering.js';
+import type { Held } from '../registry/holding.js';
 import type { Registry } from '../registry/registry.js';
 import type { Trust } from '../trust/trust.js';
 import { MOST_WORDS, nearMiss } from '../util/near-miss.js';
@@ -10,17 +11,35 @@ import type { Hidden } from './explain.js';
 import { connectedKeys, peerReports } from './peer-reports.js';
 import type { Note } from './wording/notes.js';
 
+const MOST_TAGS_TRIED = 8;
+
 /** A tag or name that no service has, beside one that a service does. */
-function* nearMisses(registry: Registry, { tags = [], name }: ServiceQuery): Generator<Note> {
-  const exists = (query: ServiceQuery): boolean => registry.find({ ...query, limit: 1 }).length > 0;
-  const tag = tags.find((each) => !each.includes('*') && !exists({ tags: [each] }));
-  const meantTag =
-    tag && [nearMiss(tag, registry.index.tags()), `${tag}:*`].find((each) => each && exists({ tags: [each] }));
-  if (meantTag) yield { kind: 'misspelt-tag', typed: tag, meant: meantTag };
-  if (!name || exists({ name })) return;
-  const names = registry.find({ limit: MOST_WORDS }).map((held) => held.name);
+async function nearMisses(registry: Registry, { tags = [], name, exact }: ServiceQuery): Promise<Note[]> {
+  const first = async (query: ServiceQuery): Promise<Held | undefined> =>
+    (await registry.findInSlices({ ...query, limit: 1 }))[0];
+  const notes: Note[] = [];
+  for (const typed of tags.filter((each) => !each.includes('*')).slice(0, MOST_TAGS_TRIED)) {
+    if (await first({ tags: [typed] })) continue;
+    const guesses = [nearMiss(typed, registry.index.tags()), `${typed}:*`].filter((each) => each !== undefined);
+    const hits = await Promise.all(guesses.map((guess) => first({ tags: [guess] })));
+    const meant = guesses.find((_, index) => hits[index]);
+    if (meant) notes.push({ kind: 'misspelt-tag', typed, meant });
+    break;
+  }
+  if (!name || (await first({ name, exact }))) return notes;
+  const longer = exact ? await first({ name }) : undefined;
+  if (longer) return [...notes, { kind: 'part-of-name', typed: name, meant: longer.name }];
+  const names = (await registry.findInSlices({ limit: MOST_WORDS })).map((held) => held.name);
   const meant = nearMiss(name, names);
-  if (meant) yield { kind: 'misspelt-name', typed: name, meant };
+  return meant ? [...notes, { kind: 'misspelt-name', typed: name, meant }] : notes;
+}
+
+/** Why the services of a name give `resolve` no URL. */
+export async function whyNoUrl(registry: Registry, query: ServiceQuery): Promise<Note[]> {
+  const found = await registry.findInSlices(query);
+  const url = found.find(({ metadata }) => metadata.url)?.metadata.url;
+  if (url) return [{ kind: 'url-elsewhere', url }];
+  return found.length > 0 ? [{ kind: 'no-url' }] : [];
 }
 
 /** Issuers, and their members, that have just said that they do not trust this key. A revocation has its own note. */
@@ -32,8 +51,11 @@ function* distrustingPeers(trust: Trust, { peers, network }: Peering): Generator
   if (names.length > 0) yield { kind: 'not-a-member', peers: names };
 }
 
-export function* whyNothing({ home: { registry, trust }, peering }: Source, query: ServiceQuery): Generator<Note> {
-  yield* nearMisses(registry, query);
+export async function whyNothing(source: Source, query: ServiceQuery): Promise<Note[]> {
+  return [...(await nearMisses(source.home.registry, query)), ...peerTroubles(source, query)];
+}
+
+function* peerTroubles({ home: { registry, trust }, peering }: Source, query: ServiceQuery): Generator<Note> {
   if (peering.replica.role !== 'serve') yield* distrustingPeers(trust, peering);
   else if (connectedKeys(peering.peers).length === 0 && query.provider !== trust.self)
     yield { kind: peerReports(registry, peering.peers).length > 0 ? 'peers-unreachable' : 'no-peers' };
@@ -52,7 +74,6 @@ export function* summaryOf(hidden: Hidden[], { replica }: Peering): Generator<No
 export function* caveats(
   { home: { trust }, peering }: Source,
   query: ServiceQuery,
-  matched: number,
   hidden: Hidden[] | undefined,
 ): Generator<Note> {
   if (query.provider === trust.self) return;
@@ -61,6 +82,4 @@ export function* caveats(
       yield { kind: 'revoked', fleet: fleetName(trust, issuer) };
   if (!hidden) return;
   if (peering.replica.role !== 'serve') yield { kind: 'explained-without-node' };
-  else if (matched === 0 && !hidden.some(({ name }) => name) && connectedKeys(peering.peers).length > 0)
-    yield { kind: 'maybe-never-passed' };
 }

@@ -3,10 +3,13 @@ import { LIMITS } from '../model/limits.js';
 import { peerIdOf } from '../model/peer-id.js';
 import { matcher } from '../model/query.js';
 import type { ServiceQuery } from '../model/types.js';
-import type { Absence } from '../registry/absences.js';
+import type { Absence, AbsentService } from '../registry/absences.js';
 import { HINTS, allowCommand, skewHint } from './wording/hints.js';
+import type { Home } from '../node/home.js';
 import type { Source } from '../node/node.js';
 import { TWIN_REPORT_LASTS, type Peering } from '../node/peering.js';
+import type { Held } from '../registry/holding.js';
+import { scan } from '../registry/scan.js';
 import type { Registry } from '../registry/registry.js';
 import type { Link } from '../sync/link.js';
 import type { Trust } from '../trust/trust.js';
@@ -19,6 +22,10 @@ export interface Hidden {
   reason: Absence;
   providerPubkey: string;
   name?: string;
+  instance?: string;
+  /** For a service that is drained or failing: since when, and what its provider says of it. */
+  since?: number;
+  detail?: string;
   hint: string;
 }
 
@@ -96,9 +103,54 @@ function* absentProviders({ replica, network }: Peering, query: ServiceQuery): G
   }
 }
 
+/** This home's services that are not advertised. Of those it knows more than it tells others, and with no node running. */
+async function ownHidden({ registry, registrar, trust }: Home, query: ServiceQuery): Promise<Hidden[]> {
+  const advertised = registry.holding(trust.self).services;
+  const registrations = await registrar.matching(
+    query,
+    ({ id, drained, service }) => !advertised.has(id) && (drained !== undefined || !!service.check),
+  );
+  const told = await registry.withheld.find({ provider: trust.self });
+  const sinces = new Map(told.map(({ id, since }) => [id, since]));
+  return registrations.map(({ id, service: { name, instance }, drained, drainedAt, monitor }): Hidden => {
+    const service = { providerPubkey: trust.self, name, instance, since: drainedAt ?? sinces.get(id) };
+    if (drained !== undefined)
+      return {
+        reason: 'drained',
+        ...service,
+        detail: drained || undefined,
+        hint: `End that with: leyline undrain ${id}`,
+      };
+    if (!monitor)
+      return {
+        reason: 'stopped',
+        ...service,
+        hint: 'Only a running node can run its check. Start one with: leyline serve --detach',
+      };
+    const detail = monitor.lastFailure?.detail;
+    return {
+      reason: 'failing-check',
+      ...service,
+      detail,
+      hint: detail ? 'It is advertised again once its check passes.' : 'Its check has not passed yet.',
+    };
+  });
+}
+
+/** Only the name and tags are kept of what is gone, so other filters do not narrow this part. */
+function absentServices({ absences }: Registry, query: ServiceQuery): Promise<AbsentService[]> {
+  const matches = matcher({ ...query, metadata: undefined });
+  return scan({
+    query,
+    size: absences.services.size,
+    candidates: () => [...absences.services.values()],
+    pick: (absent) => (matches({ ...absent, metadata: {} }) ? absent : undefined),
+  });
+}
+
 /** Every cause that this node knows of for which something is missing from the answer to a query. */
 export async function explain({ home, peering }: Source, given: ServiceQuery, askPeers: boolean): Promise<Hidden[]> {
-  const { registry, registrar, trust } = home;
+  const { registry, trust } = home;
   const query = { ...given, limit: MOST_HIDDEN };
   if (askPeers) await askStrangers(peering, query);
   const hidden: Hidden[] = [];
@@ -111,34 +163,35 @@ export async function explain({ home, peering }: Source, given: ServiceQuery, as
   ): void => {
     const provider = query.provider ? undefined : replaced.get(providerPubkey);
     const isBack =
-      provider && (!name || registry.find({ provider, name, limit: 1 }, (held) => held.name === name).length > 0);
+      provider &&
+      (!name || registry.find({ provider, name, exact: true, limit: 1 }, (held) => held.name === name).length > 0);
     if (!isBack) hidden.push({ reason, providerPubkey, name, hint });
   };
 
-  for (const { id, service, drained, monitor } of await registrar.matching(
-    query,
-    ({ id, drained, service }) =>
-      !registry.holding(trust.self).services.has(id) && (drained !== undefined || !!service.check),
-  )) {
-    const own = (reason: Absence, hint: string): void => add(reason, trust.self, service.name, hint);
-    if (drained !== undefined)
-      own('drained', `${drained ? `Reason: ${drained}. ` : ''}End that with: leyline undrain ${id}`);
-    else if (monitor) own('failing-check', `Its check: ${monitor.lastFailure?.detail ?? 'it has not passed yet'}`);
-    else own('stopped', 'Only a running node can run its check. Start one with: leyline serve --detach');
-  }
+  hidden.push(...(await ownHidden(home, query)));
+  const withheld = (await registry.withheld.find(query)).filter(({ providerPubkey }) => providerPubkey !== trust.self);
+  for (const { reason, providerPubkey, id, name, instance, since, detail } of withheld)
+    hidden.push({
+      reason,
+      providerPubkey,
+      name,
+      instance,
+      since,
+      detail,
+      hint: HINTS[reason]({ key: providerPubkey, id }, trust),
+    });
   const now = registry.clock.now();
-  for (const held of registry.search(query, (each) => registry.whyHidden(each, now) !== undefined)) {
+  const isHidden = (held: Held): boolean => registry.whyHidden(held, now) !== undefined;
+  for (const held of await registry.index.findInSlices(query, isHidden, registry.holdings.get(query.provider ?? ''))) {
     const { providerPubkey: key, id, name, tags } = held;
-    const reason = registry.whyHidden(held, now)!;
-    add(reason, key, name, HINTS[reason]({ key, id, tags }, trust));
+    const reason = registry.whyHidden(held, now);
+    if (reason) add(reason, key, name, HINTS[reason]({ key, id, tags }, trust));
   }
 
-  // Metadata is not kept for what is gone, so a metadata filter does not narrow this part.
-  const matches = matcher({ ...query, metadata: undefined });
-  for (const absent of registry.absences.services.values()) {
+  const told = new Set(withheld.map(({ providerPubkey, id }) => providerPubkey + id));
+  for (const absent of await absentServices(registry, query)) {
     const { providerPubkey: key, id, name } = absent;
-    if (key === trust.self || registry.holdings.get(key)?.services.has(id) || !matches({ ...absent, metadata: {} }))
-      continue;
+    if (key === trust.self || told.has(key + id) || registry.holdings.get(key)?.services.has(id)) continue;
     const standing = trust.standing(key);
     const offset = peering.peers.links.find((link) => link.key === key)?.clockOffset ?? 0;
     if (!standing.trusted) add(standing.reason, key, name);

@@ -22,6 +22,7 @@ import type {
 } from '../model/types.js';
 import { doubtOf, known, lookUp } from '../node/lookup.js';
 import { RunningNode } from '../node/running-node.js';
+import { changeLine } from '../registry/watchers.js';
 import { serviceOperations } from '../operations/services.js';
 import { trustOperations } from '../operations/trust.js';
 import { AllowOptionsSchema } from '../node/fleet/trust-list.js';
@@ -144,12 +145,7 @@ export class LeylineNode {
   ): AsyncGenerator<WatchEvent, void> {
     const node = this.#running;
     for await (const changes of node.watch(read(QuerySchema, query, 'query'), signal)) {
-      for (const change of changes) {
-        if (change.type === 'synced') yield change;
-        else if (change.type === 'removed')
-          yield { type: change.type, service: descriptorIn(change.descriptor), reason: change.reason! };
-        else yield { type: change.type, service: descriptorIn(change.descriptor) };
-      }
+      for (const change of changes) yield JSON.parse(Buffer.concat(changeLine(change)).toString()) as WatchEvent;
     }
   }
 

@@ -93,8 +93,8 @@ export interface ServiceQuery {
 
 /** `at` is when the node saw the change or, before `synced`, when the watch began, in Unix milliseconds. */
 export type WatchEvent =
-  | { type: 'added' | 'updated'; service: ServiceDescriptor; at?: number }
-  | { type: 'removed'; service: ServiceDescriptor; at?: number; reason: string }
+  | { type: 'added' | 'updated'; service: ServiceDescriptor; at: number }
+  | { type: 'removed'; service: ServiceDescriptor; at: number; reason: string }
   | { type: 'synced' };
 
 export interface PublicIdentity {

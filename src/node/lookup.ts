@@ -1,11 +1,14 @@
 import { EventEmitter } from 'node:events';
-import { matcher } from '../model/query.js';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { ServiceQuery } from '../model/types.js';
 import type { Held } from '../registry/holding.js';
 import type { Registry } from '../registry/registry.js';
 import { until } from '../util/until.js';
 import { notCurrent, type Doubt } from './certainty.js';
 import type { Gap, Source } from './node.js';
+
+/** A wait rests this many times as long as its last search took, so that waiting takes a small share of the node. */
+const REST_FACTOR = 4;
 
 export interface LookupOptions {
   /** How many matches to wait for. */
@@ -45,11 +48,11 @@ export async function lookUp(
   const query = source.home.withProviderKey(given);
   const started = performance.now();
   const gaps = await source.refresh(query, wait);
-  if (wait) await waitForMatches(source, query, min, wait - (performance.now() - started), signal);
+  if (wait) await waitForMatches(source, query, started + wait, { min, signal, accept });
   registry.lookups++;
   // Taken before the search, which may span the moment at which the doubt ends.
   const doubt = doubtOf(source, query, gaps);
-  const found = await registry.findInSlices(query, accept);
+  const found = await registry.findInSlices(query, accept, signal);
   const fresh = doubt === 'cut-off' ? found.filter(isOwn(registry)).length : found.length;
   return { found, fresh, gaps, doubt };
 }
@@ -74,32 +77,36 @@ export function lookUpLabel(registry: Registry, label: string, accept: (held: He
   return registry.index.withDnsLabel(label).filter((held) => !registry.whyHidden(held, now) && accept(held));
 }
 
-/** Counts matches as they come and go, so that waiting costs nothing while nothing changes. Stale ones do not count. */
+/** Searches again after each burst of changes, and costs nothing while nothing changes. Stale matches do not count. */
 async function waitForMatches(
   source: Source,
   query: ServiceQuery,
-  min: number,
-  wait: number,
-  signal?: AbortSignal,
+  deadline: number,
+  { min = 1, signal, accept = () => true }: LookupOptions,
 ): Promise<void> {
   const { registry } = source.home;
-  const matches = matcher(query);
-  const counts = { own: 0, others: 0 };
-  const tally = (held: Held | undefined, by: number): void => {
-    if (held && matches(held)) counts[isOwn(registry)(held) ? 'own' : 'others'] += by;
+  const wakes = new EventEmitter();
+  const wake = (): boolean => wakes.emit('wake');
+  let changes = 0;
+  const onChange = (): void => {
+    changes++;
+    wake();
   };
-  const changes = new EventEmitter();
-  const look = (): boolean => changes.emit('change');
-  const recount = (before: Held | undefined, after: Held | undefined): void => {
-    tally(before, -1);
-    tally(after, 1);
-    look();
-  };
-  for (const held of registry.search({ ...query, limit: undefined }, ({ shown }) => shown)) tally(held, 1);
-  registry.on('change', recount);
-  source.peering.on('step', look);
-  const isMet = (): boolean => counts.own + (source.certainty === 'cut-off' ? 0 : counts.others) >= min;
-  await until(isMet, changes, 'change', wait, signal);
-  registry.off('change', recount);
-  source.peering.off('step', look);
+  const left = (): number => deadline - performance.now();
+  registry.on('change', onChange);
+  source.peering.on('step', wake);
+  try {
+    while (left() > 0 && !signal?.aborted) {
+      const [seen, { certainty }, began] = [changes, source, performance.now()];
+      const counts = (held: Held): boolean => accept(held) && (certainty !== 'cut-off' || isOwn(registry)(held));
+      if ((await registry.findInSlices({ ...query, limit: min }, counts, signal)).length >= min) return;
+      const restUntil = performance.now() + REST_FACTOR * (performance.now() - began);
+      await until(() => changes !== seen || source.certainty !== certainty, wakes, 'wake', left(), signal);
+      const rest = Math.min(restUntil - performance.now(), left());
+      if (rest >= 1) await sleep(rest, undefined, { signal }).catch(() => undefined);
+    }
+  } finally {
+    registry.off('change', onChange);
+    source.peering.off('step', wake);
+  }
 }

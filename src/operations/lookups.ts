@@ -3,14 +3,15 @@ import { targetOf } from '../formats/prometheus-targets.js';
 import { LIMITS } from '../model/limits.js';
 import { QuerySchema } from '../model/query.js';
 import { Count, Flag, duration, fields, list, text, words } from '../util/schema.js';
-import { mapInSlices } from '../util/slices.js';
+import { inSlices, mapInSlices } from '../util/slices.js';
 import { printable } from '../util/text.js';
-import { caveats, summaryOf, whyNothing } from '../diagnosis/answer-notes.js';
+import { caveats, summaryOf, whyNoUrl, whyNothing } from '../diagnosis/answer-notes.js';
 import { noteText, type Note } from '../diagnosis/wording/notes.js';
 import { explain, type Hidden } from '../diagnosis/explain.js';
 import { reportOf, type ErrorReport } from '../util/errors.js';
 import { notCurrent } from '../node/certainty.js';
 import { lookUp } from '../node/lookup.js';
+import { worksFor } from '../node/reach.js';
 import { ownScopeTest } from '../node/fleet/membership.js';
 import type { Source } from '../node/node.js';
 import type { Trust } from '../trust/trust.js';
@@ -37,6 +38,8 @@ const DiscoverSchema = fields({
   wait: v.optional(duration(0)),
   explain: v.optional(Flag),
   prometheus: v.optional(Flag),
+  /** Only services with a URL that works from this host: all of them, or one at random. */
+  resolve: v.optional(v.picklist(['one', 'all'])),
 });
 
 export interface DiscoverResult {
@@ -51,30 +54,42 @@ export interface DiscoverResult {
   notes: string[];
 }
 
+function isCallable(held: Held): boolean {
+  return Boolean(held.metadata.url) && worksFor(held, 'local');
+}
+
+function oneOf(matches: Held[]): Held[] {
+  const index = Math.floor(Math.random() * matches.length);
+  return matches.slice(index, index + 1);
+}
+
 async function discover(
   source: Source,
   args: v.InferOutput<typeof DiscoverSchema>,
   { signal }: Call,
 ): Promise<DiscoverResult> {
   const { home, peering } = source;
-  const { min, wait } = args;
+  const { min, wait, resolve } = args;
   const query = home.withProviderKey(args.query);
   const limit = query.limit === undefined ? undefined : Math.max(query.limit, min ?? 1);
-  const { found: matches, fresh, gaps, doubt } = await lookUp(source, { ...query, limit }, { min, wait, signal });
+  const options = { min, wait, signal, accept: resolve && isCallable };
+  const { found: matches, fresh, gaps, doubt } = await lookUp(source, { ...query, limit }, options);
   signal?.throwIfAborted();
-  const found = matches.slice(0, query.limit);
+  const found = resolve === 'one' ? oneOf(matches) : matches.slice(0, query.limit);
   const items = args.prometheus ? await prometheusTargets(found) : found.map(({ bytes }) => bytes);
   const hidden = args.explain ? await explain(source, query, true) : undefined;
   const isMet = fresh >= (min ?? 0);
 
   const notes: Note[] = wait && isMet ? [] : [...gaps];
-  if (matches.length === 0) notes.push(...whyNothing(source, query));
+  if (matches.length === 0) notes.push(...(await whyNothing(source, query)));
+  if (matches.length === 0 && resolve) notes.push(...(await whyNoUrl(home.registry, query)));
   if (matches.length === 0 && !hidden) notes.push(...summaryOf(await explain(source, query, false), peering));
-  notes.push(...caveats(source, query, matches.length, hidden));
+  notes.push(...caveats(source, query, hidden));
   if (items.length < found.length) notes.push({ kind: 'no-endpoint', count: found.length - items.length });
   if (doubt === 'starting' || doubt === 'cut-off') notes.push({ kind: doubt });
   else if (!wait && peering.isBehind) notes.push({ kind: 'catching-up' });
-  if (!isMet && !hidden && !notes.some(({ kind }) => kind === 'some-hidden')) notes.push({ kind: 'try-explain' });
+  if (!isMet && !hidden && !resolve && !notes.some(({ kind }) => kind === 'some-hidden'))
+    notes.push({ kind: 'try-explain' });
   const isUnknown = !isMet || matches.length === 0 || (args.prometheus && doubt === 'starting');
   const error = doubt && isUnknown ? notCurrent(doubt, notes.map(noteText).join(' ')) : undefined;
   if (error && !hidden) throw error;
@@ -115,16 +130,16 @@ export const lookupOperations = {
   complete: operation(
     'read',
     fields({ kind: v.picklist(['name', 'service', 'tag', 'key', 'invite']), prefix: text(LIMITS.name) }),
-    ({ home }, { kind, prefix }) => {
+    async ({ home }, { kind, prefix }) => {
       const { registry, registrar, trust, issuer } = home;
       const own = [...registrar.byId.values()].map(({ service }) => service);
       const startsRight = ({ name }: Held): boolean => name.startsWith(prefix);
       const sources = {
         service: () => own.map(({ name }) => name),
-        name: () =>
-          [...registry.find({ name: prefix, limit: 10 * MOST_COMPLETIONS }, startsRight), ...own].map(
-            ({ name }) => name,
-          ),
+        name: async () => {
+          const found = await registry.findInSlices({ name: prefix, limit: 10 * MOST_COMPLETIONS }, startsRight);
+          return [...found, ...own].map(({ name }) => name);
+        },
         tag: () => [...registry.index.tags(), ...own.flatMap(({ tags }) => tags)],
         key: () => [
           ...trust.entries.map(({ label, publicKey }) => label ?? publicKey),
@@ -134,8 +149,9 @@ export const lookupOperations = {
         invite: () => issuer.invites().map(({ id }) => id),
       };
       const words = new Set<string>();
-      for (const word of sources[kind]())
+      await inSlices(await sources[kind](), (word) => {
         if (words.size < MOST_COMPLETIONS && word.startsWith(prefix) && printable(word) === word) words.add(word);
+      });
       return { words: [...words].sort() };
     },
   ),

@@ -82,8 +82,8 @@ export class ServiceIndex {
     return [...this.#names.get(label), ...this.#labels.get(label)];
   }
 
-  tags(): string[] {
-    return [...this.#tags.terms()];
+  tags(): Iterable<string> {
+    return this.#tags.terms();
   }
 
   #post(action: 'add' | 'delete', held: Held): void {

@@ -1,4 +1,5 @@
 import { distance } from 'fastest-levenshtein';
+import { batches } from './slices.js';
 import { fold } from './text.js';
 
 /** Bound the time spent looking. */
@@ -15,10 +16,10 @@ function slips(typed: string, meant: string): number {
 }
 
 /** Letter case and separators aside, one slip in six characters: `db` is no misspelling of `ci`, nor `web-1` of `web-2`. */
-export function nearMiss(word: string, known: string[]): string | undefined {
+export function nearMiss(word: string, known: Iterable<string>): string | undefined {
   const typed = bare(word);
-  const near = known
-    .slice(0, MOST_WORDS)
+  const [first = []] = batches(known, MOST_WORDS);
+  const near = first
     .filter((each) => each.length <= LONGEST_WORD && each !== word)
     .map((each) => ({ each, count: slips(typed, bare(each)) }))
     .filter(({ count }) => count <= typed.length / 6);

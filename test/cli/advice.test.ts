@@ -132,10 +132,10 @@ test('a member that rotated and joined again with a wider scope is not warned of
   expect((await job.json(['status'])).warnings).toEqual([]);
 });
 
-test('a service that no other node can know of is traced to its own, running or not', async () => {
+test('a service that has never passed is traced to its own node, running or not', async () => {
   const [issuer, web] = await fleet('web');
   await web.register('sick', '--check-tcp', `127.0.0.1:${await freePort()}`);
-  expect(await said(issuer, 'discover', '--name', 'sick', '--explain')).toContain('leyline discover --local');
+  expect(await issuer.hidden('--name', 'sick')).toEqual(['failing-check sick']);
   expect(await said(issuer, 'discover', '--name', 'web', '--explain')).toBe('');
   await web.node.kill();
   expect(await web.hidden('--name', 'sick')).toEqual(['stopped sick']);

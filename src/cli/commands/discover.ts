@@ -46,10 +46,14 @@ function printJson(out: Output, format: Format, items: string[]): Promise<void> 
 }
 
 function printHidden(out: Output, hidden: Hidden[], labels: Labels): Promise<void> {
-  const lines = hidden.flatMap(({ reason, providerPubkey: key, name, hint }) => [
-    `  ${reason}: ${name ?? 'any services'} from ${labels[key] ?? `${key.slice(0, 12)}…`}`,
-    `    ${hint}`,
-  ]);
+  const lines = hidden.flatMap(
+    ({ reason, providerPubkey: key, name = 'any services', instance, since, detail, hint }) => {
+      const service = instance ? `${name} (instance ${instance})` : name;
+      const began = since === undefined ? '' : `, since ${when(out, since)}`;
+      const provider = labels[key] ?? `${key.slice(0, 12)}…`;
+      return [`  ${reason}: ${service} from ${provider}${began}`, ...(detail ? [`    ${detail}`] : []), `    ${hint}`];
+    },
+  );
   return out.lines(hidden.length > 0 ? 'Hidden:' : 'Nothing is known to be hidden.', ...lines);
 }
 
@@ -129,10 +133,10 @@ export const discover: Define = (program, session) => {
   const command = subcommand(program, 'discover', {
     summary: 'Find services',
     details:
-      'Lists the services of trusted providers that match every filter, by name, provider and ID. With no node running, it starts a short-lived one; after "leyline join", that sees the whole fleet.',
+      'Lists the services of trusted providers that match every filter, by name, provider and ID, with whole-name matches first. For one service\'s URL, use "leyline resolve". With no node running, it starts a short-lived one; after "leyline join", that sees the whole fleet.',
     examples: [
       'leyline discover --tag skill:code-review',
-      "leyline discover --tag db --wait 30s --json | jq -r '.[0].metadata.url'",
+      "leyline discover --tag db --min 2 --wait 30s --json | jq -r '.[].metadata.url'",
       'leyline discover --peer 10.0.0.5:9876 --trust KEY',
       'leyline discover --name api --explain',
     ],

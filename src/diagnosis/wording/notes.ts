@@ -37,8 +37,11 @@ const NOTES = {
   'try-explain': () => 'Add --explain to see what is hidden.',
   'explained-without-node': () =>
     "With no node running, services that are drained, failing, out of scope or lost are not known. A fleet's running node can list those.",
-  'maybe-never-passed': () =>
-    'A service that has never passed its check is known only to its own node. There, run: leyline discover --local',
+  'part-of-name': ({ typed, meant }: Slip) =>
+    `No service has the whole name ${quote(typed)}, though it is part of ${quote(meant)}.`,
+  'no-url': () => 'It is registered with no URL. On its node, register it with --url or --port.',
+  'url-elsewhere': ({ url }: { url: string }) =>
+    `Its URL, ${quote(url)}, works only on its own host. There, register it with --port, or with an address that others can reach.`,
   'no-endpoint': ({ count }: { count: number }) => `Left out for want of a host and port in metadata.url: ${count}.`,
 };
 
