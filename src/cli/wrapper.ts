@@ -37,7 +37,7 @@ export async function advertiseWhile(
       try {
         const response = await send(target.paths, {
           method: 'POST',
-          path: '/v1/lease',
+          path: lease?.id ? `/v1/lease?id=${lease.id}` : '/v1/lease',
           body: JSON.stringify(service),
           endless: true,
         });

@@ -92,11 +92,12 @@ export const socketRoutes: RouteTable = {
   },
 
   /** Advertises a service for as long as the connection stays open. */
-  'POST /v1/lease': async ({ backend, request, response }) => {
+  'POST /v1/lease': async ({ backend, request, response, search }) => {
+    const formerId = /^\?id=([0-9a-f]{32})$/.exec(search)?.[1];
     const services = await readServices([await readJson(request)], undefined);
     await backend.hold(async (node) => {
       const { registrar } = node.home;
-      const { registrations, descriptors } = await registrar.register(services, { save: false });
+      const { registrations, descriptors } = await registrar.register(services, { save: false, formerId });
       const release = (): void => registrar.release(registrations[0]!);
       if (response.destroyed) return release();
       response.on('close', release);

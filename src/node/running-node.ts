@@ -29,6 +29,8 @@ export class RunningNode implements Node, Source {
   readonly watchers: Watchers;
   readonly startup: Startup;
   readonly #stopping = new AbortController();
+  /** Leases from before a restart that have yet to come back, or to be given up. */
+  #awaitedLeases: string[];
   readonly #since = Date.now();
   readonly #remembering = setInterval(() => this.#remember(), REMEMBER.every);
   #rememberingSoon?: NodeJS.Timeout;
@@ -48,7 +50,10 @@ export class RunningNode implements Node, Source {
     peering.replica.on('linked', () => this.#rememberSoon()).on('unlinked', () => this.#rememberSoon());
     peering.network.mesh.on('dialled', () => this.#rememberSoon());
     peering.dialKnown();
-    const ownServices = bringUp(registrar, publisher, restart, stopping);
+    this.#awaitedLeases = restart?.leases ?? [];
+    const ownServices = bringUp(registrar, publisher, restart, stopping).then(() => {
+      if (!stopping.aborted) this.#awaitedLeases = [];
+    });
     this.startup = new Startup(peering, ownServices, { mdns: settings.mdns, stopping });
   }
 
@@ -137,12 +142,15 @@ export class RunningNode implements Node, Source {
   }
 
   #suspend(keep: number): void {
-    const { store, clock, registrar, publisher } = this.home;
+    const { store, clock, registrar, registry, trust, publisher } = this.home;
     const backBy = clock.now() + keep;
     const leases = [...registrar.byId.values()].filter(({ saved }) => !saved).map(({ id }) => id);
+    // The next run would not know to withdraw these.
+    for (const [id, { note }] of [...registry.holding(trust.self).notes])
+      if (id !== NODE_NOTE_ID) publisher.withdraw(id, note.ttl, 'unregistered');
     this.#tell(backBy);
     store.note(['clock', 'latest', publisher.suspend(backBy)]);
-    store.note(['restart', 'last', { backBy, leases }]);
+    store.note(['restart', 'last', { backBy, leases: [...new Set([...leases, ...this.#awaitedLeases])] }]);
   }
 
   #tell(backBy?: number): void {

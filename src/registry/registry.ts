@@ -227,10 +227,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
       return old;
     }
 
-    for (const { services } of this.restarts.succeededBy(holding.key)) {
-      const standIn = services.get(id);
-      if (standIn) this.#remove(standIn, 'rotated');
-    }
+    this.#removeStandIn(holding, id, 'rotated');
     const foldedName = fold(name);
     const { memory, renewals } = usageOfService(descriptor, bytes.length);
     const held: Held = {
@@ -280,6 +277,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
   #storeWithdrawal(holding: Holding, { id, at, until, reason }: Withdrawal, entry: Entry): void {
     const held = holding.services.get(id);
     if (held && held.version <= at) this.#remove(held, reason);
+    this.#removeStandIn(holding, id, reason);
     if ((holding.notes.get(id)?.version ?? Infinity) <= at) this.#setNote(holding, id);
     if (reason === 'unregistered') this.absences.clear(holding.key, id);
     this.addTombstone(holding, id, at, until, entry);
@@ -317,6 +315,13 @@ export class Registry extends EventEmitter<RegistryEvents> {
     if (held.shown) this.#show(held, undefined, reason);
   }
 
+  #removeStandIn(successor: Holding, id: string, reason: Absence): void {
+    for (const { services } of this.restarts.succeededBy(successor.key)) {
+      const standIn = services.get(id);
+      if (standIn) this.#remove(standIn, reason);
+    }
+  }
+
   #unlink(held: Held): void {
     this.revision++;
     this.index.delete(held);
@@ -342,6 +347,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
       const before = terms(holding);
       holding.setStanding(this.trust.standing(holding.key));
       if (terms(holding) === before) continue;
+      if (terms(holding) === 'rotated') this.restarts.rotated(holding, this.clock.now());
       if (!holding.standing.trusted) this.absences.sawKey(holding.key, this.clock.now(), holding.presence?.multiaddrs);
       if (!holding.standing.trusted) this.#prunedAt = -Infinity;
       this.review(holding);

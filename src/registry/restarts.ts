@@ -1,3 +1,4 @@
+import { RESTART_KEEP } from '../model/limits.js';
 import type { NodeFacts } from '../model/node-note.js';
 import type { Note } from '../model/records.js';
 import type { Trust } from '../trust/trust.js';
@@ -19,13 +20,18 @@ export class Restarts {
     else this.#until.set(holding, holding.reachable ? now + backBy - advertisedAt : backBy);
   }
 
+  /** Whoever holds a retired key must not be able to keep its services shown for longer than a restart takes. */
+  rotated(holding: Holding, now: number): void {
+    if (this.#until.has(holding)) this.#until.set(holding, Math.min(this.#until.get(holding)!, now + RESTART_KEEP));
+  }
+
   isAwaited(holding: Holding, now: number): boolean {
     return now < (this.#until.get(holding) ?? 0);
   }
 
   /**
    * Whether a service that was shown under a key that has just rotated stands in for its successor's. It does until
-   * that key raises its floor, which it does once it has signed all that it offers.
+   * that key signs something for its ID, or starts afresh.
    */
   standsIn({ holding, shown }: Held, now: number): boolean {
     if (!shown || !this.isAwaited(holding, now)) return false;

@@ -92,7 +92,8 @@ export class Publisher extends EventEmitter<PublisherEvents> {
 
   /**
    * Announces the node, and voids whatever an earlier incarnation advertised.
-   * @param resuming leaves that in force until `finishResuming`, for peers that were asked to keep it.
+   * @param resuming leaves that in force, for peers that were asked to keep it. The caller renews or withdraws each
+   * part of it, and then calls `finishResuming`.
    */
   start(addresses: string[], resuming = false): void {
     const { clock } = this.registry;
@@ -104,9 +105,8 @@ export class Publisher extends EventEmitter<PublisherEvents> {
     this.#announce({ running: true, floor: this.#holding.floor });
   }
 
-  /** Voids what the earlier incarnation advertised and this one has not renewed. */
+  /** The floor stays where it is: a higher one could reach a peer before the renewals do, and leave it a gap. */
   finishResuming(): void {
-    if (this.#resumedAt !== undefined) this.#announce({ running: true, floor: this.#resumedAt });
     this.#resumedAt = undefined;
   }
 

@@ -6,7 +6,7 @@ import { fleet, sees } from '../support/fleet.js';
 /** A second home with the same key and state, as a thief would make. */
 function copyOf(home) {
   const copy = new Home();
-  for (const name of ['identity.json', 'state'])
+  for (const name of ['identity.json', 'state/journal'])
     cpSync(join(home.path, name), join(copy.path, name), { recursive: true });
   return copy;
 }
@@ -130,7 +130,7 @@ test('after a rotation peers carry over label and scope, refuse the old key, and
   const thief = copyOf(provider);
 
   const { publicKey } = await provider.json(['keys', 'rotate']);
-  expect(await consumer.json(['discover', '--wait', '20s'])).toMatchObject([{ id, providerPubkey: publicKey }]);
+  expect(await consumer.json(['discover', '--wait', '20s', '--provider', publicKey])).toMatchObject([{ id }]);
   expect(await consumer.json(['trust', 'list'])).toEqual([
     { publicKey, action: 'allow', label: 'web', tags: ['ok'], rotatedFrom: provider.key },
   ]);

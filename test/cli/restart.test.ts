@@ -17,7 +17,8 @@ test('a restart and a reload keep every service shown under its ID, and the firs
   const { provider, consumer } = await pair();
   await provider.register('plain');
   await provider.register('checked', '--check-cmd', 'sleep 0.3');
-  const before = await consumer.json(['discover', '--min', '2', '--wait', '20s']);
+  provider.start(['register', '--name', 'wrapped', '--', 'cat'], { keepInput: true });
+  const before = await consumer.json(['discover', '--min', '3', '--wait', '20s']);
   const watcher = await consumer.watch();
 
   const pids = [provider.status.pid];
@@ -67,7 +68,7 @@ test('stop --keep leaves services shown for that long, and one that fails meanwh
   expect(await consumer.names()).toEqual(['fails', 'stays']);
   rmSync(well);
   await provider.serve();
-  await watcher.sees('removed', 'fails');
+  expect((await watcher.sees('removed', 'fails')).reason).toBe('failing-check');
 
   await provider.json(['stop', '--keep', '1s']);
   expect((await watcher.sees('removed', 'stays')).reason).toBe('unreachable');

@@ -94,7 +94,7 @@ export class Registrar {
       if (options.dryRun) return { ...plan, registrations: [], descriptors: [] };
       const changes = await mapInSlices(plan.removed, deleting);
       const ids = await mapInSlices(plan.steps, ({ action, service, existing }) => {
-        const id = existing?.id ?? randomId();
+        const id = existing?.id ?? (this.byId.has(options.formerId ?? '') ? undefined : options.formerId) ?? randomId();
         if (options.save && action !== 'unchanged') changes.push(saving({ ...existing, id, service }));
         return id;
       });

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { StoredRestart } from '../../home/store.js';
+import { LIMITS } from '../../model/limits.js';
 import type { Publisher } from '../../sync/publisher.js';
 import { SECOND } from '../../util/duration.js';
 import type { Registration } from './plan.js';
@@ -13,7 +14,7 @@ const CHECK_WAIT = { start: 3.5 * SECOND, restart: 60 * SECOND };
 
 /**
  * Advertises a starting node's services, and resolves once each is advertised or known not to be fit. After a restart
- * peers still show what the node had, so that is voided only then, and a service that fails is withdrawn at once.
+ * peers still show what the node had, so each service that is not renewed is withdrawn.
  */
 export async function bringUp(
   registrar: Registrar,
@@ -23,9 +24,10 @@ export async function bringUp(
 ): Promise<void> {
   await registrar.start();
   const began = performance.now();
+  const withdraw = ({ id, service }: Registration): void => publisher.withdraw(id, service.ttl, 'failing-check');
   const isAwaited = (registration: Registration): boolean => {
     const state = registrar.stateOf(registration);
-    if (restart && state === 'failing') publisher.withdraw(registration.id, registration.service.ttl, 'failing-check');
+    if (restart && state === 'failing') withdraw(registration);
     return state === 'starting' && registrar.byId.has(registration.id);
   };
   let checked = [...registrar.byId.values()].filter(({ service }) => service.check);
@@ -33,9 +35,12 @@ export async function bringUp(
   while (!stopping.aborted) {
     const waited = performance.now() - began;
     checked = [...checked, ...leases.flatMap((id) => registrar.byId.get(id) ?? [])].filter(isAwaited);
-    leases = leases.filter((id) => waited < LEASE_WAIT && !registrar.byId.has(id));
+    leases = leases.filter((id) => !registrar.byId.has(id));
+    if (waited > LEASE_WAIT) for (const id of leases.splice(0)) publisher.withdraw(id, LIMITS.maxTtl, 'unregistered');
     if (checked.length + leases.length === 0 || waited > CHECK_WAIT[restart ? 'restart' : 'start']) break;
     await sleep(POLL_MS);
   }
-  if (!stopping.aborted) publisher.finishResuming();
+  if (stopping.aborted || !restart) return;
+  checked.forEach(withdraw);
+  publisher.finishResuming();
 }
