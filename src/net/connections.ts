@@ -10,8 +10,8 @@ const UNIDENTIFIED = 2 * SECOND;
 
 /** What is known about the peer on a connection. */
 export interface PeerState {
-  /** Undefined until it shows whether it is a leyline node or speaks only discovery. */
-  isLeyline?: boolean;
+  /** `unidentified` until it shows whether it is a leyline node or speaks only the discovery protocol. */
+  kind: 'unidentified' | 'leyline' | 'discovery-only';
   link?: Link;
   /** Set if the mesh chose to dial it. */
   dialled?: boolean;
@@ -19,7 +19,7 @@ export interface PeerState {
   distrustsUs?: boolean;
 }
 
-const isInUse = ({ link, dialled, isLeyline }: PeerState): boolean => Boolean(link ?? dialled) || isLeyline === false;
+const isInUse = ({ link, dialled, kind }: PeerState): boolean => Boolean(link ?? dialled) || kind === 'discovery-only';
 
 /** The open connections, and what each is for. */
 export class Connections {
@@ -34,7 +34,7 @@ export class Connections {
   }
 
   add(connection: Connection): void {
-    this.#open.set(connection, { openedAt: performance.now(), usedAt: performance.now() });
+    this.#open.set(connection, { kind: 'unidentified', openedAt: performance.now(), usedAt: performance.now() });
   }
 
   /** A request on it keeps it from counting as idle. */
@@ -48,7 +48,7 @@ export class Connections {
 
   /** The record itself, to read or to add to. A closed connection gets a blank one. */
   about(connection: Connection): PeerState {
-    return this.#open.get(connection) ?? {};
+    return this.#open.get(connection) ?? { kind: 'unidentified' };
   }
 
   /** Leaves out connections that only the DHT uses. */
@@ -62,7 +62,7 @@ export class Connections {
     for (const [connection, known] of this.#open) {
       const age = performance.now() - known.openedAt;
       if (isInUse(known)) continue;
-      if (known.isLeyline === undefined && connection.direction === 'inbound' && age > UNIDENTIFIED)
+      if (known.kind === 'unidentified' && connection.direction === 'inbound' && age > UNIDENTIFIED)
         unidentified.push(connection);
       else if (performance.now() - known.usedAt > IDLE && connection.streams.length === 0)
         connection.abort(new Error('idle'));

@@ -13,7 +13,7 @@ import type { Held } from '../registry/holding.js';
 import type { Replica } from '../sync/replica.js';
 import { jsonFrame, keyOf, readMessages, request, writeFrames } from './framing.js';
 import type { Gate } from './gate.js';
-import { gatherWindowUpdates } from './gathering.js';
+import { gatherWindowUpdates } from './internals.js';
 import { DISCOVERY_PROTOCOL } from './protocols.js';
 
 const SERVICES_PER_RESULT = 100;

@@ -4,19 +4,29 @@ import { yamux } from '@chainsafe/libp2p-yamux';
 import { circuitRelayServer, circuitRelayTransport } from '@libp2p/circuit-relay-v2';
 import { privateKeyFromRaw } from '@libp2p/crypto/keys';
 import { identify, identifyPush } from '@libp2p/identify';
-import type { Connection, ConnectionGater, Libp2p, Logger, PeerDiscovery, PeerId, PeerInfo } from '@libp2p/interface';
-import { MessageType, kadDHT, type KadDHT, type QueryEvent } from '@libp2p/kad-dht';
+import type {
+  ConnectionGater,
+  Libp2p,
+  Logger,
+  MultiaddrConnection,
+  PeerDiscovery,
+  PeerId,
+  PeerInfo,
+} from '@libp2p/interface';
+import { kadDHT, type KadDHT, type QueryEvent } from '@libp2p/kad-dht';
 import { mdns } from '@libp2p/mdns';
 import { ping } from '@libp2p/ping';
-import { tcp } from '@libp2p/tcp';
+import { tcp, type TCPSocketOptions } from '@libp2p/tcp';
 import { multiaddr, type Multiaddr } from '@multiformats/multiaddr';
 import { createLibp2p } from 'libp2p';
 import type { Identity } from '../model/keys.js';
 import { LIMITS } from '../model/limits.js';
 import type { Settings } from '../model/settings.js';
+import { lookupUntil } from '../system/name-lookup.js';
 import { STREAM_WINDOW } from './framing.js';
-import { gatherWrites } from './gathering.js';
+import { gatherWrites, reduceToRouting, reserverOf } from './internals.js';
 import { noiseCrypto } from './noise-crypto.js';
+import { PeerBook } from './peer-book.js';
 import { DHT_PROTOCOL } from './protocols.js';
 
 export interface HostOptions {
@@ -34,7 +44,7 @@ export interface Host {
   libp2p: Libp2p;
   dht: KadDHT;
   mdns?: PeerDiscovery;
-  /** Drops what libp2p has stored about peers that are neither connected nor in the DHT's table. */
+  /** Drops what libp2p has stored about peers that have gone. */
   sweep(): Promise<void>;
   /** Asks one DHT peer whom it knows near another. */
   ask(peer: PeerInfo, about: PeerId, signal: AbortSignal): AsyncIterable<QueryEvent>;
@@ -45,18 +55,15 @@ export interface Host {
   reserve(relay: PeerId): Promise<unknown>;
 }
 
-interface DhtInternals {
-  routingTable: {
-    size: number;
-    find(peer: PeerId): Promise<unknown>;
-    closestPeerTagger: { updatePeerTags(): Promise<void> };
-  };
-  network: { sendRequest(to: PeerId, message: object, options: object): AsyncIterable<QueryEvent> };
-  routingTableRefresh: { refreshTable(): void };
+/** What libp2p hands to a service. */
+interface Components {
+  transportManager: { getAddrs(): Multiaddr[] };
 }
 
-interface Internals {
-  transportManager: { getAddrs(): Multiaddr[] };
+/** For the gater, the one hook that is given a connection's socket. It refuses nothing. */
+function gathering(_: PeerId, socket: MultiaddrConnection): false {
+  gatherWrites(socket);
+  return false;
 }
 
 /** libp2p's own logger is set up afresh for each stream, which costs more than opening the stream does. */
@@ -70,10 +77,7 @@ const NO_LOG: Logger = Object.assign(() => undefined, {
 /** Builds a libp2p node, not yet started, with each default that would hurt here replaced. */
 export async function createHost({ identity, settings, serving, gater, addresses }: HostOptions): Promise<Host> {
   const isPublic = serving && settings.share !== 'none';
-  /** Peers seen to take part in the DHT. It would otherwise give away the address of any peer that connects. */
-  const listed = new Set<string>();
-  const identified = new WeakSet<Connection>();
-  let circuits: { reservationStore: { addRelay(peer: PeerId, type: 'configured'): Promise<unknown> } };
+  let reserve: Host['reserve'];
   const libp2p = await createLibp2p({
     start: false,
     logger: { forComponent: () => NO_LOG },
@@ -81,22 +85,22 @@ export async function createHost({ identity, settings, serving, gater, addresses
     nodeInfo: { userAgent: 'leyline' },
     addresses: { listen: settings.listen, announceFilter: () => addresses().map((address) => multiaddr(address)) },
     transports: [
-      tcp(),
-      // Listening on /p2p-circuit would walk the DHT for relays without end. Reservations are made one by one instead.
+      // Its options reach `net.connect` whole, though its type names only a few.
+      tcp({ dialOpts: { lookup: lookupUntil() } as TCPSocketOptions }),
       (components: Parameters<ReturnType<typeof circuitRelayTransport>>[0]) => {
         const transport = circuitRelayTransport({ reservationConcurrency: 4 })(components);
-        circuits = transport as unknown as typeof circuits;
+        reserve = reserverOf(transport);
         return transport;
       },
     ],
     connectionEncrypters: [noise({ crypto: noiseCrypto })],
     streamMuxers: [
-      yamux({ maxInboundStreams: settings.relay ? 1024 : 48, streamOptions: { maxStreamWindowSize: STREAM_WINDOW } }),
+      yamux({ maxInboundStreams: settings.relay ? 1024 : 96, streamOptions: { maxStreamWindowSize: STREAM_WINDOW } }),
     ],
     connectionGater: {
       ...gater,
-      denyInboundEncryptedConnection: (_, socket) => gatherWrites(socket),
-      denyOutboundEncryptedConnection: (_, socket) => gatherWrites(socket),
+      denyInboundEncryptedConnection: gathering,
+      denyOutboundEncryptedConnection: gathering,
     },
     // It drops a peer after one missed ping, even when the fault is ours. Links judge silence themselves.
     connectionMonitor: { enabled: false },
@@ -108,8 +112,10 @@ export async function createHost({ identity, settings, serving, gater, addresses
       inboundUpgradeTimeout: 10_000,
       reconnectRetries: 0,
     },
+    // `PeerBook` decides this.
+    peerStore: { maxAddressAge: Infinity, maxPeerAge: Infinity },
     services: {
-      internals: ({ transportManager }: Internals): Internals => ({ transportManager }),
+      components: ({ transportManager }: Components): Components => ({ transportManager }),
       identify: identify(),
       ping: ping(),
       // Small buckets: every contact costs a handshake, and a fleet is thousands of nodes, not millions.
@@ -121,7 +127,7 @@ export async function createHost({ identity, settings, serving, gater, addresses
         allowQueryWithZeroPeers: true,
         initialQuerySelfInterval: 2 ** 30,
         querySelfInterval: 2 ** 30,
-        peerInfoMapper: (peer: PeerInfo) => (listed.has(peer.id.toString()) ? peer : { ...peer, multiaddrs: [] }),
+        peerInfoMapper: (peer: PeerInfo): PeerInfo => peers.publicFormOf(peer),
       }),
       ...(serving && { identifyPush: identifyPush({ debounce: 50 }) }),
       ...(settings.mdns && { mdns: mdns({ broadcast: serving }) }),
@@ -130,40 +136,21 @@ export async function createHost({ identity, settings, serving, gater, addresses
       }),
     },
   });
-  const services = libp2p.services as { internals: Internals; dht: KadDHT; mdns?: PeerDiscovery };
-  const { routingTable, routingTableRefresh, network } = services.dht as unknown as DhtInternals;
-  // The DHT has no settings for these two. One has libp2p redial its twenty nearest peers whenever their idle
-  // connections are closed, and the other walks the whole network every five minutes. `Finder` does what is needed.
-  routingTable.closestPeerTagger.updatePeerTags = async () => undefined;
-  routingTableRefresh.refreshTable = () => undefined;
-
-  async function forgetIfGone(peer: PeerId): Promise<void> {
-    if ((await routingTable.find(peer)) || libp2p.getConnections(peer).length > 0) return;
-    listed.delete(peer.toString());
-    await libp2p.peerStore.delete(peer);
-  }
-  libp2p.addEventListener('peer:identify', ({ detail }) => {
-    identified.add(detail.connection);
-    listed[detail.protocols.includes(DHT_PROTOCOL) ? 'add' : 'delete'](detail.peerId.toString());
-  });
-  // If this fails, the next sweep tries again.
-  libp2p.addEventListener('peer:disconnect', ({ detail }) => void forgetIfGone(detail).catch(() => undefined));
+  const services = libp2p.services as { components: Components; dht: KadDHT; mdns?: PeerDiscovery };
+  const routing = reduceToRouting(services.dht);
+  const peers = new PeerBook(libp2p, routing.table);
   return {
     libp2p,
     dht: services.dht,
     mdns: services.mdns,
-    sweep: async () => {
-      for (const { id } of await libp2p.peerStore.all()) await forgetIfGone(id);
-    },
+    sweep: () => peers.sweep(),
     async *ask({ id, multiaddrs }, about, signal) {
       await libp2p.peerStore.merge(id, { multiaddrs });
-      yield* network.sendRequest(id, { type: MessageType.FIND_NODE, key: about.toMultihash().bytes }, { signal });
+      yield* routing.findNode(id, about, signal);
     },
-    routingTableSize: () => routingTable.size,
-    isJoiningDht: () =>
-      routingTable.size === 0 &&
-      libp2p.getConnections().some((each) => !identified.has(each) || listed.has(each.remotePeer.toString())),
-    boundAddresses: () => services.internals.transportManager.getAddrs().map(String),
-    reserve: (relay) => circuits.reservationStore.addRelay(relay, 'configured'),
+    routingTableSize: () => routing.table.size,
+    isJoiningDht: () => peers.isJoiningDht,
+    boundAddresses: () => services.components.transportManager.getAddrs().map(String),
+    reserve: (relay) => reserve(relay),
   };
 }

@@ -24,6 +24,8 @@ import { OwnAddresses } from './own-addresses.js';
 import { DISCOVERY_PROTOCOL, FLEET_PROTOCOL, SYNC_PROTOCOL } from './protocols.js';
 import { carryLink, type Traffic } from './sync-stream.js';
 
+/** The original Leyline opens one for each advertisement, as many at once as its libp2p allows. */
+const DISCOVERY_STREAMS = 64;
 const SWEEP_EVERY = 60 * SECOND;
 
 export interface NetworkOptions {
@@ -59,7 +61,7 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
       replica,
       this.#gate,
       identity.peerId,
-      (connection) => this.connections.about(connection).isLeyline ?? false,
+      (connection) => this.connections.about(connection).kind === 'leyline',
     );
     this.discoveryPeers = new DiscoveryPeers(replica, this.discovery, log);
     this.mesh = new Mesh(
@@ -115,10 +117,14 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
     libp2p.addEventListener('peer:identify', ({ detail }) => this.#identified(detail));
     // libp2p's own discovery event leaves out peers that it has seen before, such as one that restarted.
     host.mdns?.addEventListener('peer', ({ detail }) => this.#heardOf(detail));
-    await libp2p.handle(DISCOVERY_PROTOCOL, (stream, connection) => {
-      this.connections.touch(connection);
-      return this.discovery.serve(stream, connection);
-    });
+    await libp2p.handle(
+      DISCOVERY_PROTOCOL,
+      (stream, connection) => {
+        this.connections.touch(connection);
+        return this.discovery.serve(stream, connection);
+      },
+      { maxInboundStreams: DISCOVERY_STREAMS },
+    );
     await libp2p.handle(SYNC_PROTOCOL, (stream, connection) => this.#link(stream, connection), {
       maxInboundStreams: 1,
     });
@@ -197,7 +203,7 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
   }
 
   #speaksSync(connection: Connection): void {
-    this.connections.about(connection).isLeyline = true;
+    this.connections.about(connection).kind = 'leyline';
     this.discoveryPeers.delete(connection);
   }
 
@@ -234,7 +240,7 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
 
   async #speaksOnlyDiscovery(connection: Connection): Promise<void> {
     const { registry, share } = this.options.replica;
-    this.connections.about(connection).isLeyline = false;
+    this.connections.about(connection).kind = 'discovery-only';
     if (!registry.trust.trusts(keyOf(connection))) registry.absences.sawKey(keyOf(connection), registry.clock.now());
     if (share === 'none' && connection.direction === 'inbound' && this.#gate.isStranger(connection))
       connection.abort(new Error('not trusted'));

@@ -2,20 +2,28 @@ import { RELAY_V2_HOP_CODEC } from '@libp2p/circuit-relay-v2';
 import type { Connection } from '@libp2p/interface';
 import { isLoopback, isRelayed, withoutPeerId } from '../util/address.js';
 import { messageOf } from '../util/errors.js';
-import { SECOND } from '../util/duration.js';
+import { MINUTE, SECOND } from '../util/duration.js';
 import type { Log } from '../util/log.js';
 import { keyOf } from './framing.js';
 import type { Host } from './host.js';
 
 const MOST_RELAYS = 2;
 const RETRY_RESERVATION = 2 * SECOND;
+/** libp2p renews a slot itself, but gives it up without a word after one failure. Asking is free while it is fresh. */
+const CONFIRM_RESERVATION = MINUTE;
+
+interface Slot {
+  circuit: string;
+  reserved: boolean;
+  nextTry: number;
+}
 
 /**
  * Where others can dial this node. It cannot know who is able to reach it directly, so it also keeps a slot on the
  * first relays that will have it; peers try those addresses last.
  */
 export class OwnAddresses {
-  readonly #relays = new Map<Connection, { circuit: string; reserved: boolean; nextTry: number }>();
+  readonly #relays = new Map<Connection, Slot>();
 
   constructor(
     private readonly host: Host,
@@ -42,22 +50,22 @@ export class OwnAddresses {
   tick(isInvited: (connection: Connection) => boolean): void {
     for (const [connection, slot] of this.#relays) {
       if (connection.status !== 'open') this.#relays.delete(connection);
-      else if (
-        !slot.reserved &&
-        performance.now() >= slot.nextTry &&
-        this.#reserved().length < MOST_RELAYS &&
-        isInvited(connection)
-      ) {
-        slot.nextTry = Infinity;
-        this.host.reserve(connection.remotePeer).then(
-          () => (slot.reserved = true),
-          (error: unknown) => {
-            this.log('info', 'relay gave no slot', { key: keyOf(connection), error: messageOf(error) });
-            slot.nextTry = performance.now() + RETRY_RESERVATION;
-          },
-        );
-      }
+      else if (performance.now() < slot.nextTry) continue;
+      else if (slot.reserved || (this.#reserved().length < MOST_RELAYS && isInvited(connection)))
+        void this.#reserve(connection, slot);
     }
+  }
+
+  async #reserve(connection: Connection, slot: Slot): Promise<void> {
+    slot.nextTry = Infinity;
+    try {
+      await this.host.reserve(connection.remotePeer);
+      slot.reserved = true;
+    } catch (error) {
+      this.log('info', 'relay gave no slot', { key: keyOf(connection), error: messageOf(error) });
+      slot.reserved = false;
+    }
+    slot.nextTry = performance.now() + (slot.reserved ? CONFIRM_RESERVATION : RETRY_RESERVATION);
   }
 
   #reserved(): string[] {

@@ -7,7 +7,7 @@ import type { Link } from '../sync/link.js';
 import type { Replica } from '../sync/replica.js';
 import { keyOf, readFrames, writeFrames } from './framing.js';
 import type { Gate } from './gate.js';
-import { gatherWindowUpdates } from './gathering.js';
+import { gatherWindowUpdates } from './internals.js';
 
 const WRITE_BYTES = 64 * 1024;
 

@@ -1,0 +1,108 @@
+/**
+ * Every place where leyline reaches past libp2p's public interface, for want of an option. Each goes through `expose`,
+ * so an upgrade that moves one stops the node with its name, and fails test/library/internals.test.ts.
+ */
+import type { Socket } from 'node:net';
+import type { MultiaddrConnection, PeerId, Stream, Transport } from '@libp2p/interface';
+import { MessageType, type KadDHT, type QueryEvent } from '@libp2p/kad-dht';
+import { isRelayed } from '../util/address.js';
+
+/** Gives an object its private type, having checked that each dotted path leads to something. */
+function expose<T>(value: object, ...paths: string[]): T {
+  for (const path of paths) {
+    const found = path
+      .split('.')
+      .reduce<unknown>((at, key) => (at as Record<string, unknown> | undefined)?.[key], value);
+    if (found === undefined) throw new Error(`this version of libp2p has no ${path}`);
+  }
+  return value as T;
+}
+
+/** Holds a socket's writes until the current task ends, so that a length prefix and its payload leave together. */
+export function gatherWrites(connection: MultiaddrConnection): void {
+  // A relayed connection has no socket of its own.
+  if (isRelayed(connection.remoteAddr.toString())) return;
+  const { socket } = expose<{ socket: Socket }>(connection, 'socket.cork');
+  const write = socket.write.bind(socket) as (chunk: Uint8Array) => boolean;
+  socket.write = (chunk: Uint8Array): boolean => {
+    if (!socket.writableCorked) {
+      socket.cork();
+      process.nextTick(() => socket.uncork());
+    }
+    return write(chunk);
+  };
+}
+
+interface YamuxStream {
+  recvWindow: number;
+  recvWindowCapacity: number;
+  sendWindowUpdate(): void;
+}
+
+/** Gives back receive window once half is used, and not after every frame. For a stream whose protocol is agreed. */
+export function gatherWindowUpdates(stream: Stream): void {
+  const yamux = expose<YamuxStream>(stream, 'recvWindow', 'recvWindowCapacity', 'sendWindowUpdate');
+  const send = yamux.sendWindowUpdate.bind(yamux);
+  yamux.sendWindowUpdate = () => {
+    if (yamux.recvWindowCapacity <= yamux.recvWindow / 2) send();
+  };
+}
+
+export interface RoutingTable {
+  readonly size: number;
+  find(peer: PeerId): Promise<unknown>;
+  remove(peer: PeerId): Promise<void>;
+}
+
+interface Dht {
+  routingTable: RoutingTable & { closestPeerTagger: { updatePeerTags(): Promise<void> } };
+  routingTableRefresh: { refreshTable(): void };
+  network: { sendRequest(to: PeerId, message: object, options: object): AsyncIterable<QueryEvent> };
+  rpc: { handlers: Record<string, unknown> };
+}
+
+export interface DhtParts {
+  table: RoutingTable;
+  /** Asks one peer whom it knows near another. */
+  findNode(peer: PeerId, about: PeerId, signal: AbortSignal): AsyncIterable<QueryEvent>;
+}
+
+/** Leaves a DHT with nothing to do but find peers when it is asked to. */
+export function reduceToRouting(dht: KadDHT): DhtParts {
+  const { routingTable, routingTableRefresh, network, rpc } = expose<Dht>(
+    dht,
+    'routingTable.size',
+    'routingTable.find',
+    'routingTable.remove',
+    'routingTable.closestPeerTagger.updatePeerTags',
+    'routingTableRefresh.refreshTable',
+    'network.sendRequest',
+    `rpc.handlers.${MessageType.PUT_VALUE}`,
+    `rpc.handlers.${MessageType.ADD_PROVIDER}`,
+  );
+  // This would have libp2p redial the twenty nearest peers whenever their idle connections are closed.
+  routingTable.closestPeerTagger.updatePeerTags = async () => undefined;
+  // This would walk the whole network every five minutes. `Finder` does what is needed.
+  routingTableRefresh.refreshTable = () => undefined;
+  // These would keep in memory, for two days, whatever any stranger sends.
+  delete rpc.handlers[MessageType.PUT_VALUE];
+  delete rpc.handlers[MessageType.ADD_PROVIDER];
+  return {
+    table: routingTable,
+    findNode: (peer, about, signal) =>
+      network.sendRequest(peer, { type: MessageType.FIND_NODE, key: about.toMultihash().bytes }, { signal }),
+  };
+}
+
+interface CircuitTransport {
+  reservationStore: { addRelay(peer: PeerId, type: 'configured'): Promise<unknown> };
+}
+
+/**
+ * Gives the way to reserve a slot on one relay, or to renew it if it is near its end. The public way, listening on
+ * /p2p-circuit, would walk the DHT for relays without end.
+ */
+export function reserverOf(circuits: Transport): (relay: PeerId) => Promise<unknown> {
+  const { reservationStore } = expose<CircuitTransport>(circuits, 'reservationStore.addRelay');
+  return (relay) => reservationStore.addRelay(relay, 'configured');
+}

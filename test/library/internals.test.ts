@@ -1,0 +1,83 @@
+// These fail when an upgrade of libp2p moves something that net/internals.ts reaches for, or stops calling it.
+import '../../src/net/with-resolvers.js';
+import { once } from 'node:events';
+import { Socket } from 'node:net';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { jest } from '@jest/globals';
+import { multiaddr } from '@multiformats/multiaddr';
+import { Identity } from '../../src/model/keys.js';
+import { DEFAULT_SETTINGS } from '../../src/model/settings.js';
+import { createHost } from '../../src/net/host.js';
+import { gatherWindowUpdates, reduceToRouting } from '../../src/net/internals.js';
+import { later } from '../support/dispose.js';
+import { eventually } from '../support/wait.js';
+
+async function startHost(settings = {}) {
+  const host = await createHost({
+    identity: Identity.generate(),
+    settings: { ...DEFAULT_SETTINGS, share: 'own', listen: ['/ip4/127.0.0.1/tcp/0'], mdns: false, ...settings },
+    serving: true,
+    gater: {},
+    addresses: () => host.boundAddresses(),
+  });
+  await host.libp2p.start();
+  later(() => host.libp2p.stop());
+  return host;
+}
+
+async function connectedPair(settings) {
+  const [near, far] = await Promise.all([startHost(), startHost(settings)]);
+  const connection = await near.libp2p.dial(multiaddr(far.boundAddresses()[0]));
+  return { near, far, connection };
+}
+
+afterEach(() => jest.restoreAllMocks());
+
+test('a part of libp2p that is missing is named', () => {
+  expect(() => reduceToRouting({ routingTable: { size: 0 } })).toThrow('libp2p has no routingTable.find');
+});
+
+test("a connection's writes are gathered, and its window is given back only when half used", async () => {
+  const { far, connection } = await connectedPair();
+  const accepted = Promise.withResolvers();
+  await far.libp2p.handle('/test', accepted.resolve);
+  const [sender, receiver] = [await connection.newStream('/test'), await accepted.promise];
+  const updates = jest.spyOn(receiver, 'sendWindowUpdate');
+  const cork = jest.spyOn(Socket.prototype, 'cork');
+  gatherWindowUpdates(receiver);
+  let received = 0;
+  receiver.addEventListener('message', ({ data }) => (received += data.byteLength));
+
+  await nextTurn();
+  sender.send(new Uint8Array(10));
+  await eventually(() => received === 10);
+  expect(cork).toHaveBeenCalled();
+  expect(updates).not.toHaveBeenCalled();
+  sender.send(new Uint8Array(1_000_000));
+  await eventually(() => received === 1_000_010);
+  expect(updates).toHaveBeenCalled();
+});
+
+test('the DHT finds peers, and stores nothing for them', async () => {
+  const { near, far } = await connectedPair();
+  await eventually(() => near.routingTableSize() === 1 && far.routingTableSize() === 1);
+  const { peerId: id } = far.libp2p;
+  const events = [];
+  for await (const { name } of near.ask({ id, multiaddrs: [] }, id, AbortSignal.timeout(20_000))) events.push(name);
+  expect(events).toContain('PEER_RESPONSE');
+
+  const stored = jest.spyOn(far.dht.components.datastore, 'put');
+  const stream = await near.libp2p.dialProtocol(id, '/leyline/kad/1.0.0');
+  // ADD_PROVIDER in protobuf: type 2, a key, and the sender as a provider at /ip4/127.0.0.1/tcp/1.
+  const self = Buffer.from(near.libp2p.peerId.toMultihash().bytes).toString('hex');
+  const message = Buffer.from(`08021222${'1220'.padEnd(68, '0')}4a320a26${self}1208047f000001060001`, 'hex');
+  stream.send(Buffer.concat([Buffer.of(message.length), message]));
+  await Promise.all([once(stream, 'close'), stream.close()]);
+  expect(stored.mock.calls.map(([key]) => String(key)).filter((key) => key.includes('provider'))).toEqual([]);
+});
+
+test('a slot can be reserved on one relay', async () => {
+  const { near, far } = await connectedPair({ relay: true });
+  await near.reserve(far.libp2p.peerId);
+  expect(far.libp2p.services.relay.reservations.has(near.libp2p.peerId)).toBe(true);
+});
