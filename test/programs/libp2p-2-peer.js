@@ -53,6 +53,29 @@ async function* respond(source) {
 await node.handle(DISCOVERY, ({ stream }) => stream.sink(respond(stream.source)).catch(() => undefined));
 
 const commands = {
+  /** Opens a link, and sends the frames twice a second for a minute. It answers barriers, and nothing else. */
+  async nag(address, frames) {
+    const stream = await node.dialProtocol(multiaddr(address), '/leyline/sync/1.0.0');
+    const { promise: isHandled, resolve } = Promise.withResolvers();
+    const replies = [];
+    async function* speak() {
+      yield* encode([{ kind: 'hello', run: '0'.repeat(32), running: true, time: Date.now(), credentials: 0 }]);
+      yield* encode([...frames, { kind: 'barrier' }]);
+      for (let round = 0; round < 120; round++) {
+        await new Promise((resolve) => setTimeout(resolve, 500));
+        yield* encode([...replies.splice(0), ...frames]);
+      }
+    }
+    async function listen() {
+      for await (const bytes of lp.decode(stream.source)) {
+        const { kind } = JSON.parse(Buffer.from(bytes.subarray()));
+        if (kind === 'barrier') replies.push({ kind: 'ack' });
+        if (kind === 'ack') resolve();
+      }
+    }
+    await Promise.race([stream.sink(speak()), listen(), isHandled]);
+  },
+
   address: () => node.getMultiaddrs()[0].toString(),
   offer: (descriptors) => void (services = descriptors),
   received: () => received,

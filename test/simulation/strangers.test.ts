@@ -68,7 +68,10 @@ test("a trusted peer's offer keeps a crashed provider shown only until its TTL",
   await provider.register({ name: 'service', ttl: 20_000 });
   await world.run(6000);
   provider.crash();
-  expect(await world.runUntil(() => consumer.view().length === 0, 30_000)).toBeCloseTo(14_000, -3);
+  await world.run(13_000);
+  expect(consumer.view()).toHaveLength(1);
+  await world.run(3000);
+  expect(consumer.view()).toEqual([]);
 });
 
 describe('a hub that shares all and is not trusted', () => {
