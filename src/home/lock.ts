@@ -1,5 +1,5 @@
-import { closeSync, constants, lstatSync, openSync } from 'node:fs';
-import { readFile, unlink } from 'node:fs/promises';
+import { closeSync, constants, openSync, statSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { LeylineError, codeOf } from '../util/errors.js';
 import { giveToOwner, makePrivateDirectory, storageError } from './files.js';
 import type { HomePaths } from './paths.js';
@@ -22,23 +22,18 @@ function lockOnMacOs(path: string): Unlock | undefined {
   }
 }
 
-/** The format is that of proc_locks(5). */
-async function isFileLocked(inode: bigint): Promise<boolean> {
+/** Version 0.1 locked this file on Linux too. Node cannot take such a lock, but proc_locks(5) shows who has one. */
+async function isFileLocked(path: string): Promise<boolean> {
+  const file = statSync(path, { throwIfNoEntry: false, bigint: true });
+  if (!file) return false;
   const locks = await readFile('/proc/locks', 'latin1').catch(() => '');
-  return new RegExp(`OFDLCK +ADVISORY +WRITE .*:${inode} 0 EOF`).test(locks);
+  return new RegExp(`OFDLCK +ADVISORY +WRITE .*:${file.ino} 0 EOF`).test(locks);
 }
 
-/** In a home from 0.1 the lock is a file. Once that is free a directory takes its place, which keeps 0.1 out in turn. */
-async function lockOnLinux(path: string): Promise<Unlock | undefined> {
-  const found = lstatSync(path, { throwIfNoEntry: false, bigint: true });
-  if (found?.isFile()) {
-    if (await isFileLocked(found.ino)) return undefined;
-    // Another process may have replaced it first. Any other failure shows in the next step.
-    await unlink(path).catch(() => undefined);
-  }
-  await makePrivateDirectory(path);
-  giveToOwner(path);
-  return trySocketLock(path);
+async function lockOnLinux({ lockFile, lockSockets, state }: HomePaths): Promise<Unlock | undefined> {
+  if (await isFileLocked(lockFile)) return undefined;
+  if (await makePrivateDirectory(lockSockets)) giveToOwner(lockSockets, state);
+  return trySocketLock(lockSockets);
 }
 
 /** Takes the home's lock, if it is free. The kernel releases it when the process ends, however that happens. */
@@ -46,8 +41,8 @@ export async function tryLock(paths: HomePaths): Promise<Unlock | undefined> {
   await makePrivateDirectory(paths.home);
   if (await makePrivateDirectory(paths.state)) giveToOwner(paths.state);
   try {
-    return process.platform === 'darwin' ? lockOnMacOs(paths.lock) : await lockOnLinux(paths.lock);
+    return process.platform === 'darwin' ? lockOnMacOs(paths.lockFile) : await lockOnLinux(paths);
   } catch (error) {
-    throw error instanceof LeylineError ? error : storageError('write', paths.lock, error);
+    throw error instanceof LeylineError ? error : storageError('write', paths.home, error);
   }
 }

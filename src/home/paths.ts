@@ -9,7 +9,10 @@ export interface HomePaths {
   trust: string;
   state: string;
   journal: string;
-  lock: string;
+  /** The home's lock on macOS. */
+  lockFile: string;
+  /** The home's lock on Linux: a directory of sockets. It is kept out of `state`, which any tool must be able to copy. */
+  lockSockets: string;
   socket: string;
   log: string;
 }
@@ -29,7 +32,8 @@ export function homePaths(directory: string): HomePaths {
     nextIdentity: join(home, 'identity.next.json'),
     trust: join(home, 'trust.json'),
     journal: join(state, 'journal'),
-    lock: join(state, 'lock'),
+    lockFile: join(state, 'lock'),
+    lockSockets: join(home, 'leyline.lock'),
     socket: join(home, 'leyline.sock'),
     log: join(home, 'leyline.log'),
   };

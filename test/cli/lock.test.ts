@@ -25,7 +25,7 @@ test('a suspended node keeps the lock however often it is tried, and a killed on
   for (let tries = 0; tries < 600; tries++) expect(await tryLock(paths)).toBeUndefined();
   await node.node.kill();
   (await tryLock(paths))();
-  if (process.platform === 'linux') expect(readdirSync(paths.lock)).toEqual([]);
+  if (process.platform === 'linux') expect(readdirSync(paths.lockSockets)).toEqual([]);
 });
 
 test('of nodes that start at once in the home of a killed one, one runs', async () => {
