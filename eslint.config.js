@@ -12,6 +12,7 @@ const LAYERS = [
   'registry',
   'sync',
   'system',
+  'tunnel',
   'home',
   'net',
   'node',

@@ -58,9 +58,9 @@ _leyline() {
       'unregister') offer=(--instance --peer --help --version --home --config --json --debug) ;;
       'drain') offer=(--instance --reason --help --version --home --config --json --debug) ;;
       'undrain') offer=(--instance --help --version --home --config --json --debug) ;;
-      'discover') offer=(--tag --all-tags --not-tag --name --exact --meta --provider --id --limit --peer --trust --no-mdns --local --min --wait --explain --format --help --version --home --config --json --debug) ;;
-      'resolve') offer=(--tag --all-tags --not-tag --meta --provider --id --peer --trust --no-mdns --wait --all --help --version --home --config --json --debug) ;;
-      'watch') offer=(--tag --all-tags --not-tag --name --exact --meta --provider --id --exec --peer --trust --no-mdns --help --version --home --config --json --debug) ;;
+      'discover') offer=(--tag --all-tags --not-tag --name --exact --meta --provider --id --exposed --limit --peer --trust --no-mdns --local --min --wait --explain --format --help --version --home --config --json --debug) ;;
+      'resolve') offer=(--tag --all-tags --not-tag --meta --provider --id --exposed --peer --trust --no-mdns --wait --all --help --version --home --config --json --debug) ;;
+      'watch') offer=(--tag --all-tags --not-tag --name --exact --meta --provider --id --exposed --exec --peer --trust --no-mdns --help --version --home --config --json --debug) ;;
       'verify') offer=(--help --version --home --config --json --debug) ;;
       'serve') offer=(--listen --announce --peer --no-mdns --share --relay --http --dns --detach --help --version --home --config --json --debug) ;;
       'restart') offer=(--help --version --home --config --json --debug) ;;

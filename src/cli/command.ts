@@ -2,6 +2,8 @@ import { InvalidArgumentError, type Command } from 'commander';
 import type { Target } from '../client/target.js';
 import { DURATION_FORMS, parseDuration } from '../util/duration.js';
 import type { Output } from './output/output.js';
+import { invalid } from '../util/errors.js';
+import { quote } from '../util/text.js';
 
 /** What a command is given to work with. */
 export interface Session {
@@ -48,4 +50,12 @@ export function milliseconds(text: string): number {
   const ms = parseDuration(text);
   if (ms === undefined) throw new InvalidArgumentError(`Expected ${DURATION_FORMS}.`);
   return ms;
+}
+
+/** A command to run must come after `--`. Otherwise a second tag that lacks its `--tag` would be run as a program. */
+export function commandAfterDashes({ argv }: Session, words: string[]): string[] {
+  if (words.length === 0 && argv.at(-1) === '--') throw invalid('there is no command after "--"');
+  if (words.length > 0 && (!argv.includes('--') || argv.length - argv.indexOf('--') - 1 !== words.length))
+    throw invalid(`unexpected argument ${quote(words[0]!)}`, 'Put a command to run after "--".');
+  return words;
 }

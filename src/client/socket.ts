@@ -1,6 +1,7 @@
 /** Talks to a running node, over its socket. Every command loads this, so it imports next to nothing. */
 import { lstatSync } from 'node:fs';
 import { request, type IncomingMessage } from 'node:http';
+import type { Duplex } from 'node:stream';
 import { socketTarget, type HomePaths } from '../home/paths.js';
 import type { Status } from '../operations/node.js';
 import { LeylineError, codeOf, messageOf, type ErrorReport } from '../util/errors.js';
@@ -16,6 +17,7 @@ export interface Request {
   body?: string;
   /** For a stream that may rightly be quiet for any time. */
   endless?: boolean;
+  upgrade?: { protocol: string; onUpgrade(stream: Duplex): void };
 }
 
 export function isGone(error: unknown): boolean {
@@ -48,14 +50,20 @@ function socketOf(paths: HomePaths): string | undefined {
 
 function responseTo(
   socketPath: string,
-  { method, path, body, endless }: Request,
+  { method, path, body, endless, upgrade }: Request,
 ): Promise<IncomingMessage | undefined> {
   return new Promise((resolve, reject) => {
     let response: IncomingMessage | undefined;
-    const outgoing = request({ socketPath, method, path, agent: false, timeout: endless ? 0 : SILENCE_MS });
+    const headers = upgrade && { connection: 'upgrade', upgrade: upgrade.protocol };
+    const outgoing = request({ socketPath, method, path, headers, agent: false, timeout: endless ? 0 : SILENCE_MS });
     outgoing.on('response', (incoming) => {
       response = incoming.setEncoding('utf8');
       resolve(response);
+    });
+    outgoing.on('upgrade', (incoming, stream, head) => {
+      stream.setTimeout(0).unshift(head);
+      upgrade?.onUpgrade(stream.on('error', () => undefined));
+      resolve(incoming);
     });
     outgoing.on('timeout', () => {
       const hint = 'Its process may be suspended.';
@@ -99,4 +107,19 @@ export async function callNode(
 
 export async function statusIn(paths: HomePaths): Promise<Status | undefined> {
   return (await callNode(paths, 'status', {})) as Status | undefined;
+}
+
+/** Asks the running node, if there is one, to speak another protocol on a connection, and resolves to that connection. */
+export async function upgrade(paths: HomePaths, path: string, protocol: string): Promise<Duplex | undefined> {
+  const socket = socketOf(paths);
+  let upgraded: Duplex | undefined;
+  const onUpgrade = (stream: Duplex): void => void (upgraded = stream);
+  const response = socket && (await responseTo(socket, { method: 'GET', path, upgrade: { protocol, onUpgrade } }));
+  if (!response || upgraded) return upgraded;
+  response.destroy();
+  throw new LeylineError(
+    'not-found',
+    'the running node cannot make connections',
+    'It may be an older version. Restart it.',
+  );
 }

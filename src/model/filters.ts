@@ -19,6 +19,7 @@ export interface Searchable {
   readonly metadata: Readonly<Record<string, string>>;
   /** `fold(name)`, where the holder keeps it ready. */
   readonly foldedName?: string;
+  readonly exposed?: boolean;
 }
 
 export type ServiceTest = (service: Searchable) => boolean;
@@ -103,6 +104,13 @@ export const FILTERS: { [Field in keyof Required<ServiceQuery>]: Filter<Required
     help: 'has this ID',
     schema: v.pipe(v.string('must be text'), v.toLowerCase(), v.regex(/^[0-9a-f]{32}$/, 'must be 32 hex digits')),
     test: (id) => (service) => service.id === id,
+  },
+  exposed: {
+    option: 'exposed',
+    form: 'switch',
+    help: 'can be called with "leyline connect"',
+    schema: Flag,
+    test: (wanted) => (wanted ? ({ exposed }) => exposed === true : undefined),
   },
   limit: { option: 'limit', form: 'count', placeholder: 'n', help: 'list at most this many', schema: Count },
 };

@@ -17,6 +17,8 @@ export interface ServiceDescriptor {
   /** Milliseconds from `advertisedAt` until the descriptor expires. */
   ttl: number;
   metadata: Record<string, string>;
+  /** True if the provider's node takes connections for it, from the callers that it allows. */
+  exposed?: boolean;
   signature: string;
 }
 
@@ -55,6 +57,18 @@ export interface CheckInput {
   sni?: string;
 }
 
+/** Give one of `tcp` and `cmd`. */
+export interface ExposeInput {
+  /** `host:port`. */
+  tcp?: string;
+  /** A shell command to start for each connection, on its stdin and stdout. */
+  cmd?: string;
+  /** First sends `tcp` a PROXY protocol 2 header, with the caller's key as its unique ID. */
+  proxyProtocol?: boolean;
+  /** Asks the MCP server there for its description and tools, and advertises them. */
+  mcp?: boolean;
+}
+
 /** A service to register. */
 export interface ServiceInput {
   name: string;
@@ -69,6 +83,10 @@ export interface ServiceInput {
   instance?: string;
   /** The service is advertised only while every check passes. */
   check?: CheckInput | CheckInput[];
+  /** What `connect` reaches through this node. Text is a `host:port`. It is not advertised. */
+  expose?: string | ExposeInput;
+  /** Who may call it: keys, names, `role:ROLE`, or `fleet` for every trusted key. Needed with `expose`. */
+  allow?: string | string[];
 }
 
 /** Every filter that is given must match. */
@@ -87,6 +105,8 @@ export interface ServiceQuery {
   /** A public key, a peer ID or a label. */
   provider?: string;
   id?: string;
+  /** Only services that take connections through their node. */
+  exposed?: boolean;
   /** Applied last, to results ordered by name, provider and ID. */
   limit?: number;
 }

@@ -106,3 +106,20 @@ export function reserverOf(circuits: Transport): (relay: PeerId) => Promise<unkn
   const { reservationStore } = expose<CircuitTransport>(circuits, 'reservationStore.addRelay');
   return (relay) => reservationStore.addRelay(relay, 'configured');
 }
+
+const WIDEST_WINDOW = 16 * 1024 * 1024;
+const WINDOW_SLACK_MS = 2;
+
+/**
+ * Lets one stream's window grow past `STREAM_WINDOW`, to about twice what its path holds, so that bulk fills the path
+ * and queues little ahead of other streams. yamux's own round trip includes that queue, and would grow it without end.
+ */
+export function widenWindow(stream: Stream, roundTrip: () => number): void {
+  gatherWindowUpdates(stream);
+  // yamux doubles a window when an update is due within four of these.
+  const getRTT = (): number => (roundTrip() + WINDOW_SLACK_MS) / 4;
+  Object.assign(expose<object>(stream, 'maxStreamWindowSize', 'getRTT'), {
+    maxStreamWindowSize: WIDEST_WINDOW,
+    getRTT,
+  });
+}

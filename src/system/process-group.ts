@@ -24,9 +24,9 @@ export function startGroup(command: string | string[], { env, ...options }: Spaw
   });
 }
 
-function kill(target: number): void {
+function kill(target: number, signal: NodeJS.Signals = 'SIGKILL'): void {
   try {
-    process.kill(target, 'SIGKILL');
+    process.kill(target, signal);
   } catch {
     // It has already ended, or has become another user's.
   }
@@ -55,6 +55,10 @@ async function endFromLeaves(group: number): Promise<void> {
     for (const { pid } of members) if (!members.some(({ parent }) => parent === pid)) kill(pid);
     await sleep(REAPING_MS);
   }
+}
+
+export function askGroupToEnd({ pid }: ChildProcess): void {
+  if (pid) kill(-pid, 'SIGTERM');
 }
 
 /** Kills a command from `startGroup`, and whatever it started. */

@@ -21,6 +21,11 @@ export function parseHostPort(text: string): HostPort | undefined {
   return looksLikeIp && !isIP(host) ? undefined : { host: host.toLowerCase(), port: Number(port) };
 }
 
+/** As `parseHostPort`, but a bare port means loopback, so that nothing is exposed by accident. */
+export function parseLocalEndpoint(text: string): HostPort | undefined {
+  return parseHostPort(/^:?\d+$/.test(text) ? `127.0.0.1:${text.replace(':', '')}` : text);
+}
+
 export function formatHostPort({ host, port }: HostPort): string {
   return `${isIP(host) === 6 ? `[${host}]` : host}:${port}`;
 }
