@@ -2,11 +2,17 @@
 import type { ServerResponse } from 'node:http';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { StoppingError, reportOf, type ErrorCode } from '../util/errors.js';
-import { batches, joinJson } from '../util/slices.js';
+import { batches, joinJson, paced } from '../util/slices.js';
+import { charge } from './unsent.js';
 
 export const JSON_TYPE = 'application/json';
 export const LINES_TYPE = 'application/x-ndjson';
-const CHUNK_BYTES = 512 * 1024;
+/** An answer up to this large is sent whole, and a larger one in chunks. */
+const WHOLE_BYTES = 512 * 1024;
+const CHUNK_BYTES = 64 * 1024;
+const CHUNK_ITEMS = 256;
+/** What a list in memory takes for each item, with its room to grow. */
+const ITEM_BYTES = 12;
 const NEWLINE = Buffer.from('\n');
 
 const STATUS: Partial<Record<ErrorCode, number>> = {
@@ -30,6 +36,7 @@ export function sendJson(response: ServerResponse, status: number, value: unknow
 export function sendBytes(response: ServerResponse, status: number, type: string, body: Buffer): void {
   const length = String(body.length);
   response.writeHead(status, ['content-type', type, 'content-length', length, 'x-content-type-options', 'nosniff']);
+  if (body.length > CHUNK_BYTES) charge(response, body.length);
   setImmediate(() => response.end(body));
 }
 
@@ -53,17 +60,38 @@ export async function write(response: ServerResponse, chunk: Buffer): Promise<vo
   await nextTurn();
 }
 
-const chunksOf = (items: Buffer[]): Generator<Buffer[]> => batches(items, CHUNK_BYTES, ({ length }) => length);
+const chunksOf = (items: Iterable<Buffer>): Generator<Buffer[]> => batches(items, CHUNK_BYTES, ({ length }) => length);
 
-async function streamArray(response: ServerResponse, items: Buffer[]): Promise<void> {
-  response.writeHead(200, { 'content-type': JSON_TYPE });
-  let open = '[';
-  for (const chunk of chunksOf(items)) {
-    if (response.destroyed) return;
-    await write(response, joinJson(open, chunk, ''));
-    open = ',';
+/**
+ * Sends a JSON array, encoding its items only as the client reads them.
+ * @param encode gives undefined for an item that is to be left out.
+ */
+export async function streamArray<T>(
+  response: ServerResponse,
+  items: T[],
+  encode: (item: T) => Buffer | undefined,
+): Promise<void> {
+  response.writeHead(200, { 'content-type': JSON_TYPE, 'x-content-type-options': 'nosniff' });
+  let next = 0;
+  const encodeChunk = (): Buffer[] => {
+    const chunk: Buffer[] = [];
+    const end = Math.min(items.length, next + CHUNK_ITEMS);
+    for (let bytes = 0; next < end && bytes < CHUNK_BYTES; next++) {
+      const encoded = encode(items[next]!);
+      if (encoded) chunk.push(encoded);
+      bytes += encoded?.length ?? 0;
+    }
+    return chunk;
+  };
+  let isEmpty = true;
+  while (next < items.length && !response.destroyed) {
+    charge(response, items.length * ITEM_BYTES + CHUNK_BYTES);
+    const chunk = await paced(encodeChunk);
+    if (chunk.length === 0) continue;
+    await write(response, joinJson(isEmpty ? '[' : ',', chunk, ''));
+    isEmpty = false;
   }
-  response.end(']');
+  response.end(isEmpty ? '[]' : ']');
 }
 
 /** @param keep is given the body, unless that is so large that it is sent in pieces. */
@@ -72,7 +100,8 @@ export async function sendArray(
   items: Buffer[],
   keep?: (body: Buffer) => void,
 ): Promise<void> {
-  if (items.reduce((size, { length }) => size + length, 0) > CHUNK_BYTES) return streamArray(response, items);
+  if (items.reduce((size, { length }) => size + length, 0) > WHOLE_BYTES)
+    return streamArray(response, items, (item) => item);
   const body = joinJson('[', items, ']');
   keep?.(body);
   sendBytes(response, 200, JSON_TYPE, body);
@@ -83,6 +112,7 @@ export async function endWithLines(response: ServerResponse, lines: Buffer[]): P
     const bytes = Buffer.concat(chunk.flatMap((line) => [line, NEWLINE]));
     if (chunk.length === lines.length) return void response.end(bytes);
     if (response.destroyed) return;
+    charge(response, lines.length * ITEM_BYTES + bytes.length);
     await write(response, bytes);
   }
   response.end();

@@ -8,10 +8,10 @@ import { changeLine } from '../registry/watchers.js';
 import type { Held } from '../registry/holding.js';
 import { AnswerCache } from '../node/answer-cache.js';
 import { untilGone, type Exchange, type RouteTable } from './exchange.js';
-import { JSON_TYPE, LINES_TYPE, sendArray, sendBytes, sendJson, write } from './answers.js';
+import { JSON_TYPE, LINES_TYPE, sendArray, sendBytes, sendJson, streamArray, write } from './answers.js';
 import { flagOf } from '../operations/operation.js';
 import { queryFrom } from '../model/typed-query.js';
-import { prometheusTargets } from '../operations/lookups.js';
+import { prometheusTarget } from '../operations/lookups.js';
 
 function queryIn(search: string): ServiceQuery {
   return read(QuerySchema, queryFrom(new URLSearchParams(search)), (path) => `parameter ${flagOf(path).slice(2)}`);
@@ -20,12 +20,15 @@ function queryIn(search: string): ServiceQuery {
 /** Throws, or marks the response, where the node is in doubt. */
 async function matches({ backend, accept, response }: Exchange, query: ServiceQuery, whole: boolean): Promise<Held[]> {
   const node = await backend.node();
-  const answer = await lookUp(node, query, { accept });
+  // A lookup by whole name is over too soon to be worth cancelling.
+  const answer = await lookUp(node, query, { accept, signal: query.exact ? undefined : untilGone(response) });
   if (answer.doubt) response.setHeader('leyline-stale', 'true');
   if (node.peering.isBehind) response.setHeader('leyline-catching-up', 'true');
   return known(answer, { whole });
 }
 
+/** An answer of more services than this is too large for the cache. */
+const MOST_KEPT = 1024;
 const caches = new WeakMap<RunningNode, AnswerCache>();
 
 /** Only a node with nothing to wait for, and nobody to ask, can answer from its cache. */
@@ -43,6 +46,7 @@ async function listServices(exchange: Exchange): Promise<void> {
   const revision = exchange.backend.ready?.home.registry.revision ?? -1;
   const query = queryIn(search);
   const found = await matches(exchange, query, Object.keys(query).length === 0);
+  if (found.length > MOST_KEPT) return streamArray(response, found, ({ bytes }) => bytes);
   const items = found.map(({ bytes }) => bytes);
   return sendArray(response, items, (whole) => cache?.set(search, whole, whole.length, found, revision));
 }
@@ -52,7 +56,7 @@ export const readRoutes: RouteTable = {
   'GET /v1/services': listServices,
 
   'GET /v1/prometheus': async (exchange) =>
-    sendArray(exchange.response, await prometheusTargets(await matches(exchange, queryIn(exchange.search), true))),
+    streamArray(exchange.response, await matches(exchange, queryIn(exchange.search), true), prometheusTarget),
 
   'GET /v1/watch': async (exchange) => {
     const { backend, response, search, accept } = exchange;

@@ -8,10 +8,12 @@ import { storageError } from '../home/files.js';
 import { fitsSocket, socketTarget, type HomePaths } from '../home/paths.js';
 import { formatHostPort, parseHostPort } from '../util/address.js';
 import { LeylineError } from '../util/errors.js';
+import { paced } from '../util/slices.js';
 import { quote } from '../util/text.js';
 import type { Exchange, RouteTable } from './exchange.js';
 import { sendError, sendJson } from './answers.js';
 import { cannotListen, filterFor, type Backend, type Listener } from '../operations/backend.js';
+import { inOrder } from './pipelining.js';
 import { readRoutes } from './read-routes.js';
 import { socketRoutes } from './socket-routes.js';
 
@@ -66,9 +68,8 @@ async function removeSocket(paths: HomePaths): Promise<void> {
 
 /** Needs the home's lock, since it replaces any socket that a crash left behind. Open connections outlive `close`. */
 export async function listenOnSocket(paths: HomePaths, backend: Backend): Promise<Listener> {
-  const server = createServer(
-    { requestTimeout: 0, keepAliveTimeout: 0 },
-    (request, response) => void dispatch(socketRoutes, backend, request, response),
+  const server = createServer({ requestTimeout: 0, keepAliveTimeout: 0 }, (request, response) =>
+    inOrder(response, () => void dispatch(socketRoutes, backend, request, response)),
   );
   try {
     await removeSocket(paths);
@@ -111,8 +112,10 @@ export async function listenOnPort(endpoint: string, backend: Backend): Promise<
     { headersTimeout: 10_000, connectionsCheckingInterval: 5000 },
     (request: IncomingMessage, response: ServerResponse) => {
       const refusal = refuseBrowsers(request, host);
-      if (refusal) sendError(response, refusal);
-      else void dispatch(readRoutes, backend, request, response, filterFor(request.socket.remoteAddress));
+      const accept = filterFor(request.socket.remoteAddress);
+      const answer = (): Promise<void> | void =>
+        refusal ? sendError(response, refusal) : dispatch(readRoutes, backend, request, response, accept);
+      inOrder(response, () => void paced(answer));
     },
   );
   server.maxConnections = MOST_TCP_CLIENTS;

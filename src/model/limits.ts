@@ -68,6 +68,9 @@ export const LIMITS = {
   watchBacklogBytes: 32 * MiB,
   /** How long one query may pass over the services, once its turn has come. */
   scanTime: 10 * SECOND,
+  strangerScanTime: 2 * SECOND,
+  /** What is kept for all HTTP clients together that they have yet to read. */
+  unsentBytes: 32 * MiB,
 } as const;
 
 export function expiryOf({ advertisedAt, ttl }: { advertisedAt: number; ttl: number }): number {

@@ -1,3 +1,4 @@
+import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Connection, ConnectionGater, MultiaddrConnection, PeerId, Stream } from '@libp2p/interface';
 import { hostPortOf } from '../util/address.js';
@@ -26,6 +27,8 @@ export class Gate {
   readonly #strangerStreams = new Set<Stream>();
   /** When strangers will have paid for the time that they have used. */
   #paidUpAt = 0;
+  #isSearching = false;
+  readonly #searches = new EventEmitter().setMaxListeners(0);
 
   constructor(
     private readonly trust: Trust,
@@ -64,11 +67,9 @@ export class Gate {
   }
 
   /** Handles one frame. A stranger's waits until strangers are back within their share of the node's time. */
-  async handle<T>(isStranger: boolean, work: () => T): Promise<Awaited<T>> {
+  async handle<T>(isStranger: boolean, work: () => T, signal?: AbortSignal): Promise<Awaited<T>> {
     if (!isStranger) return await work();
-    for (let ahead; (ahead = this.#paidUpAt - performance.now() - STRANGER_BURST_MS / STRANGER_SHARE) > 0;) {
-      await sleep(ahead + Math.random() * 10, undefined, { ref: false });
-    }
+    while (this.#debt > 0) await sleep(this.#debt + Math.random() * 10, undefined, { ref: false, signal });
     const started = performance.now();
     try {
       return await work();
@@ -78,8 +79,25 @@ export class Gate {
     }
   }
 
-  /** Serves a request stream under a deadline, and closes it at the end. */
-  async serve(stream: Stream, connection: Connection, run: () => Promise<void>): Promise<void> {
+  /** Runs a search of the registry. Strangers' run one at a time, so that each is paid for before the next begins. */
+  async search<T>(isStranger: boolean, work: (signal: AbortSignal) => Promise<T>, signal: AbortSignal): Promise<T> {
+    if (!isStranger) return work(signal);
+    const limited = async (): Promise<T> => {
+      const stop = new AbortController();
+      const timer = setTimeout(() => stop.abort(), LIMITS.strangerScanTime);
+      return work(AbortSignal.any([signal, stop.signal])).finally(() => clearTimeout(timer));
+    };
+    // Not a queue: a request whose stream has gone must leave at once, or strangers could pile them up.
+    while (this.#isSearching) await once(this.#searches, 'end', { signal });
+    this.#isSearching = true;
+    return this.handle(true, limited, signal).finally(() => {
+      this.#isSearching = false;
+      this.#searches.emit('end');
+    });
+  }
+
+  /** Serves a request stream under a deadline, and closes it at the end. The signal fires once the stream has gone. */
+  async serve(stream: Stream, connection: Connection, run: (signal: AbortSignal) => Promise<void>): Promise<void> {
     if (this.isStranger(connection)) this.#strangerStreams.add(stream);
     if (this.#strangerStreams.size > LIMITS.strangerStreams) {
       const [oldest] = this.#strangerStreams;
@@ -88,12 +106,21 @@ export class Gate {
     }
     const deadline = new AbortController();
     const timer = setTimeout(() => deadline.abort(), REQUEST_DEADLINE_MS).unref();
+    const gone = new AbortController();
+    stream.addEventListener('close', () => gone.abort(), { once: true });
     try {
-      await exchange(stream, deadline.signal, () => run().then(() => stream.close({ signal: deadline.signal })));
+      await exchange(stream, deadline.signal, () =>
+        run(gone.signal).then(() => stream.close({ signal: deadline.signal })),
+      );
     } finally {
       clearTimeout(timer);
       this.#strangerStreams.delete(stream);
     }
+  }
+
+  /** How long until strangers are back within their share. */
+  get #debt(): number {
+    return this.#paidUpAt - performance.now() - STRANGER_BURST_MS / STRANGER_SHARE;
   }
 
   #trusts(peer: PeerId): boolean {

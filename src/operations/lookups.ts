@@ -20,12 +20,13 @@ import { operation, type Call } from './operation.js';
 
 const MOST_COMPLETIONS = 200;
 
-export function prometheusTargets(found: Held[]): Promise<Buffer[]> {
-  const encoded = mapInSlices(found, (held) => {
-    const target = targetOf(held);
-    return target && Buffer.from(JSON.stringify(target));
-  });
-  return encoded.then((targets) => targets.filter((target) => target !== undefined));
+export function prometheusTarget(held: Held): Buffer | undefined {
+  const target = targetOf(held);
+  return target && Buffer.from(JSON.stringify(target));
+}
+
+async function prometheusTargets(found: Held[]): Promise<Buffer[]> {
+  return (await mapInSlices(found, prometheusTarget)).filter((target) => target !== undefined);
 }
 
 function labelsOf(trust: Trust, keys: Iterable<string>): Record<string, string | undefined> {
