@@ -18,18 +18,28 @@ function expose<T>(value: object, ...paths: string[]): T {
   return value as T;
 }
 
-/** Holds a socket's writes until the current task ends, so that a length prefix and its payload leave together. */
+interface TcpConnection {
+  socket: Socket;
+  sendData(data: Iterable<Uint8Array> & { byteLength: number }): { sentBytes: number; canSendMore: boolean };
+}
+
+/**
+ * Holds a socket's writes until the current task ends, so that a length prefix, its payload and its tag leave together.
+ * It also hands the socket all that is waiting. libp2p's own stops at the first piece that fills it, and then says
+ * "drained" with the rest still queued, so that a sender of bulk would pile up more ahead of every other stream.
+ */
 export function gatherWrites(connection: MultiaddrConnection): void {
   // A relayed connection has no socket of its own.
   if (isRelayed(connection.remoteAddr.toString())) return;
-  const { socket } = expose<{ socket: Socket }>(connection, 'socket.cork');
-  const write = socket.write.bind(socket) as (chunk: Uint8Array) => boolean;
-  socket.write = (chunk: Uint8Array): boolean => {
+  const tcp = expose<TcpConnection>(connection, 'socket.cork', 'sendData');
+  const { socket } = tcp;
+  tcp.sendData = (data) => {
     if (!socket.writableCorked) {
       socket.cork();
       process.nextTick(() => socket.uncork());
     }
-    return write(chunk);
+    for (const piece of data) socket.write(piece);
+    return { sentBytes: data.byteLength, canSendMore: !socket.writableNeedDrain };
   };
 }
 
