@@ -14,14 +14,15 @@ export async function runChaos(seed) {
   // Every node is configured with the liar, so its word counts whether or not it is trusted.
   if (dice.chance(0.3)) for (const node of honest) node.trusts = world.everyone.slice(1);
 
-  // The honest nodes form a random tree with a few more edges, and can reach only their neighbours and the liar.
+  // The honest nodes form a random tree with a few or all other edges, and can reach only their neighbours and the liar.
+  const density = dice.pick([0.2, 0.2, 1]);
   const edge = (a, b) => [a.index, b.index].sort().join();
   const edges = new Set(honest.flatMap((node) => [edge(node, liar)]));
   honest.forEach((node, index) => {
     node.peers = [
       liar,
       ...(index > 0 ? [dice.pick(honest.slice(0, index))] : []),
-      ...honest.slice(0, index).filter(() => dice.chance(0.2)),
+      ...honest.slice(0, index).filter(() => dice.chance(density)),
     ];
     for (const peer of node.peers) edges.add(edge(node, peer));
     node.retired = new Map();

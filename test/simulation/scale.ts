@@ -1,25 +1,33 @@
-// Grows a simulated fleet in which each node is given one address, and measures what a change and an idle minute cost.
+// Grows a simulated fleet in which every node is given the same address, and measures what joining, a change and idling cost.
 import { World } from './world.js';
 
 const CHANGES = 20;
 const CHANGE_EVERY = 300;
 const IDLE = 3000;
+const SETTLING = 6000;
 
-export async function measureFleet(size, onProgress = () => undefined) {
-  const world = new World(1, size);
-  const { nodes, dice } = world;
+/** Starts every node at once, each with the first one's address, and runs until all see all and the links have settled. */
+export async function joinFleet(size, seed = 1) {
+  const world = new World(seed, size);
+  const { nodes } = world;
+  const [hub] = nodes;
   world.persists = false;
   for (const node of nodes) {
-    // The first hundred are all given the first node's address, and each later one that of any node before it.
-    node.peers = node.index > 0 ? [nodes[node.index < 100 ? 0 : dice.below(node.index)]] : [];
+    node.peers = node === hub ? [] : [hub];
     await node.start();
     await node.register({ name: `service-${node.index}`, ttl: 3_600_000 });
   }
-  const complete = (some) => some.every(({ registry }) => registry.shown.local + registry.shown.remote === some.length);
-  if ((await world.runUntil(() => complete(nodes), 60_000, 100)) === undefined)
-    throw new Error('the fleet did not converge');
-  onProgress(`all see all after ${world.time} simulated ms`);
-  await world.run(4000);
+  const isComplete = () => nodes.every(({ registry }) => registry.shown.local + registry.shown.remote === size);
+  const took = await world.runUntil(isComplete, 60_000, 100);
+  if (took === undefined) throw new Error('the fleet did not converge');
+  await world.run(SETTLING);
+  return { world, took, hubBytes: hub.bytesSent + hub.bytesReceived };
+}
+
+export async function measureFleet(size, onProgress = () => undefined) {
+  const { world, took, hubBytes } = await joinFleet(size);
+  const { nodes, dice } = world;
+  onProgress(`all see all after ${took} simulated ms`);
 
   const sent = () => nodes.reduce((sum, { bytesSent }) => sum + bytesSent, 0);
   const beforeIdle = sent();
@@ -49,6 +57,7 @@ export async function measureFleet(size, onProgress = () => undefined) {
   const idleBytesPerSecond = (beforeChanges - beforeIdle) / size / (IDLE / 1000);
   return {
     nodes: size,
+    hubBytesPerJoin: Math.round(hubBytes / (size - 1)),
     mostHops,
     copiesPerNode: copies / CHANGES / (size - 1),
     meanLinks: links.reduce((sum, count) => sum + count) / size,

@@ -13,7 +13,6 @@ import type { ServiceQuery } from '../../model/types.js';
 import type { Registry } from '../../registry/registry.js';
 import type { Publisher } from '../../sync/publisher.js';
 import { Monitor } from './health.js';
-import { randomId } from '../../util/random.js';
 import { noUsage, shift } from '../../model/quota.js';
 import { Withholding } from './withholding.js';
 import { planRegistration, usageOf, type Plan, type PlanOptions, type Registration } from './plan.js';
@@ -94,7 +93,10 @@ export class Registrar {
       if (options.dryRun) return { ...plan, registrations: [], descriptors: [] };
       const changes = await mapInSlices(plan.removed, deleting);
       const ids = await mapInSlices(plan.steps, ({ action, service, existing }) => {
-        const id = existing?.id ?? (this.byId.has(options.formerId ?? '') ? undefined : options.formerId) ?? randomId();
+        const id =
+          existing?.id ??
+          (this.byId.has(options.formerId ?? '') ? undefined : options.formerId) ??
+          this.publisher.randomness.randomId();
         if (options.save && action !== 'unchanged') changes.push(saving({ ...existing, id, service }));
         return id;
       });
