@@ -1,28 +1,34 @@
-import type { Credential } from '../trust/credentials.js';
-import { batches } from '../util/slices.js';
-import type { Trust } from '../trust/trust.js';
 import type { Share } from '../model/types.js';
+import type { Credential } from '../trust/credentials.js';
+import type { Trust } from '../trust/trust.js';
 
-/** The credentials that a peer may see: all of them if it may read the fleet, else only what concerns the two of us. */
+/** What a key that is not trusted may read: what the node shares with strangers, unless it is shut out. */
+export function shareWith(trust: Trust, share: Share, peer: string): Share {
+  return share !== 'none' && trust.isShutOut(peer) ? 'none' : share;
+}
+
+/**
+ * The credentials that a peer may see: all of them if it may read the fleet, else only what concerns the two of us.
+ * It is always told what concerns itself, or it could not say why it is refused.
+ */
 export function credentialsFor(trust: Trust, share: Share, peer: string, weDialled: boolean): Credential[] {
-  if (trust.trusts(peer) || share === 'all') return [...trust.credentials.values()];
-  return share === 'none' && !weDialled ? [] : [...new Set([...trust.chainOf(trust.self), ...trust.chainOf(peer)])];
+  const shared = shareWith(trust, share, peer);
+  if (trust.trusts(peer) || shared === 'all') return trust.current;
+  const ours = shared !== 'none' || weDialled ? trust.chainOf(trust.self) : [];
+  return [...new Set([...ours, ...trust.chainOf(peer)])];
 }
 
-/** Successions go first, since they decide which issuers count. */
-export function inFrames(credentials: Credential[]): Generator<Credential[]> {
-  const ordered = credentials.toSorted((a, b) => Number(b.kind === 'succession') - Number(a.kind === 'succession'));
-  return batches(
-    ordered,
-    64,
-    (credential) => 1 + (credential.kind === 'certificate' ? (credential.tags?.length ?? 0) : 0),
-  );
+/** What opens a link. An issuer or admin that has rotated sends all, since its succession alone voids what it signed. */
+export function openingFor(trust: Trust, share: Share, peer: string, weDialled: boolean): Credential[] {
+  if (!trust.trusts(peer)) return weDialled || shareWith(trust, share, peer) !== 'none' ? trust.chainOf(trust.self) : [];
+  const hasRotated = trust.lineage.predecessors(trust.self).length > 0;
+  const signs = hasRotated && trust.current.some((each) => each.kind !== 'succession' && each.issuer === trust.self);
+  return signs ? trust.current : trust.chainOf(trust.self);
 }
 
-/** Equal for two nodes that hold the same credentials, which then need not be sent. */
+/** Equal for two nodes that have the same credentials to pass on, which then need not be sent. */
 export function credentialSum(trust: Trust): number {
   let sum = 0;
-  for (const { signature } of trust.credentials.values())
-    sum = (sum + Number.parseInt(signature.slice(0, 12), 16)) % 2 ** 48;
+  for (const { signature } of trust.current) sum = (sum + Number.parseInt(signature.slice(0, 12), 16)) % 2 ** 48;
   return sum;
 }

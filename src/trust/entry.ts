@@ -53,3 +53,6 @@ export const TrustListSchema: v.GenericSchema<unknown, TrustEntry[]> = v.pipe(
     }
   }),
 );
+
+/** What an entry allows, of a key or of an issuer's members. */
+export type Limits = Pick<TrustEntry, 'tags' | 'expiresAt'>;

@@ -1,73 +1,82 @@
 import { EventEmitter } from 'node:events';
-import { credentialId, isAuthentic, type Certificate, type Credential } from './credentials.js';
-import { invalid } from '../util/errors.js';
-import { isStrongKey, spelledKey } from '../model/keys.js';
-import { Lineage } from './lineage.js';
-import { nearMiss } from '../util/near-miss.js';
-import { anyTagTest } from '../model/tags.js';
-import { THIS_NODE, quote } from '../util/text.js';
+import { MINUTE, SECOND } from '../util/duration.js';
+import { endOf, isAuthentic, type Certificate, type Credential, type Statement } from './credentials.js';
 import type { TrustEntry } from './entry.js';
+import type { Fleet } from './fleet.js';
+import { keyMeant, labelOf } from './labels.js';
+import { Ledger } from './ledger.js';
+import { Retention } from './retention.js';
+import type { Distrust, Standing } from './standing.js';
+import { Verdicts } from './verdicts.js';
 
-export const DISTRUSTS = ['untrusted', 'blocked', 'trust-expired', 'revoked', 'rotated', 'key-conflict'] as const;
-export type Distrust = (typeof DISTRUSTS)[number];
+const SWEEP_EVERY = MINUTE;
+/** How long what was learned waits for the rest of its batch. */
+const LONGEST_PAUSE = 2 * SECOND;
 
-/** Tag scopes that must all hold, until a time. */
-interface Grant {
-  scopes: string[][];
-  until: number;
+interface TrustEvents {
+  /** A key's standing or roles may be different. */
+  change: [];
+  learn: [credentials: Credential[]];
+  drop: [statements: Statement[]];
+  /** Credentials may matter now that did not before: the trust list has changed, or the clock has gone back. */
+  list: [];
 }
 
-/** What a node's trust comes to for one key. */
-export type Standing = { trusted: true; grants: Grant[] } | { trusted: false; reason: Distrust };
-
-const UNLIMITED: Standing = { trusted: true, grants: [{ scopes: [], until: Infinity }] };
-const refuse = (reason: Distrust): Standing => ({ trusted: false, reason });
-
-function grantOf(...limits: Pick<TrustEntry, 'tags' | 'expiresAt'>[]): Grant {
-  return {
-    scopes: limits.flatMap(({ tags }) => (tags ? [tags] : [])),
-    until: Math.min(...limits.map(({ expiresAt }) => expiresAt ?? Infinity)),
-  };
+/** What is worked out on demand, and holds until the next change. */
+interface Derived {
+  standings: Map<string, Standing>;
+  judgedAt: number;
+  nextExpiry: number;
+  current?: Credential[];
+  isInFleet?: boolean;
 }
 
-/** A scope admits a service only if it has tags and all of them are in scope. Undefined where there is no scope. */
-export function scopeTest(standing: Standing): ((tags: readonly string[]) => boolean) | undefined {
-  if (!standing.trusted || standing.grants.some(({ scopes }) => scopes.length === 0)) return undefined;
-  const grants = standing.grants.map(({ scopes }) => scopes.map(anyTagTest));
-  return (tags) => tags.length > 0 && grants.some((scopes) => scopes.every((inScope) => tags.every(inScope)));
-}
-
-/** Says why a scope, if there is one, does not admit a service's tags. */
-export function scopeFault(scope: string[] | undefined): (tags: readonly string[]) => string | undefined {
-  if (!scope) return () => undefined;
-  const inScope = anyTagTest(scope);
-  const named = `the scope ${quote(scope.join())}`;
-  return (tags) => {
-    const outside = tags.find((tag) => !inScope(tag));
-    if (outside !== undefined) return `its tag ${quote(outside)} is outside ${named}`;
-    return tags.length === 0 ? `it needs a tag in ${named}` : undefined;
-  };
-}
+const nothingDerived = (): Derived => ({ standings: new Map(), judgedAt: 0, nextExpiry: Infinity });
 
 /** Decides whom a node trusts, from its own list and from the credentials that the list makes relevant. */
-export class Trust extends EventEmitter<{ change: []; learn: [credentials: Credential[]]; list: [] }> {
-  readonly lineage = new Lineage();
-  readonly credentials = new Map<string, Credential>();
+export class Trust extends EventEmitter<TrustEvents> {
+  readonly ledger = new Ledger();
+  readonly lineage = this.ledger.lineage;
   #entries = new Map<string, TrustEntry>();
-  readonly #certificates = new Map<string, Map<string, Certificate>>();
-  readonly #standings = new Map<string, Standing>();
-  #nextExpiry = Infinity;
-  #judgedAt = 0;
+  #verdicts!: Verdicts;
+  #retention!: Retention;
+  #derived = nothingDerived();
+  /** Learned, and not yet acted on. */
+  #batch?: { credentials: Credential[]; since: number };
+  #sweptAt = -Infinity;
 
   constructor(
     readonly self: string,
-    private readonly now: () => number,
+    readonly now: () => number,
   ) {
     super();
+    this.setMaxListeners(0);
+    this.#findFleets();
   }
 
   get entries(): TrustEntry[] {
     return [...this.#entries.values()];
+  }
+
+  /** This node's own fleet, which may be empty, and then those whose issuers it accepts. */
+  get fleets(): Fleet[] {
+    return this.#verdicts.fleets;
+  }
+
+  /** The credentials to pass on: those that count and have not expired. */
+  get current(): Credential[] {
+    this.#applyExpiries();
+    if (!this.#derived.current) {
+      const current = this.#retention.current(this.now());
+      this.#holdUntil(current.reduce((first, each) => Math.min(first, endOf(each)), Infinity));
+      this.#derived.current = current;
+    }
+    return this.#derived.current;
+  }
+
+  /** Whether this node is an issuer or a member. It stays one when it is revoked or expires, until it leaves. */
+  get isInFleet(): boolean {
+    return (this.#derived.isInFleet ??= this.#retention.isInFleet());
   }
 
   setEntries(entries: TrustEntry[]): void {
@@ -78,8 +87,14 @@ export class Trust extends EventEmitter<{ change: []; learn: [credentials: Crede
 
   /** Applies expiries that have come due, and takes them back if the clock was wrong. */
   tick(): void {
+    this.#applyExpiries();
     const now = this.now();
-    if (now >= this.#nextExpiry || now < this.#judgedAt) this.#changed();
+    if (this.#batch && Math.abs(now - this.#batch.since) > LONGEST_PAUSE) this.#finishBatch();
+    if (this.#batch || Math.abs(now - this.#sweptAt) < SWEEP_EVERY) return;
+    const wentBack = now < this.#sweptAt;
+    this.#sweptAt = now;
+    this.drop(this.#retention.spent(now));
+    if (wentBack) this.emit('list');
   }
 
   trusts(key: string | undefined): boolean {
@@ -92,184 +107,130 @@ export class Trust extends EventEmitter<{ change: []; learn: [credentials: Crede
     return standing.trusted ? undefined : standing.reason;
   }
 
-  /** Whether a key was shut out, as opposed to never let in. Such a peer is not remembered. */
+  /** Whether a key was once let in, as opposed to never. Such a peer is not remembered. */
   isRetired(key: string): boolean {
     return (this.distrustOf(key) ?? 'untrusted') !== 'untrusted';
   }
 
+  /** Whether a key may read nothing, whatever strangers may. */
+  isShutOut(key: string): boolean {
+    const distrust = this.distrustOf(key);
+    return distrust === 'blocked' || distrust === 'revoked';
+  }
+
   standing(key: string): Standing {
-    if (key === this.self) return UNLIMITED;
-    let standing = this.#standings.get(key);
-    if (!standing) {
-      standing = this.#judge(key);
-      // Strangers are not cached: there can be any number of them.
-      if (standing.trusted) this.#standings.set(key, standing);
-    }
+    const known = this.#derived.standings.get(key);
+    if (known) return known;
+    const { standing, until } = this.#verdicts.judge(key, this.now());
+    // Strangers are not cached: there can be any number of them.
+    if (standing.trusted || standing.reason !== 'untrusted') this.#derived.standings.set(key, standing);
+    this.#holdUntil(until);
     return standing;
   }
 
-  /** The entry that speaks for a key: its own, or that of the nearest key it succeeded. */
+  /** Its roles in the fleets that this node accepts without a scope. */
+  rolesOf(key: string): string[] {
+    return this.#verdicts.rolesOf(key, this.now());
+  }
+
   entryFor(key: string): TrustEntry | undefined {
-    return this.#entries.get(this.lineage.ancestors(key).find((each) => this.#entries.has(each)) ?? key);
+    return this.#verdicts.entryFor(key);
   }
 
-  /** The certificates of a key and of those it succeeded, whoever issued them. */
-  certificatesOf(key: string): Certificate[] {
-    return this.lineage.ancestors(key).flatMap((each) => [...(this.#certificates.get(each)?.values() ?? [])]);
+  /** A key's certificates, expired and revoked ones too, each with its fleet. */
+  membershipsOf(key: string): { fleet: Fleet; certificate: Certificate }[] {
+    return this.fleets.flatMap((fleet) => fleet.seatOf(key).certificates.map((certificate) => ({ fleet, certificate })));
   }
 
-  /** A revocation outlasts the rotation of both keys. */
-  isRevoked(issuer: string, key: string): boolean {
-    const members = this.lineage.ancestors(key);
-    return this.lineage
-      .ancestors(issuer)
-      .some((by) => members.some((member) => this.credentials.has(`revocation/${by}/${member}`)));
-  }
-
-  /** Whether any fleet that the key belonged to has revoked it. */
-  wasRevoked(key: string): boolean {
-    return this.certificatesOf(key).some(({ issuer }) => this.isRevoked(issuer, key));
-  }
-
-  /** A local label, or else the name under which a key that is trusted joined. */
   labelOf(key: string): string | undefined {
-    if (key === this.self) return THIS_NODE;
-    return this.entryFor(key)?.label ?? this.certificatesOf(key).find(({ issuer }) => this.#issuerLimits(issuer))?.name;
+    return labelOf(this, key);
   }
 
   /** The key that a person means by hex, a peer ID or a label. */
   resolve(text: string, source: string): string {
-    const spelled = spelledKey(text.trim());
-    if (spelled && !isStrongKey(spelled)) throw invalid(`${source}: ${quote(text)} is not a usable Ed25519 key`);
-    if (spelled || text === THIS_NODE) return spelled ?? this.self;
-    const labelled = this.entries.find(({ label }) => label === text.normalize('NFC'));
-    const keys = labelled
-      ? [labelled.publicKey]
-      : [...this.#certificates.keys()].filter((key) => this.labelOf(key) === text);
-    // A revoked member's name passes to whoever takes it next.
-    const current = [...new Set(keys.map((each) => this.lineage.current(each)))];
-    const [key, other] = current.some((each) => this.trusts(each))
-      ? current.filter((each) => this.trusts(each))
-      : current;
-    if (other) throw invalid(`${source}: more than one member is called ${quote(text)}`, 'Give its key instead.');
-    if (key) return key;
-    const labels = [...this.#entries.keys(), ...this.#certificates.keys()].flatMap((each) => this.labelOf(each) ?? []);
-    const meant = nearMiss(text, labels);
-    throw invalid(
-      `${source}: ${quote(text)} is not a public key (64 hex digits), a peer ID or a known label`,
-      meant ? `Did you mean ${quote(meant)}?` : 'A node prints its key with: leyline keys show',
-    );
+    return keyMeant(this, text, source);
   }
 
-  /** What shows a peer who this key is: its certificates and any revocations, with the successions behind them. */
   chainOf(key: string): Credential[] {
-    const own = this.lineage.ancestors(key);
-    const keys = new Set([...own, ...this.certificatesOf(key).flatMap(({ issuer }) => this.lineage.ancestors(issuer))]);
-    return [...this.credentials.values()].filter((each) =>
-      each.kind === 'succession' ? keys.has(each.to) : own.includes(each.member),
-    );
+    return this.#retention.chainOf(key);
   }
 
   /**
    * Takes in credentials from anyone, and keeps those that are new, concern a key we know, and are signed.
    * Returns false on meeting a forgery, and reads no further.
+   * @param more whether others follow at once. A rotation voids what its batch then signs again, so it is acted on whole.
    */
-  learn(offered: Credential[]): boolean {
+  learn(offered: Credential[], more = false): boolean {
     const learned: Credential[] = [];
-    let honest = true;
-    // A succession can make a certificate relevant and the other way round, so go on until nothing is added.
-    for (let waiting = offered, before = -1; learned.length > before;) {
-      before = learned.length;
-      waiting = waiting.filter((credential) => {
-        if (!honest || !this.#isNew(credential)) return false;
-        if (!this.#concernsUs(credential)) return true;
-        honest = isAuthentic(credential);
-        if (!honest) return false;
-        this.#keep(credential);
-        learned.push(credential);
-        return false;
-      });
-    }
+    const honest = this.#keepRelevant(offered, learned);
     if (learned.length > 0) {
-      this.#changed();
-      this.emit('learn', learned);
+      this.#batch ??= { credentials: [], since: 0 };
+      this.#batch.since = this.now();
+      for (const each of learned) this.#batch.credentials.push(each);
     }
+    if (!more) this.#finishBatch();
     return honest;
   }
 
   /** Takes back credentials that this node checked and stored before. */
   restore(credentials: Iterable<Credential>): void {
-    for (const credential of credentials) this.#keep(credential);
+    for (const credential of credentials) this.ledger.add(credential);
     this.#changed();
   }
 
-  #isNew(credential: Credential): boolean {
-    const held = this.credentials.get(credentialId(credential));
-    return !held || (held.kind === 'certificate' && held.issuedAt < (credential as Certificate).issuedAt);
+  drop(statements: Statement[]): void {
+    if (statements.length === 0) return;
+    for (const statement of statements) this.ledger.delete(statement);
+    this.#changed();
+    this.emit('drop', statements);
   }
 
-  #concernsUs(credential: Credential): boolean {
-    if (credential.kind !== 'succession') return this.#issuerLimits(credential.issuer) !== undefined;
-    const { from } = credential;
-    const known =
-      this.lineage.family(from).includes(this.self) || this.entryFor(from) || this.certificatesOf(from).length > 0;
-    return Boolean(known) && this.lineage.hasRoomFor(credential);
-  }
-
-  #keep(credential: Credential): void {
-    this.credentials.set(credentialId(credential), credential);
-    if (credential.kind === 'succession') this.lineage.add(credential);
-    if (credential.kind !== 'certificate') return;
-    const byIssuer = this.#certificates.get(credential.member) ?? new Map<string, Certificate>();
-    this.#certificates.set(credential.member, byIssuer.set(credential.issuer, credential));
-  }
-
-  /** The limits on an issuer's members, or undefined if the key may not certify. A node is its own fleet's issuer. */
-  #issuerLimits(key: string): Pick<TrustEntry, 'tags' | 'expiresAt'> | undefined {
-    if (key === this.self) return {};
-    const entry = this.entryFor(key);
-    return entry?.issuer && !this.#barred(key, entry.publicKey) ? entry : undefined;
-  }
-
-  /** Why a key cannot inherit what was granted to `origin`, which is the key itself or one it succeeded. */
-  #barred(key: string, origin: string): Distrust | undefined {
-    const ancestors = this.lineage.ancestors(key);
-    if (ancestors.some((each) => this.#entries.get(each)?.action === 'block')) return 'blocked';
-    const inherited = ancestors.slice(0, ancestors.indexOf(origin) + 1);
-    if (inherited.some((each) => this.lineage.successors(each).length > 1)) return 'key-conflict';
-    return this.lineage.successors(key).length > 0 ? 'rotated' : undefined;
-  }
-
-  #judge(key: string): Standing {
-    // An entry decides alone, so that allowing a member with a scope narrows it.
-    const entry = this.entryFor(key);
-    if (entry) {
-      const barred = this.#barred(key, entry.publicKey);
-      return barred ? refuse(barred) : this.#unexpired([grantOf(entry)]);
+  /** One credential can make another relevant, so this goes on until nothing is added. */
+  #keepRelevant(offered: Credential[], learned: Credential[]): boolean {
+    const now = this.now();
+    const waiting = new Set(offered);
+    for (let before = -1; learned.length > before; ) {
+      before = learned.length;
+      for (const credential of waiting) {
+        const isNew = this.ledger.isNew(credential);
+        if (isNew && !this.#retention.concernsUs(credential, now)) continue;
+        waiting.delete(credential);
+        if (!isNew || !this.ledger.hasRoomFor(credential)) continue;
+        if (!isAuthentic(credential)) return false;
+        this.ledger.add(credential);
+        learned.push(credential);
+        if (credential.kind === 'succession') this.#findFleets();
+      }
     }
-    let reason: Distrust = 'untrusted';
-    const grants: Grant[] = [];
-    for (const certificate of this.certificatesOf(key)) {
-      const limits = this.#issuerLimits(certificate.issuer);
-      const revoked = this.isRevoked(this.lineage.current(certificate.issuer), key);
-      const barred = revoked ? 'revoked' : this.#barred(key, certificate.member);
-      if (barred) reason = barred;
-      else if (limits) grants.push(grantOf(limits, certificate));
-    }
-    return grants.length > 0 ? this.#unexpired(grants) : refuse(reason);
+    return true;
   }
 
-  #unexpired(all: Grant[]): Standing {
-    this.#judgedAt = this.now();
-    const grants = all.filter(({ until }) => until > this.#judgedAt);
-    this.#nextExpiry = Math.min(this.#nextExpiry, ...grants.map(({ until }) => until));
-    return grants.length > 0 ? { trusted: true, grants } : refuse('trust-expired');
+  #finishBatch(): void {
+    const learned = this.#batch?.credentials;
+    this.#batch = undefined;
+    if (!learned) return;
+    this.#changed();
+    this.emit('learn', learned);
+  }
+
+  #holdUntil(time: number): void {
+    this.#derived.judgedAt = this.now();
+    this.#derived.nextExpiry = Math.min(this.#derived.nextExpiry, time);
+  }
+
+  #applyExpiries(): void {
+    const now = this.now();
+    if (now >= this.#derived.nextExpiry || now < this.#derived.judgedAt) this.#changed();
+  }
+
+  #findFleets(): void {
+    this.#verdicts = new Verdicts(this.self, this.#entries, this.ledger);
+    this.#retention = new Retention(this.self, this.ledger, this.#verdicts);
   }
 
   #changed(): void {
-    this.#standings.clear();
-    this.#nextExpiry = Infinity;
-    this.#judgedAt = 0;
+    this.#findFleets();
+    this.#derived = nothingDerived();
     this.emit('change');
   }
 }

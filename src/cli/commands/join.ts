@@ -1,5 +1,5 @@
 import { call } from '../../client/call.js';
-import { subcommand, type Define } from '../command.js';
+import { repeatable, subcommand, type Define } from '../command.js';
 import { terms } from '../output/describe.js';
 
 export const join: Define = (program, session) => {
@@ -10,12 +10,14 @@ export const join: Define = (program, session) => {
     examples: ['leyline join TOKEN', 'ssh hub leyline invite | leyline join - --name web-3'],
   })
     .option('--name <label>', 'what the other members call this node (default: its host name)')
-    .action(async (given: string, { name }: { name?: string }) => {
+    .option('--peer <address>', "where the token's maker is now, if it has moved", repeatable)
+    .action(async (given: string, { name, peer }: { name?: string; peer?: string[] }) => {
       const { out, target } = session;
       const token = given === '-' ? (await (await import('../input.js')).readInput('-')).bytes.toString() : given;
-      const { membership, listens } = await out.during('Joining', call(target, 'join', { token, name }));
-      const { tags, expiresAt } = membership;
-      await out.result(membership, () => out.lines(`joined as ${membership.name}${terms(out, { tags, expiresAt })}`));
+      const { membership, listens } = await out.during('Joining', call(target, 'join', { token, name, peers: peer }));
+      const { tags, expiresAt, roles, readOnly } = membership;
+      const granted = [terms(out, { tags, expiresAt }), readOnly ? ', read-only' : '', roles ? `, with the roles ${roles.join()}` : ''];
+      await out.result(membership, () => out.lines(`joined as ${membership.name}${granted.join('')}`));
       if (!listens && !out.json) out.note('To advertise services and stay up to date, run: leyline serve --detach');
     });
 };

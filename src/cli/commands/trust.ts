@@ -7,7 +7,8 @@ import { repeatable, subcommand, type Define, type Session } from '../command.js
 import { terms, when } from '../output/describe.js';
 import type { Output } from '../output/output.js';
 import type { Column } from '../output/table.js';
-import { defineIssuerCommands } from './trust-issuer.js';
+import { defineAdminCommands } from './trust-admin.js';
+import { defineFleetCommands, defineInviteCommands } from './trust-fleet.js';
 
 const COLUMNS: Column[] = [
   { title: 'KEY', fit: 'cut' },
@@ -37,19 +38,13 @@ function defineListCommands(group: Command, session: Session): void {
     .option('--expires <duration>', 'stop accepting it after this long')
     .option('--issuer', 'also accept every member that it certifies')
     .action(async (keys: string[], { tag, ...given }: { tag?: string[] }) => {
-      const { entries, revoked, members } = await out.during(
+      const { entries, widened } = await out.during(
         'Fetching',
         call(session.target, 'allow', { keys, terms: { ...given, tags: splitList(tag) } }),
       );
       await printEntries(out, 'allowed', entries);
-      for (const key of revoked)
-        out.note(
-          `warning: its issuer revoked this key, and this node now accepts it again. To undo that: leyline trust remove ${key}`,
-        );
-      for (const key of members)
-        out.note(
-          `warning: this entry now decides for that member here, whatever its issuer allows or revokes. To undo that: leyline trust remove ${key}`,
-        );
+      for (const key of widened)
+        out.note(`On this node, the entry replaces the limits of that membership. To undo that: leyline trust remove ${key}`);
     });
 
   subcommand(group, 'block <key...>', {
@@ -116,5 +111,7 @@ export const trust: Define = (program, session) => {
     examples: ['leyline trust pending', 'leyline trust allow KEY --label web-1'],
   }).helpCommand(false);
   defineListCommands(group.commandsGroup('The trust list:'), session);
-  defineIssuerCommands(group.commandsGroup('On an issuer:'), session);
+  defineFleetCommands(group.commandsGroup('On any node of a fleet:'), session);
+  defineAdminCommands(group.commandsGroup('On the issuer or an admin:'), session);
+  defineInviteCommands(group, session);
 };

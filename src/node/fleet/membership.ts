@@ -1,46 +1,79 @@
 /** This node as a member of other nodes' fleets. */
-import type { Certificate } from '../../trust/credentials.js';
 import type { Service } from '../../model/service.js';
+import { endOf } from '../../trust/credentials.js';
+import type { Fleet } from '../../trust/fleet.js';
+import { scopeFault, type Offering } from '../../trust/standing.js';
+import type { Trust } from '../../trust/trust.js';
+import { names } from '../../trust/who.js';
 import { quote } from '../../util/text.js';
-import { scopeFault, type Trust } from '../../trust/trust.js';
 
 const MOST_LOOKED_AT = 2000;
 
-const isUnexpired = ({ expiresAt = Infinity }: Certificate): boolean => expiresAt > Date.now();
-
-/** Its certificates, less those that an issuer signed again after rotating. */
-export function memberships(trust: Trust): Certificate[] {
-  return trust.certificatesOf(trust.self).filter(({ issuer }) => trust.lineage.current(issuer) === issuer);
+/** The fleets that it has joined and not left, even if it was revoked or has expired. */
+export function joinedFleets(trust: Trust): Fleet[] {
+  return trust.fleets.filter((fleet) => {
+    const { certificates, isRevoked, hasLeft } = fleet.seatOf(trust.self);
+    return certificates.length > 0 || (isRevoked && !hasLeft);
+  });
 }
 
 export function fleetName(trust: Trust, issuer: string): string {
-  return `${trust.labelOf(issuer) ?? issuer}'s fleet`;
+  return issuer === trust.self ? "this node's fleet" : `${trust.labelOf(issuer) ?? issuer}'s fleet`;
 }
 
-/** A key, and then the issuers that have certified it. */
+/** A key, and then the issuers of its fleets. */
 export function withIssuers(trust: Trust, key: string): string[] {
-  return [key, ...trust.certificatesOf(key).map(({ issuer }) => issuer)];
+  return [key, ...trust.membershipsOf(key).map(({ fleet }) => fleet.issuer)];
 }
 
-/** Why this node is no longer in a fleet that it shared with a peer, if that is so. */
+/** Why this node is no longer in a fleet, if that is so. */
+export function endOfMembership(trust: Trust, fleet: Fleet): 'revoked' | 'expired' | undefined {
+  const { certificates, isRevoked } = fleet.seatOf(trust.self);
+  if (isRevoked) return 'revoked';
+  return certificates.some((each) => endOf(each) > trust.now()) ? undefined : 'expired';
+}
+
+/** The same, for a fleet that it shared with a peer. */
 export function endedWith(trust: Trust, peer: string): 'revoked' | 'expired' | undefined {
   const issuers = withIssuers(trust, peer);
-  if (issuers.some((issuer) => trust.isRevoked(issuer, trust.self))) return 'revoked';
-  const shared = memberships(trust).filter(({ issuer }) => issuers.includes(issuer));
-  return shared.length > 0 && !shared.some(isUnexpired) ? 'expired' : undefined;
+  const shared = joinedFleets(trust).filter(({ issuer }) => issuers.includes(issuer));
+  const ends = shared.map((fleet) => endOfMembership(trust, fleet));
+  return ends.includes('revoked') ? 'revoked' : ends.reduce((a, b) => a && b, ends[0]);
 }
 
-/** Says why a fleet that this node joined would not show a service of its own with these tags. */
-export function ownScopeTest(trust: Trust): (tags: readonly string[]) => string | undefined {
-  const live = memberships(trust).filter((each) => isUnexpired(each) && !trust.isRevoked(each.issuer, trust.self));
-  // After a rotation it can hold several certificates of one issuer, and any of them will do.
-  const fleets = [...new Set(live.map(({ issuer }) => issuer))].map((issuer) => ({
-    name: fleetName(trust, issuer),
-    tests: live.filter((each) => each.issuer === issuer).map(({ tags }) => scopeFault(tags)),
-  }));
-  return (tags) => {
-    const fleet = fleets.find(({ tests }) => tests.every((faultOf) => faultOf(tags)));
-    return fleet && `hidden from ${fleet.name}: ${fleet.tests[0]!(tags)}`;
+/** A stored `WHO` as a person would type it. */
+export function whoText(trust: Trust, who: string): string {
+  return trust.labelOf(trust.lineage.current(who)) ?? who;
+}
+
+/** Says for whom a name is reserved, if not for this key. */
+export function reservationFault(trust: Trust, fleet: Fleet, key: string, name: string): string | undefined {
+  const reservation = fleet.reservations.governing(name);
+  if (!reservation || names(reservation.for, key, fleet.rolesOf(key, trust.now()), trust.lineage)) return undefined;
+  return `the name ${quote(reservation.name)} is reserved for ${reservation.for.map((who) => whoText(trust, who)).join(', ')}`;
+}
+
+function faultTestIn(trust: Trust, fleet: Fleet): (service: Offering) => string | undefined {
+  const live = fleet.liveCertificatesOf(trust.self, trust.now());
+  if (live.length === 0 && fleet.issuer !== trust.self) return () => undefined;
+  // After a rotation it can hold several certificates of one fleet, and any of them will do.
+  const scopes = live.filter(({ kind }) => kind === 'certificate').map(({ tags }) => scopeFault(tags));
+  if (live.length > 0 && scopes.length === 0) return () => 'this node is a read-only member';
+  return ({ name, tags }) => {
+    const faults = scopes.map((faultOf) => faultOf(tags));
+    return (faults.every(Boolean) ? faults[0] : undefined) ?? reservationFault(trust, fleet, trust.self, name);
+  };
+}
+
+/** Says why a fleet that this node is in would not show a service of its own. */
+export function ownScopeTest(trust: Trust): (service: Offering) => string | undefined {
+  const tests = trust.fleets.map((fleet) => [fleetName(trust, fleet.issuer), faultTestIn(trust, fleet)] as const);
+  return (service) => {
+    for (const [name, faultOf] of tests) {
+      const fault = faultOf(service);
+      if (fault) return `hidden from ${name}: ${fault}`;
+    }
+    return undefined;
   };
 }
 
@@ -49,7 +82,7 @@ export function firstOutOfScope(trust: Trust, registrations: Iterable<{ service:
   const faultOf = ownScopeTest(trust);
   let room = MOST_LOOKED_AT;
   for (const { service } of registrations) {
-    const fault = faultOf(service.tags);
+    const fault = faultOf(service);
     if (fault) return `${quote(service.name)} is ${fault}`;
     if (--room === 0) break;
   }

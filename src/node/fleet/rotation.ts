@@ -1,11 +1,12 @@
 import { adoptNextIdentity, discardNextIdentity, readIdentity, stageIdentity } from '../../home/identity-file.js';
 import type { HomePaths } from '../../home/paths.js';
 import type { Store, StoreChange } from '../../home/store.js';
-import { certify, revoke, succeed, type Credential } from '../../trust/credentials.js';
+import { declare, draftOf, isCertificate, succeed, type Credential, type Statement } from '../../trust/credentials.js';
 import { LeylineError } from '../../util/errors.js';
 import { Identity } from '../../model/keys.js';
 import { LIMITS } from '../../model/limits.js';
-import { storing, type Issuer } from './issuer.js';
+import { mapInSlices } from '../../util/slices.js';
+import { storing } from './authority.js';
 import type { Trust } from '../../trust/trust.js';
 
 interface Rotating {
@@ -14,7 +15,6 @@ interface Rotating {
   identityIsStored: boolean;
   store: Store;
   trust: Trust;
-  issuer: Issuer;
 }
 
 function assertRotatable({ paths, identityIsStored, trust }: Rotating): HomePaths {
@@ -34,25 +34,31 @@ function assertRotatable({ paths, identityIsStored, trust }: Rotating): HomePath
   return paths;
 }
 
+/** A revoked member gets no new certificate, which it could show to a node that has yet to get the new revocation. */
+function worthSigningAgain(trust: Trust): Statement[] {
+  const isOfRevoked = (statement: Statement): boolean =>
+    isCertificate(statement) &&
+    trust.fleets.some((fleet) => fleet.counts(statement) && fleet.seatOf(statement.member).isRevoked);
+  const statements = trust.current.filter((each) => each.kind !== 'succession');
+  return statements.filter((each) => each.issuer === trust.self && !isOfRevoked(each));
+}
+
 /**
  * Moves a stopped node's home to a new key. The journal's commit is the one step that counts: before it the staged
  * key is discarded, and after it `identityOfHome` finishes the job.
  */
 export async function rotate(home: Rotating): Promise<Identity> {
   const paths = assertRotatable(home);
-  const { identity, store, trust, issuer } = home;
+  const { identity, store, trust } = home;
   const next = Identity.generate();
   const succession = succeed(identity, next);
 
-  // Others stop accepting what the old key signed, so an issuer signs its fleet again. Open tokens pin the old key.
-  const revoked = [...trust.credentials.values()]
-    .filter((each) => each.kind === 'revocation')
-    .filter((each) => each.issuer === trust.self);
-  const credentials: Credential[] = [
-    succession,
-    ...revoked.map(({ member }) => revoke(next, member)),
-    ...issuer.certificates().map((certificate) => certify(next, certificate)),
-  ];
+  // Others stop accepting what the old key signed, so the new one signs it again. Open tokens pin the old key.
+  const signedAgain = await mapInSlices(worthSigningAgain(trust), (statement) => {
+    const draft = draftOf(statement);
+    return declare(next, draft.kind === 'departure' ? { ...draft, member: next.publicKey } : draft, statement.promotion);
+  });
+  const credentials: Credential[] = [succession, ...signedAgain];
   const cancelled = [...store.table('invites').keys()].map((hash): StoreChange => ['invites', hash]);
   await stageIdentity(paths, next);
   await store.commit([...credentials.map(storing), ...cancelled]);

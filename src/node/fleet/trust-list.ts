@@ -89,6 +89,12 @@ export class TrustList {
     if (terms.label && texts.length > 1) throw invalid('--label names one key, but several were given');
     return this.#edit(texts, (publicKey, old) => {
       this.refuseIfBlocked(publicKey);
+      if (this.trust.distrustOf(publicKey) === 'revoked' && !terms.issuer)
+        throw new LeylineError(
+          'conflict',
+          `${publicKey} was revoked, and a revocation beats an allow`,
+          'Its host can join again under a new key: leyline keys gen --force',
+        );
       const namesake = this.trust.entries.find((entry) => terms.label && entry.label === terms.label && entry !== old);
       if (namesake) throw invalid(`--label ${quote(terms.label!)} already belongs to ${namesake.publicKey}`);
       const lapsed = (old?.expiresAt ?? Infinity) <= Date.now();

@@ -1,0 +1,70 @@
+import { credentialId, isDated, latest, subjectOf, type Credential, type Statement } from './credentials.js';
+import { Lineage } from './lineage.js';
+
+/** What one admin can make a node hold. Nobody but the issuer can stop an admin, so it may have to last for a while. */
+const ADMIN_BYTES = 32 * 2 ** 20;
+
+/** The credentials that a node holds, and ways to find them. It does not judge them. */
+export class Ledger {
+  readonly lineage = new Lineage();
+  readonly #byId = new Map<string, Credential>();
+  readonly #bySubject = new Map<string, Set<Statement>>();
+  readonly #bytesByPromotion = new Map<string, number>();
+
+  get all(): IterableIterator<Credential> {
+    return this.#byId.values();
+  }
+
+  /** Every key that a statement is about. */
+  get subjects(): string[] {
+    return [...this.#bySubject.keys()].filter(Boolean);
+  }
+
+  /** The statements about a key and those that it succeeded. */
+  about(key: string): Statement[] {
+    return this.lineage.ancestors(key).flatMap((each) => [...(this.#bySubject.get(each) ?? [])]);
+  }
+
+  /** The successions that lead to a key, the earliest first. */
+  successionsTo(key: string): Credential[] {
+    const into = (to: string): Credential[] =>
+      this.lineage.predecessors(to).map((from) => this.#byId.get(`succession/${from}/${to}`)!);
+    return this.lineage.ancestors(key).flatMap(into).reverse();
+  }
+
+  isNew(credential: Credential): boolean {
+    const held = this.#byId.get(credentialId(credential));
+    return !held || (isDated(held) && isDated(credential) && latest([held, credential]) !== held);
+  }
+
+  hasRoomFor(credential: Credential): boolean {
+    if (credential.kind === 'succession') return this.lineage.hasRoomFor(credential);
+    return (this.#bytesByPromotion.get(credential.promotion ?? '') ?? 0) < ADMIN_BYTES;
+  }
+
+  add(credential: Credential): void {
+    const id = credentialId(credential);
+    const held = this.#byId.get(id);
+    if (held && held.kind !== 'succession') this.delete(held);
+    this.#byId.set(id, credential);
+    if (credential.kind === 'succession') return this.lineage.add(credential);
+    const subject = subjectOf(credential);
+    this.#bySubject.set(subject, (this.#bySubject.get(subject) ?? new Set<Statement>()).add(credential));
+    this.#charge(credential, 1);
+  }
+
+  delete(statement: Statement): void {
+    const others = this.#bySubject.get(subjectOf(statement));
+    if (!others?.delete(statement)) return;
+    if (others.size === 0) this.#bySubject.delete(subjectOf(statement));
+    this.#byId.delete(credentialId(statement));
+    this.#charge(statement, -1);
+  }
+
+  #charge(statement: Statement, sign: 1 | -1): void {
+    const { promotion } = statement;
+    if (!promotion) return;
+    const before = this.#bytesByPromotion.get(promotion) ?? 0;
+    this.#bytesByPromotion.set(promotion, before + sign * JSON.stringify(statement).length);
+  }
+}
