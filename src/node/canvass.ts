@@ -57,7 +57,7 @@ export class Canvass {
   async run(): Promise<void> {
     const started = performance.now();
     const timeLeft = (): number => started + DEADLINE - performance.now();
-    const isSettled = (): boolean => this.#inFlight.every(({ key }) => this.#isAccountedFor(key));
+    const isSettled = (): boolean => this.#inFlight.every((contact) => !this.#matters(contact));
     for (let wave = FIRST_WAVE; timeLeft() > 0; wave *= 2) {
       const wanted = this.#unaccounted;
       this.#dial(wanted.slice(0, Math.max(0, Math.min(wave, MOST_AT_ONCE - this.#inFlight.length))));
@@ -74,11 +74,7 @@ export class Canvass {
 
   /** What could hide a match. A member that does not answer is down, so long as one that is current does. */
   gaps(): Gap[] {
-    const { trust } = this.home;
-    const silent = this.#contacts.filter(({ key, configured, lastError, isOnFirstDial }) => {
-      const hasFailed = Boolean(lastError) || isOnFirstDial;
-      return hasFailed && !this.#isAccountedFor(key) && (configured || trust.trusts(key) || !this.#hasAnswer);
-    });
+    const silent = this.#contacts.filter((each) => (each.lastError ?? each.isOnFirstDial) && this.#matters(each));
     const noAnswer = ({ addresses, lastError }: { addresses: string[]; lastError?: string }, reason = lastError): Gap => ({
       kind: 'no-answer',
       address: addresses[0]!,
@@ -155,6 +151,11 @@ export class Canvass {
     for (const { key, addresses } of peers) mesh.suggest(key, addresses);
     this.#waiting = this.#waiting.filter(({ key }) => !peers.some((each) => each.key === key));
     mesh.dialDue();
+  }
+
+  /** A stranger that was only heard of may pass on a trusted key's services, but a fleet is never left to one. */
+  #matters({ key, configured }: Contact): boolean {
+    return !this.#isAccountedFor(key) && (configured || this.home.trust.trusts(key) || this.#accounts.length === 0);
   }
 
   #isAccountedFor(key: string | undefined): boolean {

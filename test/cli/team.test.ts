@@ -1,0 +1,127 @@
+// Running a fleet as a team: roles, reserved names, admins and passes.
+import { existsSync } from 'node:fs';
+import { Home, freePort, serve } from '../support/cli.js';
+import { fleet, sees } from '../support/fleet.js';
+import { eventually } from '../support/wait.js';
+
+const withPass = (pass) => Object.assign(new Home(), { env: { LEYLINE_PASS: pass } });
+const roster = async (node) => (await node.json(['trust', 'members'])).map(({ kind, state }) => `${kind} ${state}`);
+
+test('a reserved name is shown only from those that it is for, and its other providers are told', async () => {
+  const [issuer, web] = await fleet('web');
+  const db = await serve();
+  await db.register('db');
+  expect(await db.join(issuer, '--role', 'db')).toMatchObject({ roles: ['db'] });
+  await web.register('DB');
+  await eventually(async () => expect(await issuer.names('--name', 'db')).toHaveLength(2));
+
+  await issuer.json(['trust', 'reserve', 'db', '--for', 'role:db']);
+  for (const node of [issuer, web, db]) await sees(node, ['db', 'issuer', 'web']);
+  expect((await web.run(['register', '--name', 'Db.'])).stderr).toContain('is reserved for role:db');
+  expect(await db.hidden('--name', 'db')).toEqual(['reserved DB', 'reserved Db.']);
+
+  await issuer.json(['trust', 'assign', db.key]);
+  await sees(web, ['issuer', 'web']);
+  await issuer.json(['trust', 'release', 'DB']);
+  expect(await issuer.names('--name', 'db')).toHaveLength(3);
+});
+
+test('a read-only member sees the fleet and offers nothing, until it joins again as a full one', async () => {
+  const [issuer] = await fleet();
+  const laptop = await serve();
+  await laptop.join(issuer, '--read-only');
+  expect((await laptop.run(['register', '--name', 'db'])).stderr).toContain('read-only');
+  expect([await laptop.names(), await issuer.names()]).toEqual([['db', 'issuer'], ['issuer']]);
+  await laptop.join(issuer);
+  await sees(issuer, ['db', 'issuer']);
+});
+
+test('with the issuer stopped, an admin invites, makes a pass and revokes; demoting it keeps what it did', async () => {
+  const [issuer, admin, old] = await fleet('admin', 'old');
+  expect(await admin.fails(['invite'])).toMatchObject({ exit: 2, hint: expect.stringContaining('--new-fleet') });
+  await issuer.json(['trust', 'promote', 'admin']);
+  await issuer.stop();
+
+  const fresh = await serve();
+  await fresh.register('fresh');
+  await fresh.join(admin);
+  await admin.json(['trust', 'revoke', 'old']);
+  const job = withPass((await admin.json(['pass', '--name', 'ci'])).pass);
+  expect(await admin.fails(['trust', 'promote', fresh.key])).toMatchObject({ exit: 1 });
+  for (const home of [fresh, job]) await sees(home, ['admin', 'fresh']);
+  expect(await fresh.json(['trust', 'members'])).toMatchObject([
+    { kind: 'issuer', up: false },
+    { name: 'admin', kind: 'admin', up: true, services: 1, since: expect.any(Number), version: expect.any(String) },
+    { name: 'old', state: 'revoked' },
+    { publicKey: fresh.key, kind: 'member', up: true },
+    { name: 'ci', kind: 'pass' },
+  ]);
+
+  await admin.json(['keys', 'rotate']);
+  await issuer.serve();
+  await sees(issuer, ['admin', 'fresh', 'issuer']);
+  expect((await issuer.run(['trust', 'demote', 'admin'])).stderr).toContain('revoked old');
+  for (const home of [fresh, job]) await sees(home, ['admin', 'fresh', 'issuer']);
+  expect(await admin.fails(['invite'])).toMatchObject({ exit: 2 });
+  expect((await old.json(['status'])).warnings).toMatchObject([{ check: 'membership' }]);
+});
+
+test("revoking a stolen admin key with --since undoes the thief's members and revocations", async () => {
+  const [issuer, admin, victim] = await fleet('admin', 'victim');
+  await issuer.json(['trust', 'promote', 'admin']);
+  await new Home().join(admin);
+  await admin.json(['trust', 'revoke', 'victim']);
+  await eventually(async () => expect(await roster(issuer)).toEqual(['issuer active', 'admin active', 'member revoked', 'member active']));
+
+  await issuer.json(['trust', 'revoke', 'admin', '--since', '1h']);
+  expect(await roster(issuer)).toEqual(['issuer active', 'member revoked', 'member active']);
+  await sees(victim, ['issuer', 'victim']);
+});
+
+test('a pass needs no home and no issuer, leaves nothing behind, cannot offer a service, and ends when revoked', async () => {
+  const [issuer, web] = await fleet('web');
+  const { pass, expiresAt } = await issuer.json(['pass', '--name', 'ci']);
+  expect(Math.round((expiresAt - Date.now()) / 86_400_000)).toBe(90);
+  await issuer.stop();
+  const job = withPass(pass);
+  expect(await Promise.all([job.names(), job.names('--wait', '20s')])).toEqual([['web'], ['web']]);
+  expect(existsSync(job.path)).toBe(false);
+  const damaged = await withPass(pass.slice(0, -20)).fails(['discover']);
+  expect([damaged.exit, JSON.stringify(damaged).includes(pass.slice(20, 60))]).toEqual([2, false]);
+
+  const { key } = JSON.parse(Buffer.from(pass.split('.')[1], 'base64url'));
+  const holder = Object.assign(new Home(), { env: { LEYLINE_KEY: key } });
+  expect((await holder.run(['register', '--name', 'db', '--peer', web.address])).stderr).toContain('read-only');
+  expect(await web.names()).toEqual(['web']);
+
+  await issuer.serve();
+  await sees(issuer, ['issuer', 'web']);
+  await issuer.json(['trust', 'revoke', 'ci']);
+  expect(await job.fails(['discover'])).toMatchObject({ exit: 1, message: expect.stringContaining('was revoked') });
+});
+
+test('a token that has uses left renews a membership that has ended', async () => {
+  const [issuer, job] = [await serve(), new Home()];
+  const { token } = await issuer.json(['invite', '--uses', '5', '--valid', '2s']);
+  const first = await job.json(['join', token]);
+  await eventually(async () => expect(await roster(issuer)).toContain('member expired'));
+  expect((await job.json(['join', token])).expiresAt).toBeGreaterThan(first.expiresAt);
+  expect(await issuer.json(['trust', 'invites'])).toMatchObject([{ usesLeft: 3 }]);
+});
+
+test('a host joins two fleets whose issuers have one name, and an issuer that has moved, with --peer', async () => {
+  const [first, second] = await Promise.all([serve(), serve()]);
+  const host = new Home();
+  await host.join(first);
+  const { token } = await second.json(['invite']);
+  await second.stop();
+  await second.serve('--listen', `127.0.0.1:${await freePort()}`);
+  await second.register('api');
+  await host.json(['join', token, '--peer', second.address]);
+  expect(new Set((await host.json(['trust', 'list'])).map(({ label }) => label)).size).toBe(2);
+  expect(await host.names()).toEqual(['api']);
+
+  expect(await host.fails(['leave'])).toMatchObject({ exit: 2 });
+  expect(await host.json(['leave', second.key])).toMatchObject({ told: 1 });
+  expect(await roster(second)).toEqual(['issuer active', 'member left']);
+});
