@@ -26,9 +26,11 @@ export function openingFor(trust: Trust, share: Share, peer: string, weDialled: 
   return signs ? trust.current : trust.chainOf(trust.self);
 }
 
+const sums = new WeakMap<Credential[], number>();
+
 /** Equal for two nodes that have the same credentials to pass on, which then need not be sent. */
-export function credentialSum(trust: Trust): number {
-  let sum = 0;
-  for (const { signature } of trust.current) sum = (sum + Number.parseInt(signature.slice(0, 12), 16)) % 2 ** 48;
-  return sum;
+export function credentialSum({ current }: Trust): number {
+  const add = (sum: number, { signature }: Credential): number => (sum + Number.parseInt(signature.slice(0, 12), 16)) % 2 ** 48;
+  if (!sums.has(current)) sums.set(current, current.reduce(add, 0));
+  return sums.get(current)!;
 }
