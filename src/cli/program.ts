@@ -7,7 +7,9 @@ import { drain } from './commands/drain.js';
 import { invite } from './commands/invite.js';
 import { join } from './commands/join.js';
 import { keys } from './commands/keys.js';
+import { leave } from './commands/leave.js';
 import { mcp } from './commands/mcp.js';
+import { pass } from './commands/pass.js';
 import { peers } from './commands/peers.js';
 import { register } from './commands/register.js';
 import { resolve } from './commands/resolve.js';
@@ -23,7 +25,7 @@ import { watch } from './commands/watch.js';
 const GROUPS: Record<string, Define[]> = {
   'Services:': [register, unregister, drain, discover, resolve, watch, verify],
   'The node:': [serve, restart, stop, status, peers, doctor],
-  'Trust:': [keys, trust, invite, join],
+  'Trust:': [keys, trust, invite, join, leave, pass],
   'Other:': [mcp, completion],
 };
 

@@ -10,6 +10,7 @@ import { learnInSlices } from '../trust/learning.js';
 import { SECOND } from '../util/duration.js';
 import { messageOf } from '../util/errors.js';
 import { silent } from '../util/log.js';
+import { printable } from '../util/text.js';
 import { statusIn } from './socket.js';
 
 const LOCK_WAIT = 2 * SECOND;
@@ -30,12 +31,18 @@ export class Keeper {
   ) {
     home.trust.on('learn', () => {
       this.#hasNews = true;
-      void this.save([]);
+      void this.#save([]);
     });
   }
 
+  /** The answer stands even if the home cannot be written, as on a read-only file system. */
+  async finish(running: KnownPeer[]): Promise<void> {
+    const failure = await this.#save(running);
+    if (failure) process.stderr.write(`warning: cannot save what was learned of the fleet: ${printable(failure)}\n`);
+  }
+
   /** Resolves to why it could not, if it could not. */
-  save(running: KnownPeer[]): Promise<string | undefined> {
+  #save(running: KnownPeer[]): Promise<string | undefined> {
     return this.#inTurn(async () => {
       const peers = changesOfPeers(this.home.store, running);
       if (!this.#hasNews && peers.length === 0) return undefined;

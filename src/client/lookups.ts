@@ -13,7 +13,7 @@ const NOT_CURRENT = 'The node is starting or cut off, and cannot tell what match
 
 /** A running node has its own peers and trust, so options that change those call for a client. */
 async function needsClient(target: Target): Promise<boolean> {
-  return Boolean(target.peers ?? target.trust) || (await runsAnotherKey(target));
+  return Boolean(target.peers ?? target.trust) || Boolean(target.env.LEYLINE_PASS) || (await runsAnotherKey(target));
 }
 
 /** A signal that fires if a node starts in the home, which will then know more than a client. */
@@ -42,6 +42,7 @@ export async function discover(
   target: Target,
   args: ArgsOf<'discover'> & { wait?: number },
 ): Promise<Reply<'discover'>> {
+  if (target.env.LEYLINE_PASS) return call(target, 'discover', args, { skipNode: true });
   if (await needsClient(target)) {
     // The client adds what the running node holds.
     const query = { ...(args.query as object), limit: undefined };

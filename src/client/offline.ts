@@ -1,11 +1,9 @@
 /** Operations run by a command itself, when no node is running for its home. */
 import { existsSync } from 'node:fs';
 import { noteText } from '../diagnosis/wording/notes.js';
-import { loadSettings } from '../home/config.js';
 import { tryLock } from '../home/lock.js';
 import { QuerySchema } from '../model/query.js';
 import { DEFAULT_SETTINGS } from '../model/settings.js';
-import { Client } from '../node/client.js';
 import { Home, type Access } from '../node/home.js';
 import { doubtOf } from '../node/lookup.js';
 import { until } from '../util/until.js';
@@ -16,22 +14,11 @@ import { Watchers, changeLine } from '../registry/watchers.js';
 import { codeOf } from '../util/errors.js';
 import { silent } from '../util/log.js';
 import { read } from '../util/schema.js';
-import { identityFromEnvironment } from './identity.js';
+import { openHome, startClient } from './open.js';
 import { noNode } from './socket.js';
 import type { Target } from './target.js';
 
 type Result = Awaited<ReturnType<SomeOperation['run']>>;
-
-async function openHome({ paths, config, env, peers, mdns }: Target, access: Access): Promise<Home> {
-  const settings = await loadSettings({ home: paths.home, config, env, flags: { peers, mdns } });
-  return Home.open({ paths, settings, access, log: silent, identity: identityFromEnvironment(env) });
-}
-
-/** A client never takes the lock, so any number can run beside each other and beside other commands. */
-async function startClient(target: Target, role: 'ask' | 'follow'): Promise<Client> {
-  const home = await openHome(target, 'read');
-  return Client.start(home, role, await home.trustList.allowForThisRun(target.trust ?? []));
-}
 
 /** @param known descriptors that the home's running node has, when the client runs beside it. */
 async function runOnClient(

@@ -1,6 +1,6 @@
 /** What to tell someone beside an answer: why it is empty, and what it cannot know. */
 import type { ServiceQuery } from '../model/types.js';
-import { endedWith, fleetName, memberships } from '../node/fleet/membership.js';
+import { endedWith, fleetName, joinedFleets } from '../node/fleet/membership.js';
 import type { Source } from '../node/node.js';
 import type { Peering } from '../node/peering.js';
 import type { Held } from '../registry/holding.js';
@@ -43,9 +43,11 @@ export async function whyNoUrl(registry: Registry, query: ServiceQuery): Promise
 }
 
 /** Issuers, and their members, that have just said that they do not trust this key. A revocation has its own note. */
-function* distrustingPeers(trust: Trust, { peers, network }: Peering): Generator<Note> {
-  const names = [...peers.links.filter((link) => link.distrustsUs).map(({ key }) => key), ...network.distrustingPeers]
-    .filter((key) => trust.trusts(key) && (trust.entryFor(key)?.issuer ?? trust.certificatesOf(key).length > 0))
+function* distrustingPeers(trust: Trust, { network }: Peering): Generator<Note> {
+  const names = network.answering
+    .filter(({ welcome }) => !welcome.trusted)
+    .map(({ key }) => key)
+    .filter((key) => trust.trusts(key) && (trust.entryFor(key)?.issuer ?? trust.membershipsOf(key).length > 0))
     .filter((key) => endedWith(trust, key) !== 'revoked')
     .map((key) => trust.labelOf(key) ?? `${key.slice(0, 12)}…`);
   if (names.length > 0) yield { kind: 'not-a-member', peers: names };
@@ -77,9 +79,8 @@ export function* caveats(
   hidden: Hidden[] | undefined,
 ): Generator<Note> {
   if (query.provider === trust.self) return;
-  for (const { issuer } of memberships(trust))
-    if (trust.trusts(issuer) && trust.isRevoked(issuer, trust.self))
-      yield { kind: 'revoked', fleet: fleetName(trust, issuer) };
+  for (const fleet of joinedFleets(trust))
+    if (fleet.seatOf(trust.self).isRevoked) yield { kind: 'revoked', fleet: fleetName(trust, fleet.issuer) };
   if (!hidden) return;
   if (peering.replica.role !== 'serve') yield { kind: 'explained-without-node' };
 }

@@ -12,6 +12,7 @@ import type { Held } from '../registry/holding.js';
 import { scan } from '../registry/scan.js';
 import type { Registry } from '../registry/registry.js';
 import type { Link } from '../sync/link.js';
+import { isCertificate } from '../trust/credentials.js';
 import type { Trust } from '../trust/trust.js';
 
 const MOST_HIDDEN = 1000;
@@ -61,16 +62,16 @@ async function askStrangers({ replica, network }: Peering, query: ServiceQuery):
 
 /** For each revoked key whose name has passed to a trusted member (the same host, joined again), that member. */
 function replacements(trust: Trust): Map<string, string> {
-  const certificates = [...trust.credentials.values()].filter((each) => each.kind === 'certificate');
+  const certificates = trust.current.filter(isCertificate);
   const holders = new Map(
     certificates
       .filter(({ member }) => trust.trusts(member))
-      .map(({ issuer, name, member }) => [issuer + name, member]),
+      .map(({ name, member }) => [name, member]),
   );
   const replaced = certificates.filter(
-    ({ issuer, name, member }) => holders.has(issuer + name) && trust.distrustOf(member) === 'revoked',
+    ({ name, member }) => holders.has(name) && trust.distrustOf(member) === 'revoked',
   );
-  return new Map(replaced.map(({ issuer, name, member }) => [member, holders.get(issuer + name)!]));
+  return new Map(replaced.map(({ name, member }) => [member, holders.get(name)!]));
 }
 
 /** Whether a key that was shut out has only ever asked, as a pipeline's does. */

@@ -1,6 +1,6 @@
 import { withoutPeerId } from '../util/address.js';
 import { peerIdOf } from '../model/peer-id.js';
-import type { Distrust } from '../trust/trust.js';
+import type { Distrust } from '../trust/standing.js';
 import type { Peers } from '../node/node.js';
 import type { Registry } from '../registry/registry.js';
 

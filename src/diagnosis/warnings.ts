@@ -1,7 +1,8 @@
 /** What an operator should know without asking, for `status` and `doctor`. */
-import { firstOutOfScope, fleetName, memberships } from '../node/fleet/membership.js';
+import { firstOutOfScope, fleetName, joinedFleets } from '../node/fleet/membership.js';
 import type { Home } from '../node/home.js';
 import type { Peers } from '../node/node.js';
+import { latest } from '../trust/credentials.js';
 import type { Trust } from '../trust/trust.js';
 import { DAY } from '../util/duration.js';
 import type { Observation } from './wording/findings.js';
@@ -9,11 +10,13 @@ import type { Observation } from './wording/findings.js';
 const WARN_BEFORE_MEMBERSHIP_ENDS = 7 * DAY;
 
 function* ofMembership(trust: Trust, now: number): Generator<Observation> {
-  for (const { issuer, issuedAt, expiresAt = Infinity } of memberships(trust)) {
-    const fleet = fleetName(trust, issuer);
+  for (const each of joinedFleets(trust)) {
+    const fleet = fleetName(trust, each.issuer);
+    const { certificates, isRevoked } = each.seatOf(trust.self);
+    const { issuedAt = 0, expiresAt = Infinity } = latest(certificates) ?? {};
     const left = expiresAt - now;
     const isYoung = left > (expiresAt - issuedAt) / 4;
-    if (trust.isRevoked(issuer, trust.self)) yield { kind: 'membership-revoked', verdict: 'fail', fleet };
+    if (isRevoked) yield { kind: 'membership-revoked', verdict: 'fail', fleet };
     else if (left < WARN_BEFORE_MEMBERSHIP_ENDS)
       yield { kind: 'membership-ending', verdict: isYoung ? 'note' : 'fail', fleet, left };
   }
@@ -34,8 +37,5 @@ export function* warnings({ trust, trustList, registrar, clock }: Home, { twin }
   if (fault) yield { kind: 'out-of-scope', verdict: 'note', fault };
   yield* ofKeys(trust);
   if (twin) yield { kind: 'twin', verdict: 'fail', addresses: twin };
-  for (const { publicKey: key } of trustList.list())
-    if (trust.wasRevoked(key) && trust.trusts(key))
-      yield { kind: 'revoked-but-allowed', verdict: 'note', name: trust.labelOf(key) ?? key, key };
   if (trustList.problem) yield { kind: 'bad-trust-file', verdict: 'fail', problem: trustList.problem };
 }

@@ -11,7 +11,8 @@ export type SettingFlags = { [K in keyof Settings]?: unknown };
 
 /** Everything that decides a node's settings, kept so that they can be read again. */
 export interface SettingSources {
-  home: string;
+  /** Without one, only a config file that is named is read. */
+  home?: string;
   config?: string;
   flags: SettingFlags;
   env: NodeJS.ProcessEnv;
@@ -47,7 +48,8 @@ function fromEnvironment(env: NodeJS.ProcessEnv): SettingFlags {
 
 async function fromFile({ home, config, env }: SettingSources): Promise<Partial<Settings>> {
   const named = config ?? env.LEYLINE_CONFIG;
-  const [path, other] = named ? [named] : CONFIG_NAMES.map((name) => join(home, name)).filter(existsSync);
+  const usual = home === undefined ? [] : CONFIG_NAMES.map((name) => join(home, name));
+  const [path, other] = named ? [named] : usual.filter(existsSync);
   if (other) throw invalid(`both ${path} and ${other} exist`, 'Remove one of them.');
   return path ? (await import('./config-file.js')).readConfigFile(path) : {};
 }

@@ -22,8 +22,12 @@ export interface StoredInvite {
   uses: number;
   valid?: number;
   tags?: string[];
-  /** The keys that have redeemed it, so that a repeated join does not count twice. */
-  usedBy: string[];
+  roles?: string[];
+  readOnly?: boolean;
+  /** The issuer of the fleet that it is for, if this node made it as an admin. */
+  fleet?: string;
+  /** In format 1, the keys that had redeemed it, which `uses` still included. */
+  usedBy?: string[];
 }
 
 export interface StoredPeer {
@@ -50,6 +54,10 @@ interface Tables {
   registrations: StoredRegistration;
   /** By the hash of the secret. */
   invites: StoredInvite;
+  /** By member: the hash of the invite that it last redeemed, so that a repeated join does not count twice. */
+  redemptions: string;
+  /** By `credentialId`: when an issuer first heard of something that one of its admins signed. */
+  heard: number;
   /** By `credentialId`. */
   credentials: Credential;
   /** By key. */

@@ -11,7 +11,8 @@ export interface Settings {
   announce: string[];
   peers: string[];
   mdns: boolean;
-  share: Share;
+  /** By default `none` in a fleet, and `own` outside one. */
+  share?: Share;
   relay: boolean;
   http?: string;
   dns?: string;
@@ -67,6 +68,5 @@ export const DEFAULT_SETTINGS: Settings = {
   announce: [],
   peers: [],
   mdns: true,
-  share: 'own',
   relay: false,
 };

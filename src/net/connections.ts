@@ -1,6 +1,7 @@
 import type { Connection } from '@libp2p/interface';
 import { SECOND } from '../util/duration.js';
 import type { Link } from '../sync/link.js';
+import type { Welcome } from './fleet.js';
 import { keyOf } from './framing.js';
 
 /** A connection that is put to no use, such as one that the DHT has done with, is closed after this long. */
@@ -15,8 +16,8 @@ export interface PeerState {
   link?: Link;
   /** Set if the mesh chose to dial it. */
   dialled?: boolean;
-  /** Set if it has said that it does not trust this node. */
-  distrustsUs?: boolean;
+  /** What it answered to a command that introduced itself. */
+  welcome?: Welcome;
 }
 
 const isInUse = ({ link, dialled, kind }: PeerState): boolean => Boolean(link ?? dialled) || kind === 'discovery-only';

@@ -4,6 +4,7 @@ import { MINUTE, SECOND } from '../util/duration.js';
 import type { Log } from '../util/log.js';
 import type { ServiceQuery } from '../model/types.js';
 import type { Held } from '../registry/holding.js';
+import { shareWith } from '../sync/credential-exchange.js';
 import type { Replica } from '../sync/replica.js';
 import { fitsOriginal, type Discovery } from './discovery.js';
 import { keyOf } from './framing.js';
@@ -116,7 +117,8 @@ export class DiscoveryPeers {
     if (peer.waiting.size === 0) return false;
     const { registry, share } = this.replica;
     const own = registry.holding(registry.trust.self);
-    if (!registry.mayShare(own, share, registry.trust.trusts(keyOf(peer.connection)))) return false;
+    const key = keyOf(peer.connection);
+    if (!registry.mayShare(own, shareWith(registry.trust, share, key), registry.trust.trusts(key))) return false;
     const services: Held[] = [];
     let complete = true;
     for (const id of peer.waiting) {

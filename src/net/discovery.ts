@@ -10,6 +10,7 @@ import { isObject } from '../util/schema.js';
 import { batches, joinJson } from '../util/slices.js';
 import type { ServiceQuery } from '../model/types.js';
 import type { Held } from '../registry/holding.js';
+import { shareWith } from '../sync/credential-exchange.js';
 import type { Replica } from '../sync/replica.js';
 import { jsonFrame, keyOf, readMessages, request, writeFrames } from './framing.js';
 import type { Gate } from './gate.js';
@@ -106,7 +107,8 @@ export class Discovery {
     const takesAnySize = this.isLeyline(connection);
     const readable = (): ((held: Held) => boolean) => {
       const trusted = registry.trust.trusts(keyOf(connection));
-      return (held) => registry.mayShare(held.holding, share, trusted);
+      const shared = shareWith(registry.trust, share, keyOf(connection));
+      return (held) => registry.mayShare(held.holding, shared, trusted);
     };
     const found = await this.gate.handle(isStranger, () =>
       query.success ? registry.find({ ...query.output, limit: undefined }, readable()) : [],

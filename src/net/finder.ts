@@ -26,16 +26,17 @@ export class Finder {
   readonly #soughtAt = new WeakMap<Contact, number>();
   #pause = FIRST_PAUSE;
   #seekAt = 0;
-  #announceAt: number;
+  #announceAt = 0;
   #query?: AbortController;
 
   constructor(
     private readonly host: Host,
     private readonly mesh: Mesh,
     trust: Trust,
-    isListed: boolean,
+    /** Whether this node is to be findable, which changes as it joins or leaves a fleet. */
+    private readonly isListed: () => boolean,
   ) {
-    this.#announceAt = isListed ? 0 : Infinity;
+    trust.on('change', () => this.#takePart());
     trust.on('list', () => this.#hurry());
   }
 
@@ -43,7 +44,7 @@ export class Finder {
   tick(): void {
     const now = performance.now();
     if (this.#query || this.host.routingTableSize() === 0) return;
-    if (now >= this.#announceAt) {
+    if (now >= this.#announceAt && this.isListed()) {
       // Asking for our own neighbours introduces us to them, and they are who others will ask.
       this.#announceAt = now + ANNOUNCE_EVERY;
       const { bytes } = this.host.libp2p.peerId.toMultihash();
@@ -98,6 +99,14 @@ export class Finder {
       if (asked.size > FEWEST_PEERS_ASKED || signal.aborted) return;
       if (!asked.has(id)) yield* noting(this.host.ask(peer, target, signal));
     }
+  }
+
+  #takePart(): void {
+    const mode = this.isListed() ? 'server' : 'client';
+    if (mode === this.host.dht.getMode()) return;
+    this.#announceAt = 0;
+    // It fails only if the node is stopping.
+    this.host.dht.setMode(mode).catch(() => undefined);
   }
 
   #hurry(): void {

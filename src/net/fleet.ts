@@ -57,7 +57,8 @@ export type Introduction = Welcome & { credentials: Credential[]; clockOffset: n
 export interface FleetHost {
   /** Redeems an invite for a key, or throws with the reason to give it. */
   redeem(key: string, request: JoinRequest): Promise<JoinAnswer>;
-  isCurrent(): boolean;
+  /** Whether what it holds can be taken for all there is. It may wait a moment for a start to end. */
+  isCurrent(): Promise<boolean>;
 }
 
 function refusalFor(error: unknown): object {
@@ -67,11 +68,12 @@ function refusalFor(error: unknown): object {
     : { kind: 'refused', message: 'the issuer could not save the membership' };
 }
 
-function welcomeFor({ registry, share }: Replica, host: FleetHost, key: string): Welcome {
+async function welcomeFor({ registry, share }: Replica, host: FleetHost, key: string): Promise<Welcome> {
   const { trust } = registry;
+  const isCurrent = trust.trusts(key) && (await host.isCurrent());
   const welcome = { kind: 'welcome', trusted: trust.trusts(key), time: trust.now() } as const;
   if (!welcome.trusted) return { ...welcome, closed: shareWith(trust, share, key) === 'none' };
-  const account = host.isCurrent() ? { coverage: coverageOf(trust) } : { doubtful: true };
+  const account = isCurrent ? { coverage: coverageOf(trust) } : { doubtful: true };
   return { ...welcome, members: runningMembers(registry), ...account };
 }
 
@@ -98,7 +100,7 @@ export function serveFleet(
     const hasAll = !joined && trust.trusts(key) && message.sum === credentialSum(trust);
     for (const parcel of hasAll ? [] : inParcels(credentialsFor(trust, replica.share, key, false)))
       await writeFrames(stream, [jsonFrame({ kind: 'credentials', ...parcel })]);
-    await writeFrames(stream, [jsonFrame({ ...welcomeFor(replica, host, key), ...joined })]);
+    await writeFrames(stream, [jsonFrame({ ...(await welcomeFor(replica, host, key)), ...joined })]);
   });
 }
 

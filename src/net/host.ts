@@ -34,6 +34,8 @@ export interface HostOptions {
   settings: Settings;
   /** False for a short-lived command, which only looks things up. */
   serving: boolean;
+  /** Whether it starts as one that the DHT lists. */
+  isListed: boolean;
   gater: ConnectionGater;
   /** What identify, mDNS and the DHT tell others. libp2p's own list leaves out public interface addresses. */
   addresses(): string[];
@@ -75,8 +77,7 @@ const NO_LOG: Logger = Object.assign(() => undefined, {
 });
 
 /** Builds a libp2p node, not yet started, with each default that would hurt here replaced. */
-export async function createHost({ identity, settings, serving, gater, addresses }: HostOptions): Promise<Host> {
-  const isPublic = serving && settings.share !== 'none';
+export async function createHost({ identity, settings, serving, isListed, gater, addresses }: HostOptions): Promise<Host> {
   let reserve: Host['reserve'];
   const libp2p = await createLibp2p({
     start: false,
@@ -121,7 +122,7 @@ export async function createHost({ identity, settings, serving, gater, addresses
       // Small buckets: every contact costs a handshake, and a fleet is thousands of nodes, not millions.
       dht: kadDHT({
         protocol: DHT_PROTOCOL,
-        clientMode: !isPublic,
+        clientMode: !isListed,
         kBucketSize: 4,
         alpha: 2,
         allowQueryWithZeroPeers: true,

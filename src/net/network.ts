@@ -10,13 +10,14 @@ import { keyOfPeerId, peerIdOf } from '../model/peer-id.js';
 import type { Settings } from '../model/settings.js';
 import type { Contact } from '../sync/contact.js';
 import { Mesh, type Dialled } from '../sync/mesh.js';
+import { shareWith } from '../sync/credential-exchange.js';
 import type { Replica } from '../sync/replica.js';
 import { Connections } from './connections.js';
 import { dial, DIAL_DEADLINE_MS, isRefusal, type Reached } from './dial.js';
 import { DiscoveryPeers } from './discovery-peers.js';
 import { Discovery } from './discovery.js';
 import { Finder } from './finder.js';
-import { introduce, serveFleet, type Introduction, type JoinRequest, type Redeem } from './fleet.js';
+import { introduce, serveFleet, type Introduction, type JoinRequest, type FleetHost, type Welcome } from './fleet.js';
 import { keyOf } from './framing.js';
 import { Gate } from './gate.js';
 import { createHost, type Host } from './host.js';
@@ -33,7 +34,13 @@ export interface NetworkOptions {
   replica: Replica;
   settings: Settings;
   log: Log;
-  redeem: Redeem;
+  fleetHost: FleetHost;
+}
+
+export interface Answering {
+  key: string;
+  address: string;
+  welcome: Welcome;
 }
 
 /** A node's presence on libp2p: it listens, dials whom the mesh picks, and gives each connection its protocols. */
@@ -92,25 +99,30 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
     return this.options.replica.role === 'ask' ? this.connections.dialled : [];
   }
 
-  /** The keys of those among them that do not trust this node. */
-  get distrustingPeers(): string[] {
-    return this.asked.filter((connection) => this.connections.about(connection).distrustsUs).map(keyOf);
+  /** For a command: the leyline nodes that it is connected to, and what each said. */
+  get answering(): Answering[] {
+    return this.connections.dialled.flatMap((connection) => {
+      const { welcome } = this.connections.about(connection);
+      return welcome ? { key: keyOf(connection), address: connection.remoteAddr.toString(), welcome } : [];
+    });
   }
 
   /** Listens and takes streams, but dials nobody until `beginDialling`. */
   async start(): Promise<void> {
-    const { identity, settings, replica, redeem } = this.options;
+    const { identity, settings, replica, fleetHost } = this.options;
     const { role } = replica;
+    const isListed = (): boolean => role === 'serve' && replica.share !== 'none';
     const host = await createHost({
       identity,
       settings,
       serving: role === 'serve',
+      isListed: isListed(),
       gater: this.#gate.gater,
       addresses: () => this.addresses,
     });
     const { libp2p } = (this.#host = host);
     this.#own = new OwnAddresses(host, settings.announce, this.options.log);
-    this.finder = new Finder(host, this.mesh, replica.registry.trust, role === 'serve' && settings.share !== 'none');
+    this.finder = new Finder(host, this.mesh, replica.registry.trust, isListed);
 
     libp2p.addEventListener('connection:open', ({ detail }) => this.#opened(detail));
     libp2p.addEventListener('connection:close', ({ detail }) => this.connections.delete(detail));
@@ -133,7 +145,7 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
       (stream, connection) => {
         this.#speaksSync(connection);
         this.connections.touch(connection);
-        return serveFleet(replica, this.#gate, redeem, stream, connection);
+        return serveFleet(replica, this.#gate, fleetHost, stream, connection);
       },
       { maxInboundStreams: 4 },
     );
@@ -242,7 +254,8 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
     const { registry, share } = this.options.replica;
     this.connections.about(connection).kind = 'discovery-only';
     if (!registry.trust.trusts(keyOf(connection))) registry.absences.sawKey(keyOf(connection), registry.clock.now());
-    if (share === 'none' && connection.direction === 'inbound' && this.#gate.isStranger(connection))
+    const isClosed = shareWith(registry.trust, share, keyOf(connection)) === 'none';
+    if (isClosed && connection.direction === 'inbound' && this.#gate.isStranger(connection))
       connection.abort(new Error('not trusted'));
     else if (this.options.replica.role !== 'ask') await this.discoveryPeers.add(connection);
   }
@@ -280,9 +293,9 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
       const reached = await this.#reach(contact.addresses, expected, (each) => this.#isOrSucceeds(each, expected));
       connection = reached.connection;
       try {
-        if (replica.role === 'ask')
-          this.connections.about(connection).distrustsUs = !(await introduce(replica, connection)).trusted;
-        else
+        if (replica.role === 'ask' || replica.role === 'follow')
+          this.connections.about(connection).welcome = await introduce(replica, connection);
+        if (replica.role !== 'ask')
           this.#link(
             await connection.newStream(SYNC_PROTOCOL, { signal: AbortSignal.timeout(DIAL_DEADLINE_MS) }),
             connection,

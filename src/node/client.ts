@@ -2,34 +2,50 @@ import type { ServiceQuery } from '../model/types.js';
 import { SECOND } from '../util/duration.js';
 import { messageOf } from '../util/errors.js';
 import { batches, inSlices } from '../util/slices.js';
-import { until } from '../util/until.js';
+import { until, within } from '../util/until.js';
+import { Canvass } from './canvass.js';
 import type { Certainty } from './certainty.js';
 import type { Home } from './home.js';
+import type { KnownPeer } from './memory.js';
 import type { Gap, Source } from './node.js';
-import { DIAL_WAIT, Peering, dialOnly } from './peering.js';
+import { Peering, dialOnly } from './peering.js';
 
 const MDNS_WAIT = SECOND;
 const FIND_WAIT = 1.5 * SECOND;
 const QUERY_DEADLINE = 60 * SECOND;
-const MOST_NAMED = 3;
+/** A command that stays dials the members that it did not need once it has had time to answer. */
+const WIDEN_AFTER = 2 * SECOND;
+
+export interface ClientOptions {
+  /** Keys to look for in the DHT if no peer has anything of theirs. */
+  sought?: string[];
+  /** Throws if this key can no longer read, once peers have had their say. */
+  requireStanding?(): void;
+  /** Is given the members that were found to be up, as the client stops. */
+  remember?(running: KnownPeer[]): Promise<void>;
+}
 
 /** What a command that looks things up is on the network, when no node is running for its home. */
 export class Client implements Source {
+  readonly #canvass: Canvass;
+  readonly #reached: Promise<void>;
+  readonly #widening?: NodeJS.Timeout;
+
   private constructor(
     readonly home: Home,
     readonly peering: Peering,
-    private readonly sought: string[],
-  ) {}
+    private readonly options: ClientOptions,
+  ) {
+    this.#canvass = new Canvass(home, peering);
+    this.#reached = this.#canvass.run();
+    if (peering.replica.role === 'follow') this.#widening = setTimeout(() => this.#canvass.dialTheRest(), WIDEN_AFTER).unref();
+  }
 
-  /**
-   * @param role `follow` keeps links open for later changes, and `ask` makes one query.
-   * @param sought keys to look for in the DHT if no peer has anything of theirs.
-   */
-  static async start(home: Home, role: 'ask' | 'follow', sought: string[]): Promise<Client> {
+  /** @param role `follow` keeps links open for later changes, and `ask` makes one query. */
+  static async start(home: Home, role: 'ask' | 'follow', options: ClientOptions = {}): Promise<Client> {
     const peering = await Peering.start(home, role, dialOnly(home.settings));
-    peering.dialKnown();
     home.trustList.watch();
-    return new Client(home, peering, sought);
+    return new Client(home, peering, options);
   }
 
   get certainty(): Certainty {
@@ -46,14 +62,11 @@ export class Client implements Source {
     const { peering } = this;
     await this.#offerOwn(query);
     await this.#reachPeers(wait);
-    const gaps = peering.unanswered.map((each): Gap => ({ kind: 'no-answer', ...each }));
+    this.options.requireStanding?.();
+    const gaps = this.#canvass.gaps();
     if (peering.replica.role === 'ask') gaps.push(...(await this.#ask(query)));
     else await peering.briefWait();
-    if (this.hasPeer) return gaps;
-    const remembered = peering.peers.contacts
-      .filter(({ configured, lastError }) => !configured && lastError)
-      .map(({ addresses, lastError }): Gap => ({ kind: 'no-answer', address: addresses[0]!, reason: lastError! }));
-    return [...gaps, ...remembered.slice(0, MOST_NAMED), { kind: 'no-peer' }];
+    return this.hasPeer ? gaps : [...gaps, { kind: 'no-peer' }];
   }
 
   /** Throws if peers are configured and none of them has answered. */
@@ -63,8 +76,11 @@ export class Client implements Source {
   }
 
   async stop(): Promise<void> {
+    clearTimeout(this.#widening);
+    const { running } = this.#canvass;
     await this.peering.stop();
     await this.home.close();
+    await this.options.remember?.(running);
   }
 
   get hasPeer(): boolean {
@@ -85,8 +101,7 @@ export class Client implements Source {
   async #reachPeers(patience: number): Promise<void> {
     const { peering } = this;
     const { mdns, peers } = this.home.settings;
-    // Every peer is waited for, even in a fleet: one that has answered may block, or be cut off from, one that is slow.
-    await peering.firstDials({ patience: Math.min(patience, DIAL_WAIT) });
+    await (patience === Infinity ? this.#reached : within(patience, this.#reached));
     if (!mdns || peers.length > 0 || this.hasPeer) return;
     if (await until(() => this.hasPeer, peering, 'step', Math.min(patience, MDNS_WAIT)))
       await peering.firstDials({ mdns: true });
@@ -111,7 +126,7 @@ export class Client implements Source {
       );
     await askNewcomers();
     const { holdings } = this.home.registry;
-    const missing = this.sought.filter((key) => !holdings.get(key)?.services.size && !network.connections.to(key));
+    const missing = (this.options.sought ?? []).filter((key) => !holdings.get(key)?.services.size && !network.connections.to(key));
     if (missing.length === 0 || done.size === 0) return gaps;
     await Promise.all(missing.map((key) => network.finder.find(key, FIND_WAIT)));
     await this.peering.firstDials();

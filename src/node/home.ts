@@ -12,6 +12,7 @@ import { Replica } from '../sync/replica.js';
 import { Trust } from '../trust/trust.js';
 import type { Log } from '../util/log.js';
 import { randomId } from '../util/random.js';
+import { Authority } from './fleet/authority.js';
 import { Issuer } from './fleet/issuer.js';
 import { identityOfHome } from './fleet/rotation.js';
 import { TrustList } from './fleet/trust-list.js';
@@ -50,6 +51,7 @@ export class Home {
   readonly publisher: Publisher;
   readonly trustList: TrustList;
   readonly registrar: Registrar;
+  readonly authority: Authority;
   readonly issuer: Issuer;
 
   private constructor(
@@ -64,10 +66,13 @@ export class Home {
     this.identityIsStored = stored !== undefined;
     this.trust = new Trust(this.identity.publicKey, () => this.clock.source.wall());
     this.registry = new Registry(this.trust, this.clock);
-    this.publisher = new Publisher(this.identity, this.registry, { random: Math.random, randomId }, () => this.share);
+    // Only a `share: none` that was asked for keeps its services from what other members publish on purpose.
+    const askedShare = (): Share => this.settings.share ?? 'own';
+    this.publisher = new Publisher(this.identity, this.registry, { random: Math.random, randomId }, askedShare);
     this.trustList = new TrustList(this.trust, paths?.trust, log);
     this.registrar = new Registrar(store, this.registry, this.publisher, log);
-    this.issuer = new Issuer(this.identity, store, this.registry, log);
+    this.authority = new Authority(this.identity, store, this.trust);
+    this.issuer = new Issuer(this.authority, log);
     this.trust.on('learn', (learned) => {
       for (const each of learned)
         if (each.kind === 'revocation') log('warn', 'member revoked', { key: each.member, issuer: each.issuer });
@@ -81,13 +86,14 @@ export class Home {
     await home.trustList.load();
     await recall(store, home.registry);
     keepLearning(store, home.registry);
+    if (options.access !== 'read') await home.authority.confirmCharter();
     await home.registrar.load();
     return home;
   }
 
   /** What keys that are not trusted may read. */
   get share(): Share {
-    return this.settings.share;
+    return this.settings.share ?? (this.trust.isInFleet ? 'none' : 'own');
   }
 
   /** The home's side of replication. A process makes one, for the one role that it plays. */

@@ -1,7 +1,9 @@
 /** What a node has learned from others and must not forget: taken from the store at start, and written back as it changes. */
-import type { Store } from '../home/store.js';
-import { credentialId } from '../trust/credentials.js';
+import type { Store, StoreChange } from '../home/store.js';
+import { credentialId, subjectOf } from '../trust/credentials.js';
+import type { Trust } from '../trust/trust.js';
 import { LIMITS } from '../model/limits.js';
+import { withoutPeerId } from '../util/address.js';
 import { HOUR } from '../util/duration.js';
 import { encodeRecord, ofNotice, type Presence, type Withdrawal } from '../model/records.js';
 import { inSlices } from '../util/slices.js';
@@ -23,13 +25,27 @@ export async function recall(store: Store, registry: Registry): Promise<void> {
   registry.absences.keys.clear();
 }
 
-export function keepLearning(store: Store, registry: Registry): void {
-  registry.trust.on('learn', (learned) => {
+function keepCredentials(store: Store, trust: Trust): void {
+  trust.on('learn', (learned) => {
     for (const credential of learned) {
       const id = credentialId(credential);
       if (store.table('credentials').get(id) !== credential) store.note(['credentials', id, credential]);
+      const isOfOwnAdmin = credential.kind !== 'succession' && credential.promotion && trust.fleets[0]!.counts(credential);
+      if (isOfOwnAdmin) store.note(['heard', id, trust.now()]);
     }
   });
+  trust.on('drop', (statements) => {
+    for (const statement of statements) {
+      const [id, key] = [credentialId(statement), subjectOf(statement)];
+      store.note(['credentials', id]);
+      if (store.table('heard').has(id)) store.note(['heard', id]);
+      if (store.table('peers').has(key) && !trust.trusts(key)) store.note(['peers', key]);
+    }
+  });
+}
+
+export function keepLearning(store: Store, registry: Registry): void {
+  keepCredentials(store, registry.trust);
   registry.on('presence', ({ key, presence }) => {
     store.note(['presences', key, presence]);
     if (key === registry.trust.self) store.note(['clock', 'latest', registry.clock.now()]);
@@ -48,17 +64,41 @@ export function keepLearning(store: Store, registry: Registry): void {
   });
 }
 
-/** Gives the mesh the peers that were connected before, most recent first, and the nodes known to be running. */
-export function recallPeers(store: Store, registry: Registry, mesh: Mesh): void {
+export interface KnownPeer {
+  key: string;
+  addresses: string[];
+  lastSeen?: number;
+}
+
+/** The peers that were connected before, and the nodes known to be running. */
+export function knownPeers(store: Store, registry: Registry): KnownPeer[] {
+  const peers = new Map<string, KnownPeer>();
   for (const { key, presence } of registry.holdings.values())
-    if (presence?.running) mesh.suggest(key, presence.multiaddrs);
-  for (const [key, { addresses, lastSeen }] of store.table('peers')) {
+    if (presence?.running && key !== registry.trust.self) peers.set(key, { key, addresses: presence.multiaddrs });
+  for (const [key, { addresses, lastSeen }] of store.table('peers'))
+    peers.set(key, { key, addresses: [...addresses, ...(peers.get(key)?.addresses ?? [])], lastSeen });
+  return [...peers.values()];
+}
+
+export function recallPeers(store: Store, registry: Registry, mesh: Mesh): void {
+  for (const { key, addresses, lastSeen } of knownPeers(store, registry)) {
     const contact = mesh.suggest(key, addresses);
-    if (contact) contact.lastSeen = lastSeen;
+    if (lastSeen) contact?.seen(lastSeen);
   }
 }
 
-/** Stores the peers most recently connected. A peer's time is rewritten only now and then, to spare the disk. */
+/** What the store lacks of these peers. A peer's time is rewritten only now and then, to spare the disk. */
+export function changesOfPeers(store: Store, peers: KnownPeer[]): StoreChange[] {
+  const byKey = new Map(peers.map((peer) => [peer.key, peer]));
+  return [...byKey.values()].flatMap(({ key, addresses: given, lastSeen = 0 }): StoreChange[] => {
+    const old = store.table('peers').get(key);
+    const addresses = given.map(withoutPeerId);
+    const isKnown = old?.addresses.join() === addresses.join() && lastSeen - old.lastSeen <= HOUR / 4;
+    return isKnown ? [] : [['peers', key, { addresses, lastSeen }]];
+  });
+}
+
+/** Stores the peers most recently connected. */
 export function rememberPeers(store: Store, contacts: Contact[], isRetired: (key: string) => boolean): void {
   const kept = contacts
     .filter(
@@ -69,9 +109,6 @@ export function rememberPeers(store: Store, contacts: Contact[], isRetired: (key
   const stored = store.table('peers');
   const keys = new Set(kept.map(({ key }) => key));
   for (const key of stored.keys()) if (!keys.has(key)) store.note(['peers', key]);
-  for (const { key = '', addresses, lastSeen = 0 } of kept) {
-    const old = stored.get(key);
-    if (old?.addresses.join() !== addresses.join() || lastSeen - old.lastSeen > HOUR / 4)
-      store.note(['peers', key, { addresses, lastSeen }]);
-  }
+  const peers = kept.map(({ key = '', addresses, lastSeen }) => ({ key, addresses, lastSeen }));
+  for (const change of changesOfPeers(store, peers)) store.note(change);
 }

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Settings } from '../model/settings.js';
 import { SECOND } from '../util/duration.js';
 import { LeylineError } from '../util/errors.js';
+import type { FleetHost } from '../net/fleet.js';
 import type { Network } from '../net/network.js';
 import type { Link } from '../sync/link.js';
 import type { Replica } from '../sync/replica.js';
@@ -73,11 +74,12 @@ export class Peering extends EventEmitter<{ step: [] }> {
   }
 
   /** Resolves once it listens and takes streams. It dials nobody until it is told whom. */
-  static async start(home: Home, role: Role, settings: Settings): Promise<Peering> {
+  static async start(home: Home, role: Role, settings: Settings, isCurrent = async () => false): Promise<Peering> {
     const { Network } = await import('../net/network.js');
     const { identity, log, issuer } = home;
     const replica = home.replicate(role);
-    const network = new Network({ identity, replica, settings, log, redeem: (key, join) => issuer.redeem(key, join) });
+    const fleetHost: FleetHost = { redeem: (key, join) => issuer.redeem(key, join), isCurrent };
+    const network = new Network({ identity, replica, settings, log, fleetHost });
     await network.start().catch(async (error: unknown) => {
       await network.stop();
       throw error;

@@ -60,11 +60,17 @@ export class RunningNode implements Node, Source {
   /** Needs the home's lock. Resolves once it has caught up, or after a moment if that takes longer. */
   static async start(options: Omit<HomeOptions, 'access'>): Promise<RunningNode> {
     const home = await Home.open({ ...options, access: 'sign' });
-    const peering = await Peering.start(home, 'serve', home.settings).catch(async (error: unknown) => {
+    const started: { node?: RunningNode } = {};
+    const isCurrent = async (): Promise<boolean> => {
+      await started.node?.startup.briefWait();
+      return started.node?.certainty === 'current';
+    };
+    const peering = await Peering.start(home, 'serve', home.settings, isCurrent).catch(async (error: unknown) => {
       await home.close();
       throw error;
     });
     const node = new RunningNode(home, peering);
+    started.node = node;
     home.trustList.watch();
     await within(START_WAIT, node.startup.caughtUp);
     await peering.acknowledgements();

@@ -1,10 +1,11 @@
 /** Everything that can be asked of a node. The CLI, HTTP, MCP and the library all come through here. */
+import { fleetOperations } from './fleet.js';
 import { lookupOperations } from './lookups.js';
 import { nodeOperations } from './node.js';
 import { serviceOperations } from './services.js';
 import { trustOperations } from './trust.js';
 
-export const operations = { ...serviceOperations, ...lookupOperations, ...trustOperations, ...nodeOperations };
+export const operations = { ...serviceOperations, ...lookupOperations, ...trustOperations, ...fleetOperations, ...nodeOperations };
 
 type Operations = typeof operations;
 export type OperationName = keyof Operations;

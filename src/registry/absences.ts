@@ -1,6 +1,6 @@
 import { LIMITS } from '../model/limits.js';
 import type { Withdrawal } from '../model/records.js';
-import { DISTRUSTS } from '../trust/trust.js';
+import { DISTRUSTS } from '../trust/standing.js';
 
 /** Why a record can be refused. */
 export const REFUSALS = [
@@ -11,6 +11,7 @@ export const REFUSALS = [
   'bad-signature',
   'wrong-peer-id',
   'over-quota',
+  'read-only',
 ] as const;
 export type Refusal = (typeof REFUSALS)[number];
 
@@ -19,6 +20,7 @@ export type Absence =
   | Refusal
   | Withdrawal['reason']
   | 'out-of-scope'
+  | 'reserved'
   | 'unreachable'
   | 'stopped'
   | 'restarted'

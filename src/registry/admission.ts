@@ -1,5 +1,6 @@
 import type { Verifier } from '../model/keys.js';
 import { LIMITS, expiryOf } from '../model/limits.js';
+import { NODE_NOTE_ID } from '../model/node-note.js';
 import { encodeRecord, isUnknownKind, parseRecord, type ParsedRecord } from '../model/records.js';
 import { usageOfNote, usageOfService, type Usage } from '../model/quota.js';
 import type { Encoded } from '../model/signing.js';
@@ -37,6 +38,8 @@ export function isForgery({ outcome }: Decision): boolean {
 function screen({ registry, isLive }: Admitter, parsed: ParsedRecord, now: number): Outcome | undefined {
   const standing = registry.trust.standing(parsed.provider);
   if (!standing.trusted) return standing.reason;
+  const isAboutNode = parsed.kind === 'presence' || (parsed.kind !== 'descriptor' && parsed.slot === NODE_NOTE_ID);
+  if (standing.isReadOnly && !isAboutNode) return 'read-only';
   const holding = registry.holdings.get(parsed.provider);
   const isOwn = parsed.provider === registry.trust.self;
   if (parsed.kind === 'descriptor' || parsed.kind === 'note') {

@@ -4,7 +4,7 @@ import { peerIdOf } from '../model/peer-id.js';
 import type { Searchable } from '../model/filters.js';
 import { PRESENCE_SLOT, type Note, type Presence } from '../model/records.js';
 import { QUOTA, memoryOfTombstone, noUsage, overrun, shift, type Usage } from '../model/quota.js';
-import { scopeTest, type Standing } from '../trust/trust.js';
+import type { Offering, Restriction, Standing } from '../trust/standing.js';
 import type { MemoryBudget } from './memory-budget.js';
 
 /** A verified record, ready to send. */
@@ -75,7 +75,6 @@ export class Holding {
   readonly #usage = noUsage();
   #tombstoneMemory = 0;
   #standing!: Standing;
-  #inScope?: (tags: readonly string[]) => boolean;
   #presence?: Presence;
   #presenceEntry?: Entry;
   #node?: NodeFacts;
@@ -109,10 +108,6 @@ export class Holding {
 
   get standing(): Standing {
     return this.#standing;
-  }
-
-  get inScope(): ((tags: readonly string[]) => boolean) | undefined {
-    return this.#inScope;
   }
 
   get presence(): Presence | undefined {
@@ -200,9 +195,13 @@ export class Holding {
     return isOver ? this.#tombstones.keys().next().value : undefined;
   }
 
+  /** Why its provider, if trusted, may not offer a service. */
+  restrictionOn(service: Offering): Restriction | undefined {
+    return this.#standing.trusted ? this.#standing.whyNot?.(service) : undefined;
+  }
+
   setStanding(standing: Standing): void {
     this.#standing = standing;
-    this.#inScope = scopeTest(standing);
   }
 
   setReachable(reachable: boolean): void {

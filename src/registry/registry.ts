@@ -38,7 +38,7 @@ interface RegistryEvents {
 const WORK_SLICE = 400;
 const PRUNE_EVERY = MINUTE / 2;
 /** Reasons for which a service is kept, to be shown again as soon as they end. */
-const KEPT_WHILE = new Set<Absence>(['out-of-scope', 'unreachable']);
+const KEPT_WHILE = new Set<Absence>(['out-of-scope', 'reserved', 'unreachable']);
 
 /** The verified records that a node holds, and which of them it shows. */
 export class Registry extends EventEmitter<RegistryEvents> {
@@ -92,12 +92,13 @@ export class Registry extends EventEmitter<RegistryEvents> {
 
   /** Lookups ask this for each match, so a block, a stop or an expiry applies at once, however large. */
   whyHidden(held: Held, now: number): Absence | undefined {
-    const { standing, presence, inScope, reachable } = held.holding;
+    const { standing, presence, reachable } = held.holding;
     if (!standing.trusted && !(standing.reason === 'rotated' && this.restarts.standsIn(held, now)))
       return standing.reason;
     if (presence && held.version < presence.floor) return presence.running ? 'restarted' : 'stopped';
     if (held.expiresAt <= now) return 'expired';
-    if (inScope && !inScope(held.tags)) return 'out-of-scope';
+    const restriction = held.holding.restrictionOn(held);
+    if (restriction) return restriction;
     return presence?.running && !reachable && !this.restarts.isAwaited(held.holding, now) ? 'unreachable' : undefined;
   }
 
@@ -208,10 +209,10 @@ export class Registry extends EventEmitter<RegistryEvents> {
     return isRunning ? Math.min(Math.max(now + record.ttl, expiry), expiry + LIMITS.clockSkew) : expiry;
   }
 
-  #isStillWithheld({ holding, slot, id, tags }: Withheld): boolean {
+  #isStillWithheld({ holding, slot, id, name, tags }: Withheld): boolean {
     const now = this.clock.now();
     const isHeard = holding.reachable || this.restarts.isAwaited(holding, now);
-    const isAllowed = holding.standing.trusted && holding.inScope?.(tags) !== false;
+    const isAllowed = holding.standing.trusted && !holding.restrictionOn({ name, tags });
     return isHeard && isAllowed && !holding.services.get(id)?.shown && holding.noteAt(slot, now) !== undefined;
   }
 
@@ -342,7 +343,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
   #applyTrust(): void {
     this.revision++;
     const terms = ({ standing }: Holding): string =>
-      standing.trusted ? JSON.stringify(standing.grants) : standing.reason;
+      standing.trusted ? standing.terms : standing.reason;
     for (const holding of this.holdings.values()) {
       const before = terms(holding);
       holding.setStanding(this.trust.standing(holding.key));

@@ -24,7 +24,7 @@ export class Feed {
   /** A key may always read its own records, which is how a node learns what it signed before a restore. */
   mayRead(link: Link, holding: Holding): boolean {
     const { registry, share } = this.context;
-    return link.key === holding.key || registry.mayShare(holding, share, link.trusted);
+    return link.key === holding.key || (!link.isShutOut && registry.mayShare(holding, share, link.trusted));
   }
 
   setFollows(link: Link, { follow }: FrameOf<'follow'>): void {

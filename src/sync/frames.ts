@@ -1,6 +1,6 @@
 /** The frames of `/leyline/sync/1.0.0`, which docs/protocol.md specifies. */
 import * as v from 'valibot';
-import { CredentialSchema } from '../trust/credentials.js';
+import { parcelFields } from '../trust/wire.js';
 import { PRESENCE_SLOT } from '../model/records.js';
 import { isObject, tryJson } from '../util/schema.js';
 import { Id, Key, Time } from '../model/fields.js';
@@ -36,7 +36,7 @@ const schemas = {
   hello: v.object({ run: Id, running: v.boolean(), time: Time, credentials: Integer }),
   ping: v.object({ time: Time, links: Integer, relaxed: v.optional(v.boolean()) }),
   watch: v.object({ neighbours: upTo(Key, 8), suspects: upTo(Key, 8) }),
-  credentials: v.object({ credentials: upTo(CredentialSchema, 256) }),
+  credentials: v.object(parcelFields),
   ask: v.object({}),
   routes: v.object({ routes: byProvider(Offer) }),
   follow: v.object({ follow: byProvider(v.boolean()) }),

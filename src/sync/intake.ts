@@ -10,11 +10,15 @@ import type { Link } from './link.js';
 import type { Publisher } from './publisher.js';
 import type { Routes } from './routes.js';
 
+const isReadOnly = ({ standing }: Holding): boolean => standing.trusted && standing.isReadOnly;
+
 /** Takes in what peers say about providers, and acts on the part that this node trusts. */
 export class Intake {
   readonly counts = { received: 0, admitted: 0 };
   /** The providers that are being fetched. */
   readonly #wanted = new WeakSet<Holding>();
+  /** Those among them whose services are refused, and must be fetched if that ends. */
+  readonly #readOnly = new WeakSet<Holding>();
 
   constructor(
     private readonly context: SyncContext,
@@ -115,6 +119,8 @@ export class Intake {
     const { holdings } = this.context.registry;
     for (const holding of holdings.values()) {
       this.routes.reconsiderAudience(holding);
+      if (isReadOnly(holding)) this.#readOnly.add(holding);
+      else if (this.#readOnly.delete(holding) && holding.standing.trusted) this.catchUp.compareWithAll(holding);
       if (holding.standing.trusted || !this.#wanted.delete(holding)) continue;
       this.catchUp.forget(holding);
       this.routes.update(holding);
@@ -148,6 +154,7 @@ export class Intake {
       return undefined;
     const holding = registry.holding(key);
     this.#wanted.add(holding);
+    if (isReadOnly(holding)) this.#readOnly.add(holding);
     return holding;
   }
 }

@@ -28,10 +28,10 @@ export class Link {
   readonly openedAt: number;
   state: LinkState = 'live';
   trusted = false;
+  /** Blocked or revoked, so that it reads nothing. */
+  isShutOut = false;
   /** Whether its word on other providers counts. A peer that is neither trusted nor configured speaks only for itself. */
   mayRelay = false;
-  /** Whether the peer's latest ack said that it does not trust this node. */
-  distrustsUs = false;
   hello?: FrameOf<'hello'>;
   readonly pulse: Pulse;
   /** When it last brought a record that was new. */
@@ -128,7 +128,6 @@ export class Link {
     const roundTrip = this.#elapsed() - barrier.sentAt;
     this.fastestRoundTrip = this.introduced ? Math.min(this.fastestRoundTrip, roundTrip) : roundTrip;
     this.roundTrip = roundTrip;
-    this.distrustsUs = ack.refusal === 'untrusted';
     barrier.resolve(ack);
   }
 
@@ -166,10 +165,12 @@ export class Link {
   }
 
   reviewTrust(): void {
-    const distrust = this.context.registry.trust.distrustOf(this.key);
-    const isShutOut = distrust === 'blocked' || distrust === 'revoked';
-    this.trusted = distrust === undefined;
-    this.mayRelay = this.trusted || (this.context.configured.has(this.key) && !isShutOut);
+    const { registry, configured } = this.context;
+    const standing = registry.trust.standing(this.key);
+    this.trusted = standing.trusted;
+    this.isShutOut = registry.trust.isShutOut(this.key);
+    // A pass's key is in many hands, so no read-only member's word about others counts.
+    this.mayRelay = (standing.trusted && !standing.isReadOnly) || (configured.has(this.key) && !this.isShutOut);
   }
 
   shed(): void {

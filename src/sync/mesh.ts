@@ -2,6 +2,7 @@ import { EventEmitter } from 'node:events';
 import { withoutPeerId } from '../util/address.js';
 import { keyOfAddress } from '../model/multiaddr.js';
 import { LIMITS } from '../model/limits.js';
+import { subjectOf } from '../trust/credentials.js';
 import { HOUR, SECOND } from '../util/duration.js';
 import { Contact } from './contact.js';
 import type { Link } from './link.js';
@@ -22,7 +23,8 @@ const HEAD_START = 500;
 const EAGER_RETRY = 1.5 * SECOND;
 const PATIENT_RETRY = 30 * SECOND;
 const STABLE_LINK = 10 * SECOND;
-const PARALLEL_DIALS = 8;
+/** A command chooses for itself how many it wants at once. */
+const PARALLEL_DIALS = { node: 8, command: 64 };
 const DEAD_AFTER_FAILURES = 4;
 
 export type { Contact };
@@ -55,6 +57,9 @@ export class Mesh extends EventEmitter<{ dialled: [] }> {
       else if (!this.#known.get(key)?.lastSeen) this.#known.delete(key);
     });
     registry.trust.on('list', () => this.suggestAllowed());
+    registry.trust.on('drop', (statements) => {
+      for (const key of statements.map(subjectOf)) if (!registry.trust.trusts(key)) this.forget(key);
+    });
     replica.on('linked', (link) => this.#linked(link));
     replica.on('unlinked', (link) => this.#unlinked(link));
   }
@@ -132,7 +137,7 @@ export class Mesh extends EventEmitter<{ dialled: [] }> {
         ({ failures, addresses }) => addresses.length > 0 && failures < DEAD_AFTER_FAILURES,
       ).length <= MESH.full;
     let shortfall = MESH.outbound - dialling.length - links.filter((link) => link.outbound && link.trusted).length;
-    let room = PARALLEL_DIALS - dialling.filter(({ configured, isOnFirstDial }) => !configured && isOnFirstDial).length;
+    let room = PARALLEL_DIALS[this.replica.role === 'serve' ? 'node' : 'command'] - dialling.filter(({ configured, isOnFirstDial }) => !configured && isOnFirstDial).length;
 
     const isWanted = (contact: Contact): boolean => {
       const reachable = this.#isReachable(contact);

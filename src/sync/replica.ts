@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events';
 import type { Credential } from '../trust/credentials.js';
+import { inParcels, unpack } from '../trust/wire.js';
 import type { Verifier } from '../model/keys.js';
 import { LIMITS } from '../model/limits.js';
 import type { Share } from '../model/types.js';
@@ -8,7 +9,7 @@ import type { Registry } from '../registry/registry.js';
 import { Budgets, COST } from './budget.js';
 import { CatchUp } from './catch-up.js';
 import type { Role, SyncContext } from './context.js';
-import { credentialSum, credentialsFor, inFrames } from './credential-exchange.js';
+import { credentialSum, credentialsFor, openingFor } from './credential-exchange.js';
 import { Feed } from './feed.js';
 import { parseFrame, type Frame, type FrameOf } from './frames.js';
 import { Heartbeat } from './heartbeat.js';
@@ -148,7 +149,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     const link: Link = new Link(wire, outbox, this);
     link.reviewTrust();
     this.links.add(link);
-    if (link.trusted || link.outbound || this.share !== 'none') this.#sendCredentials(link, trust.chainOf(trust.self));
+    this.#sendCredentials(link, openingFor(trust, this.share, link.key, link.outbound));
     outbox.urgent({
       kind: 'hello',
       run: this.publisher.incarnation,
@@ -253,8 +254,8 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
       case 'watch':
         return link.trusted && frame.suspects.length > 0 ? this.schedule.tickWithin(0) : undefined;
       case 'credentials':
-        this.budgets.charge(link.key, frame.credentials.length * COST.item);
-        if (!trust.learn(frame.credentials)) throw new Error('sent a forged credential');
+        this.budgets.charge(link.key, (frame.credentials.length + (frame.extended?.length ?? 0)) * COST.item);
+        if (!trust.learn(unpack(frame), frame.more)) throw new Error('sent a forged credential');
         return;
       case 'ask':
         return this.#sendCredentials(link);
@@ -305,11 +306,12 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   #reviewLinks(): void {
     this.#stir();
     for (const link of this.openLinks) {
-      const { trusted: wasTrusted, mayRelay } = link;
+      const { trusted: wasTrusted, isShutOut: wasShutOut, mayRelay } = link;
       link.reviewTrust();
       if (link.mayRelay !== mayRelay) this.intake.reconsider(link);
-      if (wasTrusted && !link.trusted) this.#routes.retractAll(link);
-      if (wasTrusted || !link.trusted) continue;
+      if ((wasTrusted && !link.trusted) || (link.isShutOut && !wasShutOut)) this.#routes.retractAll(link);
+      const readsMore = (link.trusted && !wasTrusted) || (wasShutOut && !link.isShutOut);
+      if (!readsMore) continue;
       this.#sendCredentials(link);
       this.#routes.offerAll(link);
     }
@@ -325,9 +327,9 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   }
 
   #sendCredentials(link: Link, credentials?: Credential[]): void {
-    if (!credentials) this.budgets.charge(link.key, this.registry.trust.credentials.size * COST.item);
+    if (!credentials) this.budgets.charge(link.key, this.registry.trust.current.length * COST.item);
     const chosen = credentials ?? credentialsFor(this.registry.trust, this.share, link.key, link.outbound);
-    for (const batch of inFrames(chosen)) link.outbox.urgent({ kind: 'credentials', credentials: batch });
+    for (const parcel of inParcels(chosen)) link.outbox.urgent({ kind: 'credentials', ...parcel });
   }
 
   #compareClocks(peerWall: number): void {
@@ -353,7 +355,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     const { uptime } = this;
     if (link.state !== 'live') this.#stir();
     if (link.state === 'closed') return uptime - link.closedAt >= TIMING.grace ? this.#discard(link) : undefined;
-    if (this.share === 'none' && link.isUninvited && uptime - link.openedAt > TIMING.introduction)
+    if ((this.share === 'none' || link.isShutOut) && link.isUninvited && uptime - link.openedAt > TIMING.introduction)
       return this.close(link, 'not trusted');
     if (!link.introduced && uptime - link.openedAt > TIMING.firstAck) return this.close(link, 'it never answered');
     const { lateness } = link;

@@ -67,9 +67,9 @@ export class Routes {
     }
   }
 
-  /** Takes back what a peer was told while it was trusted. */
+  /** Takes back what a peer was told while it could read more. */
   retractAll(link: Link): void {
-    for (const [{ key }, { audience }] of this.#routes) if (audience === 'trusted') link.outbox.route(key, null);
+    for (const [{ key }, { audience }] of this.#routes) if (audience === 'trusted' || (audience === 'anyone' && link.isShutOut)) link.outbox.route(key, null);
   }
 
   /** Reconsiders each provider that a link offered, after its state or its standing changed. */
@@ -195,7 +195,7 @@ export class Routes {
   }
 
   #offerTo(link: Link, holding: Holding, { audience, hops, via, fallback }: Offer): number | null {
-    if (audience === 'nobody' || (audience === 'trusted' && !link.trusted)) return null;
+    if (audience === 'nobody' || link.isShutOut || (audience === 'trusted' && !link.trusted)) return null;
     if (!link.hello || (link.isNode && link.key === holding.key)) return null;
     if (hops !== undefined && link !== via) return hops < MAX_HOPS ? hops + 1 : NO_ROUTE;
     return fallback && fallback !== link ? REROUTING : NO_ROUTE;

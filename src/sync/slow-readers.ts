@@ -11,7 +11,7 @@ const ROOM_FOR_A_PROVIDER = 64;
 export function slowReaders({ openLinks, registry }: SyncContext): Link[] {
   const waiting = openLinks.filter(({ outbox }) => outbox.weight > 0).sort((a, b) => a.outbox.weight - b.outbox.weight);
   if (waiting.reduce((sum, { outbox }) => sum + outbox.weight, 0) <= ROOM_FOR_EACH) return [];
-  let held = registry.trust.credentials.size;
+  let held = registry.trust.current.length;
   for (const { size } of registry.holdings.values()) held += size + ROOM_FOR_A_PROVIDER;
   let strangersRoom = ROOM_FOR_ALL_STRANGERS + held;
   return waiting.filter(({ trusted, outbox }) => {

@@ -68,7 +68,7 @@ export const serve: Define = (program, session) => {
     .option('--peer <addr>', 'connect to this peer, and keep redialling it', repeatable)
     .option('--no-mdns', 'do not look for peers on the LAN')
     .addOption(
-      new Option('--share <what>', 'what keys that are not trusted may read (default: own)').choices([
+      new Option('--share <what>', 'what keys that are not trusted may read (default: none in a fleet, else own)').choices([
         'own',
         'all',
         'none',

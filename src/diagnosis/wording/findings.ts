@@ -92,7 +92,7 @@ const FINDINGS = {
   'out-of-scope': ({ fault }: { fault: string }): Words => [
     'scope',
     fault,
-    'Change its tags, or join again with a wider token. To see any others: leyline discover --local',
+    'Change the service, or ask an admin of the fleet. To see any others: leyline discover --local',
   ],
   'rotated-elsewhere': (): Words => [
     'identity',
@@ -108,11 +108,6 @@ const FINDINGS = {
     'duplicate key',
     `another node is running with this key, at ${addresses.join(', ') || 'an unknown address'}`,
     'Stop one of them, and give it its own: leyline keys gen --force',
-  ],
-  'revoked-but-allowed': ({ name, key }: { name: string; key: string }): Words => [
-    'revoked key',
-    `${name} was revoked, but this node's trust list still allows it`,
-    `leyline trust remove ${key}`,
   ],
   'bad-trust-file': ({ problem }: { problem: string }): Words => [
     'trust file',

@@ -1,6 +1,7 @@
 /** What to do about each cause of a missing service. */
 import { formatDuration } from '../../util/duration.js';
-import { scopeFault, type Trust } from '../../trust/trust.js';
+import { scopeFault } from '../../trust/standing.js';
+import type { Trust } from '../../trust/trust.js';
 import type { Absence } from '../../registry/absences.js';
 import { withIssuers } from '../../node/fleet/membership.js';
 
@@ -15,15 +16,15 @@ export function allowCommand(key: string): string {
   return `leyline trust allow ${key}`;
 }
 
-/** A member is never advised onto the trust list, since an entry there would outlast its revocation. */
+/** A member is never advised onto the trust list, since an entry there would replace its limits on this node alone. */
 function scopeHint({ key, tags = [] }: Missing, trust: Trust): string {
   const entry = trust.entryFor(key);
-  const certificates = entry ? [] : trust.certificatesOf(key);
-  for (const limit of entry ? [entry] : certificates.map(({ issuer }) => trust.entryFor(issuer))) {
+  const memberships = entry ? [] : trust.membershipsOf(key);
+  for (const limit of entry ? [entry] : memberships.map(({ fleet }) => trust.entryFor(fleet.issuer))) {
     const fault = scopeFault(limit?.tags)(tags);
     if (fault) return `Here, ${fault}. Set another with: ${allowCommand(limit!.publicKey)} --tag PATTERN`;
   }
-  const fault = certificates.map((each) => scopeFault(each.tags)(tags)).find(Boolean) ?? 'its tags are out of scope';
+  const fault = memberships.map(({ certificate }) => scopeFault(certificate.tags)(tags)).find(Boolean) ?? 'its tags are out of scope';
   return `As a member, ${fault}. To widen that, it must join again, with a token from: leyline invite --tag PATTERN`;
 }
 
@@ -43,7 +44,10 @@ export const HINTS: Record<Absence, (missing: Missing, trust: Trust) => string> 
   untrusted: ({ key }) => allowCommand(key),
   blocked: ({ key }) => `leyline trust remove ${key}`,
   'trust-expired': expiryHint,
-  revoked: () => 'Its issuer revoked it. It can join again only with a new key.',
+  revoked: () => 'It was revoked. It can join again only with a new key.',
+  left: () => 'It has left the fleet.',
+  reserved: () => 'The name is reserved for others. See for whom with: leyline trust reserved',
+  'read-only': () => 'It is a read-only member, or a pass, and may offer nothing.',
   rotated: () => 'This key was replaced, and only its successor is accepted.',
   'key-conflict': () => 'Its key signed two successors, so one is a thief. Allow the right one by its key.',
   'duplicate-key': () =>

@@ -27,7 +27,7 @@ const NOTES = {
     `No service has ${quote(typed)} in its name. Did you mean ${quote(meant)}?`,
   'not-a-member': ({ peers }: { peers: string[] }) =>
     `Not trusted by ${peers.slice(0, 3).join(', ')}, so the rest of its fleet may not be shown. To become a member: leyline join TOKEN`,
-  revoked: ({ fleet }: { fleet: string }) => `This key was revoked from ${fleet}, and sees only what strangers may.`,
+  revoked: ({ fleet }: { fleet: string }) => `This key was revoked from ${fleet}, and can no longer read it.`,
   'one-not-allowed': ({ key }: { key: string }) =>
     `Seen but not allowed: 1 provider. Allow it with: ${allowCommand(key)}`,
   'some-not-allowed': ({ count, isNode }: { count: number; isNode: boolean }) =>

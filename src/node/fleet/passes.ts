@@ -1,12 +1,14 @@
 import { Identity } from '../../model/keys.js';
 import type { Draft } from '../../trust/credentials.js';
 import { encodePass, type Pass } from '../../trust/pass.js';
+import type { Trust } from '../../trust/trust.js';
 import { withoutPeerId } from '../../util/address.js';
 import { LeylineError } from '../../util/errors.js';
 import { quote } from '../../util/text.js';
 import type { Home } from '../home.js';
 import type { Node } from '../node.js';
 import type { FleetChoice } from './authority.js';
+import { endOfMembership, joinedFleets } from './membership.js';
 
 const MEMBERS_IN_PASS = 8;
 const ADDRESSES_OF_EACH = 4;
@@ -64,4 +66,12 @@ export async function adoptPass({ trust, store }: Home, { issuer, credentials, p
   trust.setEntries([{ publicKey: issuer, action: 'allow', issuer: true }]);
   trust.learn(credentials);
   await store.commit(peers.map(({ key, addresses }, index) => ['peers', key, { addresses, lastSeen: peers.length - index }]));
+}
+
+export function requireValidPass(trust: Trust): void {
+  const [fleet] = joinedFleets(trust);
+  const end = fleet ? endOfMembership(trust, fleet) : 'void';
+  if (!end) return;
+  const state = { revoked: 'was revoked', expired: 'has expired', void: 'is no longer valid' }[end];
+  throw new LeylineError('refused', `the pass in LEYLINE_PASS ${state}`, 'Make another with: leyline pass --name NAME');
 }

@@ -42,8 +42,7 @@ export class TrustList {
   ) {}
 
   async load(): Promise<void> {
-    if (!this.path) return;
-    const entries = await readTrustFile(this.path);
+    const entries = this.path ? await readTrustFile(this.path) : this.trust.entries;
     const extra = this.#thisRunOnly.map((publicKey): TrustEntry => ({ publicKey, action: 'allow' }));
     const all = [...extra.filter((each) => !entries.some(({ publicKey }) => publicKey === each.publicKey)), ...entries];
     if (JSON.stringify(all) !== JSON.stringify(this.trust.entries)) this.trust.setEntries(all);
