@@ -16,10 +16,10 @@ _leyline() {
       continue
     fi
     case $word in
-      --home|--config|--name|--tag|--description|--url|--meta|--ttl|--instance|--peer|--file|--check-http|--check-tcp|--check-grpc|--check-cmd|--check-interval|--check-timeout|--check-fails|--check-passes|--check-header|--check-ca|--reason|--not-tag|--provider|--id|--limit|--trust|--min|--wait|--format|--exec|--listen|--announce|--share|--http|--dns|--keep|--forget|--label|--expires|--uses|--valid) flag=$word ;;
+      --home|--config|--name|--tag|--description|--url|--meta|--ttl|--instance|--peer|--file|--check-http|--check-tcp|--check-grpc|--check-cmd|--check-interval|--check-timeout|--check-fails|--check-passes|--check-header|--check-ca|--reason|--not-tag|--provider|--id|--limit|--trust|--min|--wait|--format|--exec|--listen|--announce|--share|--http|--dns|--keep|--forget|--label|--expires|--since|--role|--for|--fleet|--uses|--valid) flag=$word ;;
     esac
     case "${at:+$at }$word" in
-      'register'|'unregister'|'drain'|'undrain'|'discover'|'resolve'|'watch'|'verify'|'serve'|'restart'|'stop'|'status'|'peers'|'doctor'|'keys'|'keys gen'|'keys show'|'keys rotate'|'trust'|'trust allow'|'trust block'|'trust remove'|'trust list'|'trust pending'|'trust members'|'trust revoke'|'trust invites'|'trust cancel'|'invite'|'join'|'mcp'|'completion') at="${at:+$at }$word" ;;
+      'register'|'unregister'|'drain'|'undrain'|'discover'|'resolve'|'watch'|'verify'|'serve'|'restart'|'stop'|'status'|'peers'|'doctor'|'keys'|'keys gen'|'keys show'|'keys rotate'|'trust'|'trust allow'|'trust block'|'trust remove'|'trust list'|'trust pending'|'trust members'|'trust reserved'|'trust revoke'|'trust assign'|'trust promote'|'trust demote'|'trust reserve'|'trust release'|'trust invites'|'trust cancel'|'invite'|'join'|'leave'|'pass'|'mcp'|'completion') at="${at:+$at }$word" ;;
     esac
   done
   if [[ -n $flag ]]; then
@@ -49,6 +49,7 @@ _leyline() {
       'peers --forget') kind=key ;;
       'trust allow --tag') kind=tag ;;
       'invite --tag') kind=tag ;;
+      'pass --name') kind=name ;;
       'mcp --trust') kind=key ;;
     esac
   elif [[ $current == -* ]]; then
@@ -79,17 +80,25 @@ _leyline() {
       'trust list') offer=(--help --version --home --config --json --debug) ;;
       'trust pending') offer=(--help --version --home --config --json --debug) ;;
       'trust members') offer=(--help --version --home --config --json --debug) ;;
-      'trust revoke') offer=(--help --version --home --config --json --debug) ;;
+      'trust reserved') offer=(--help --version --home --config --json --debug) ;;
+      'trust revoke') offer=(--since --help --version --home --config --json --debug) ;;
+      'trust assign') offer=(--role --help --version --home --config --json --debug) ;;
+      'trust promote') offer=(--help --version --home --config --json --debug) ;;
+      'trust demote') offer=(--since --help --version --home --config --json --debug) ;;
+      'trust reserve') offer=(--for --fleet --help --version --home --config --json --debug) ;;
+      'trust release') offer=(--fleet --help --version --home --config --json --debug) ;;
       'trust invites') offer=(--help --version --home --config --json --debug) ;;
       'trust cancel') offer=(--help --version --home --config --json --debug) ;;
-      'invite') offer=(--expires --uses --valid --tag --help --version --home --config --json --debug) ;;
-      'join') offer=(--name --help --version --home --config --json --debug) ;;
+      'invite') offer=(--expires --uses --valid --tag --role --read-only --new-fleet --fleet --help --version --home --config --json --debug) ;;
+      'join') offer=(--name --peer --help --version --home --config --json --debug) ;;
+      'leave') offer=(--help --version --home --config --json --debug) ;;
+      'pass') offer=(--name --valid --role --fleet --help --version --home --config --json --debug) ;;
       'mcp') offer=(--peer --trust --no-mdns --help --version --home --config --json --debug) ;;
       'completion') offer=(--help --version --home --config --json --debug) ;;
     esac
   else
     case $at in
-      '') offer=(register unregister drain undrain discover resolve watch verify serve restart stop status peers doctor keys trust invite join mcp completion) ;;
+      '') offer=(register unregister drain undrain discover resolve watch verify serve restart stop status peers doctor keys trust invite join leave pass mcp completion) ;;
       'register') : ;;
       'unregister') kind=service ;;
       'drain') kind=service ;;
@@ -108,18 +117,26 @@ _leyline() {
       'keys gen') : ;;
       'keys show') : ;;
       'keys rotate') : ;;
-      'trust') offer=(allow block remove list pending members revoke invites cancel) ;;
+      'trust') offer=(allow block remove list pending members reserved revoke assign promote demote reserve release invites cancel) ;;
       'trust allow') kind=key ;;
       'trust block') kind=key ;;
       'trust remove') kind=key ;;
       'trust list') : ;;
       'trust pending') : ;;
       'trust members') : ;;
-      'trust revoke') kind=key ;;
+      'trust reserved') : ;;
+      'trust revoke') : ;;
+      'trust assign') : ;;
+      'trust promote') : ;;
+      'trust demote') : ;;
+      'trust reserve') kind=name ;;
+      'trust release') kind=name ;;
       'trust invites') : ;;
       'trust cancel') kind=invite ;;
       'invite') : ;;
       'join') : ;;
+      'leave') : ;;
+      'pass') : ;;
       'mcp') : ;;
       'completion') offer=(bash zsh fish) ;;
     esac

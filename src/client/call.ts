@@ -5,7 +5,20 @@ import { inTurn } from './turns.js';
 import type { ArgsOf, OperationName, Reply } from '../operations/index.js';
 
 /** Operations whose outcome depends on which key does them. */
-const SIGNING: OperationName[] = ['register', 'invite', 'pass', 'join', 'leave', 'revoke', 'assign', 'promote', 'demote', 'reserve', 'release', 'rotate'];
+const SIGNING: OperationName[] = [
+  'register',
+  'invite',
+  'pass',
+  'join',
+  'leave',
+  'revoke',
+  'assign',
+  'promote',
+  'demote',
+  'reserve',
+  'release',
+  'rotate',
+];
 
 /** Whether a node is running under another key than the one that `LEYLINE_KEY` asks for. */
 export async function runsAnotherKey({ paths, env }: Target): Promise<boolean> {

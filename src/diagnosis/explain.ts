@@ -64,9 +64,7 @@ async function askStrangers({ replica, network }: Peering, query: ServiceQuery):
 function replacements(trust: Trust): Map<string, string> {
   const certificates = trust.current.filter(isCertificate);
   const holders = new Map(
-    certificates
-      .filter(({ member }) => trust.trusts(member))
-      .map(({ name, member }) => [name, member]),
+    certificates.filter(({ member }) => trust.trusts(member)).map(({ name, member }) => [name, member]),
   );
   const replaced = certificates.filter(
     ({ name, member }) => holders.has(name) && trust.distrustOf(member) === 'revoked',

@@ -77,7 +77,14 @@ const NO_LOG: Logger = Object.assign(() => undefined, {
 });
 
 /** Builds a libp2p node, not yet started, with each default that would hurt here replaced. */
-export async function createHost({ identity, settings, serving, isListed, gater, addresses }: HostOptions): Promise<Host> {
+export async function createHost({
+  identity,
+  settings,
+  serving,
+  isListed,
+  gater,
+  addresses,
+}: HostOptions): Promise<Host> {
   let reserve: Host['reserve'];
   const libp2p = await createLibp2p({
     start: false,

@@ -46,7 +46,9 @@ export class Canvass {
   /** The members that answered, and those that they say are up. */
   get running(): KnownPeer[] {
     const { trust } = this.home;
-    const answered = this.#contacts.filter(({ key, configured }) => !configured && this.#witnesses.some((each) => each.key === key));
+    const answered = this.#contacts.filter(
+      ({ key, configured }) => !configured && this.#witnesses.some((each) => each.key === key),
+    );
     const named = this.#witnesses.flatMap(({ welcome }) => welcome.members ?? []);
     return [...named, ...answered]
       .map(({ key, addresses }) => ({ key: key!, addresses, lastSeen: trust.now() }))
@@ -75,7 +77,10 @@ export class Canvass {
   /** What could hide a match. A member that does not answer is down, so long as one that is current does. */
   gaps(): Gap[] {
     const silent = this.#contacts.filter((each) => (each.lastError ?? each.isOnFirstDial) && this.#matters(each));
-    const noAnswer = ({ addresses, lastError }: { addresses: string[]; lastError?: string }, reason = lastError): Gap => ({
+    const noAnswer = (
+      { addresses, lastError }: { addresses: string[]; lastError?: string },
+      reason = lastError,
+    ): Gap => ({
       kind: 'no-answer',
       address: addresses[0]!,
       reason: reason ?? 'timed out',
@@ -118,7 +123,9 @@ export class Canvass {
     const { trust } = this.home;
     const exceptions = this.#accounts.flatMap(({ welcome }) => welcome.coverage!.except);
     const needsOthers = exceptions.some((key) => this.#isMember(key) && !this.#isAccountedFor(key));
-    const others = needsOthers ? this.running.filter(({ key }) => !this.#contacts.some((each) => each.key === key)) : [];
+    const others = needsOthers
+      ? this.running.filter(({ key }) => !this.#contacts.some((each) => each.key === key))
+      : [];
     return [...this.#waiting.filter(({ key }) => trust.trusts(key) && !this.#isAccountedFor(key)), ...others];
   }
 
@@ -137,7 +144,8 @@ export class Canvass {
 
   async #confirm(grace: number): Promise<void> {
     const { peering } = this;
-    const isConfirmed = (): boolean => this.#witnesses.length > 1 || this.#witnesses.some(({ key }) => this.#isIssuer(key));
+    const isConfirmed = (): boolean =>
+      this.#witnesses.length > 1 || this.#witnesses.some(({ key }) => this.#isIssuer(key));
     const isDone = (): boolean => this.#inFlight.length === 0;
     const { running } = this;
     this.#dial(this.#waiting.filter(({ key }) => !running.some((each) => each.key === key)).slice(0, FIRST_WAVE));

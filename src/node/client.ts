@@ -38,7 +38,8 @@ export class Client implements Source {
   ) {
     this.#canvass = new Canvass(home, peering);
     this.#reached = this.#canvass.run();
-    if (peering.replica.role === 'follow') this.#widening = setTimeout(() => this.#canvass.dialTheRest(), WIDEN_AFTER).unref();
+    if (peering.replica.role === 'follow')
+      this.#widening = setTimeout(() => this.#canvass.dialTheRest(), WIDEN_AFTER).unref();
   }
 
   /** @param role `follow` keeps links open for later changes, and `ask` makes one query. */
@@ -126,7 +127,9 @@ export class Client implements Source {
       );
     await askNewcomers();
     const { holdings } = this.home.registry;
-    const missing = (this.options.sought ?? []).filter((key) => !holdings.get(key)?.services.size && !network.connections.to(key));
+    const missing = (this.options.sought ?? []).filter(
+      (key) => !holdings.get(key)?.services.size && !network.connections.to(key),
+    );
     if (missing.length === 0 || done.size === 0) return gaps;
     await Promise.all(missing.map((key) => network.finder.find(key, FIND_WAIT)));
     await this.peering.firstDials();

@@ -30,7 +30,8 @@ function keepCredentials(store: Store, trust: Trust): void {
     for (const credential of learned) {
       const id = credentialId(credential);
       if (store.table('credentials').get(id) !== credential) store.note(['credentials', id, credential]);
-      const isOfOwnAdmin = credential.kind !== 'succession' && credential.promotion && trust.fleets[0]!.counts(credential);
+      const isOfOwnAdmin =
+        credential.kind !== 'succession' && credential.promotion && trust.fleets[0]!.counts(credential);
       if (isOfOwnAdmin) store.note(['heard', id, trust.now()]);
     }
   });

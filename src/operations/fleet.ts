@@ -40,7 +40,12 @@ const InviteSchema = fields({
   fleet: v.optional(Named),
   newFleet: v.optional(Flag),
 });
-const PassSchema = fields({ name: Name, valid: v.optional(Valid, 90 * DAY), roles: v.optional(Roles), fleet: v.optional(Named) });
+const PassSchema = fields({
+  name: Name,
+  valid: v.optional(Valid, 90 * DAY),
+  roles: v.optional(Roles),
+  fleet: v.optional(Named),
+});
 const JoinSchema = fields({
   token: v.pipe(v.string(), v.transform(decodeToken)),
   name: v.optional(Name),
@@ -93,7 +98,10 @@ export const fleetOperations = {
         'an invite needs an address at which this node can be reached',
         'Start it first: leyline serve --detach',
       );
-    return { invite: await home.issuer.invite(terms, addresses.map(withoutPeerId)), listens: node.listening.length > 0 };
+    return {
+      invite: await home.issuer.invite(terms, addresses.map(withoutPeerId)),
+      listens: node.listening.length > 0,
+    };
   }),
 
   invites: operation('read', Nothing, (node) => ({ invites: node.home.issuer.invites() })),

@@ -5,7 +5,13 @@ import { nodeOperations } from './node.js';
 import { serviceOperations } from './services.js';
 import { trustOperations } from './trust.js';
 
-export const operations = { ...serviceOperations, ...lookupOperations, ...trustOperations, ...fleetOperations, ...nodeOperations };
+export const operations = {
+  ...serviceOperations,
+  ...lookupOperations,
+  ...trustOperations,
+  ...fleetOperations,
+  ...nodeOperations,
+};
 
 type Operations = typeof operations;
 export type OperationName = keyof Operations;

@@ -14,6 +14,7 @@ import { lookUp } from '../node/lookup.js';
 import { worksFor } from '../node/reach.js';
 import { ownScopeTest } from '../node/fleet/membership.js';
 import type { Source } from '../node/node.js';
+import { isCertificate } from '../trust/credentials.js';
 import type { Trust } from '../trust/trust.js';
 import type { Held } from '../registry/holding.js';
 import { operation, type Call } from './operation.js';
@@ -119,7 +120,7 @@ export const lookupOperations = {
         instance: each.service.instance,
         reason: each.drained,
         lastFailure: each.monitor?.lastFailure,
-        outOfScope: scopeFaultOf(each.service.tags),
+        outOfScope: scopeFaultOf(each.service),
       })),
     };
   }),
@@ -144,7 +145,7 @@ export const lookupOperations = {
         tag: () => [...registry.index.tags(), ...own.flatMap(({ tags }) => tags)],
         key: () => [
           ...trust.entries.map(({ label, publicKey }) => label ?? publicKey),
-          ...issuer.members().map(({ name }) => name),
+          ...trust.current.filter(isCertificate).map(({ name }) => name),
           ...registry.absences.keys.keys(),
         ],
         invite: () => issuer.invites().map(({ id }) => id),

@@ -15,7 +15,9 @@ export const trustOperations = {
     const entries = await trustList.allow(args.keys, args.terms);
     await node.settle();
     const hasLimits = (key: string): boolean =>
-      trust.membershipsOf(key).some(({ certificate: { kind, tags, expiresAt } }) => kind === 'reader' || (tags ?? expiresAt));
+      trust
+        .membershipsOf(key)
+        .some(({ certificate: { kind, tags, expiresAt } }) => kind === 'reader' || (tags ?? expiresAt));
     return { entries, widened: entries.map(({ publicKey }) => publicKey).filter(hasLimits) };
   }),
 
@@ -33,7 +35,8 @@ export const trustOperations = {
   trust: operation('read', Nothing, ({ home: { trust, trustList, authority } }) => ({
     entries: trustList.list(),
     problem: trustList.problem,
-    members: membersOf(trust, authority.ownFleet).filter(({ state, kind }) => state === 'active' && kind !== 'issuer').length,
+    members: membersOf(trust, authority.ownFleet).filter(({ state, kind }) => state === 'active' && kind !== 'issuer')
+      .length,
   })),
 
   pending: operation('node', Nothing, (node) => ({ keys: pendingKeys(node.home.registry, node.peers.links) })),

@@ -342,8 +342,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
 
   #applyTrust(): void {
     this.revision++;
-    const terms = ({ standing }: Holding): string =>
-      standing.trusted ? standing.terms : standing.reason;
+    const terms = ({ standing }: Holding): string => (standing.trusted ? standing.terms : standing.reason);
     for (const holding of this.holdings.values()) {
       const before = terms(holding);
       holding.setStanding(this.trust.standing(holding.key));

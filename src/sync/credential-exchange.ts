@@ -20,7 +20,8 @@ export function credentialsFor(trust: Trust, share: Share, peer: string, weDiall
 
 /** What opens a link. An issuer or admin that has rotated sends all, since its succession alone voids what it signed. */
 export function openingFor(trust: Trust, share: Share, peer: string, weDialled: boolean): Credential[] {
-  if (!trust.trusts(peer)) return weDialled || shareWith(trust, share, peer) !== 'none' ? trust.chainOf(trust.self) : [];
+  if (!trust.trusts(peer))
+    return weDialled || shareWith(trust, share, peer) !== 'none' ? trust.chainOf(trust.self) : [];
   const hasRotated = trust.lineage.predecessors(trust.self).length > 0;
   const signs = hasRotated && trust.current.some((each) => each.kind !== 'succession' && each.issuer === trust.self);
   return signs ? trust.current : trust.chainOf(trust.self);
@@ -30,7 +31,8 @@ const sums = new WeakMap<Credential[], number>();
 
 /** Equal for two nodes that have the same credentials to pass on, which then need not be sent. */
 export function credentialSum({ current }: Trust): number {
-  const add = (sum: number, { signature }: Credential): number => (sum + Number.parseInt(signature.slice(0, 12), 16)) % 2 ** 48;
+  const add = (sum: number, { signature }: Credential): number =>
+    (sum + Number.parseInt(signature.slice(0, 12), 16)) % 2 ** 48;
   if (!sums.has(current)) sums.set(current, current.reduce(add, 0));
   return sums.get(current)!;
 }

@@ -137,7 +137,9 @@ export class Mesh extends EventEmitter<{ dialled: [] }> {
         ({ failures, addresses }) => addresses.length > 0 && failures < DEAD_AFTER_FAILURES,
       ).length <= MESH.full;
     let shortfall = MESH.outbound - dialling.length - links.filter((link) => link.outbound && link.trusted).length;
-    let room = PARALLEL_DIALS[this.replica.role === 'serve' ? 'node' : 'command'] - dialling.filter(({ configured, isOnFirstDial }) => !configured && isOnFirstDial).length;
+    let room =
+      PARALLEL_DIALS[this.replica.role === 'serve' ? 'node' : 'command'] -
+      dialling.filter(({ configured, isOnFirstDial }) => !configured && isOnFirstDial).length;
 
     const isWanted = (contact: Contact): boolean => {
       const reachable = this.#isReachable(contact);

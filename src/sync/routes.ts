@@ -69,7 +69,8 @@ export class Routes {
 
   /** Takes back what a peer was told while it could read more. */
   retractAll(link: Link): void {
-    for (const [{ key }, { audience }] of this.#routes) if (audience === 'trusted' || (audience === 'anyone' && link.isShutOut)) link.outbox.route(key, null);
+    for (const [{ key }, { audience }] of this.#routes)
+      if (audience === 'trusted' || (audience === 'anyone' && link.isShutOut)) link.outbox.route(key, null);
   }
 
   /** Reconsiders each provider that a link offered, after its state or its standing changed. */

@@ -146,6 +146,7 @@ export function endOf(credential: Credential): number {
 
 /** The one issued last. The signature breaks a tie, so that every node picks the same. */
 export function latest<T extends { issuedAt: number; signature: string }>(statements: T[]): T | undefined {
-  const isLater = (a: T, b: T): boolean => (a.issuedAt === b.issuedAt ? a.signature > b.signature : a.issuedAt > b.issuedAt);
+  const isLater = (a: T, b: T): boolean =>
+    a.issuedAt === b.issuedAt ? a.signature > b.signature : a.issuedAt > b.issuedAt;
   return statements.reduce<T | undefined>((best, each) => (!best || isLater(each, best) ? each : best), undefined);
 }

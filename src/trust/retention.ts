@@ -25,7 +25,9 @@ export class Retention {
 
   /** All that is worth passing on. */
   current(now: number): Credential[] {
-    return [...this.ledger.all].filter((each) => each.kind === 'succession' || (endOf(each) > now && this.#counts(each)));
+    return [...this.ledger.all].filter(
+      (each) => each.kind === 'succession' || (endOf(each) > now && this.#counts(each)),
+    );
   }
 
   /** What can never count again. */
@@ -39,7 +41,13 @@ export class Retention {
     const { ledger } = this;
     const about = ledger.about(key).filter((each) => this.#counts(each) || each.kind === 'departure');
     const admins = about.filter(({ promotion }) => promotion).map(({ issuer }) => issuer);
-    const statements = [...ofKind(admins.flatMap((admin) => ledger.about(admin)), 'promotion'), ...about];
+    const statements = [
+      ...ofKind(
+        admins.flatMap((admin) => ledger.about(admin)),
+        'promotion',
+      ),
+      ...about,
+    ];
     const keys = [...statements.map(({ issuer }) => issuer), key];
     return [...new Set([...keys.flatMap((each) => ledger.successionsTo(each)), ...statements])];
   }

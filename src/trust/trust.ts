@@ -139,7 +139,9 @@ export class Trust extends EventEmitter<TrustEvents> {
 
   /** A key's certificates, expired and revoked ones too, each with its fleet. */
   membershipsOf(key: string): { fleet: Fleet; certificate: Certificate }[] {
-    return this.fleets.flatMap((fleet) => fleet.seatOf(key).certificates.map((certificate) => ({ fleet, certificate })));
+    return this.fleets.flatMap((fleet) =>
+      fleet.seatOf(key).certificates.map((certificate) => ({ fleet, certificate })),
+    );
   }
 
   labelOf(key: string): string | undefined {
@@ -189,7 +191,7 @@ export class Trust extends EventEmitter<TrustEvents> {
   #keepRelevant(offered: Credential[], learned: Credential[]): boolean {
     const now = this.now();
     const waiting = new Set(offered);
-    for (let before = -1; learned.length > before; ) {
+    for (let before = -1; learned.length > before;) {
       before = learned.length;
       for (const credential of waiting) {
         const isNew = this.ledger.isNew(credential);

@@ -29,7 +29,8 @@ export function readRole(text: string, source: string): string {
 export function resolveWho(trust: Judge, text: string, source: string): string {
   const typed = text.trim();
   if (typed.toLowerCase() === EVERYONE) return EVERYONE;
-  if (typed.toLowerCase().startsWith(ROLE_PREFIX)) return ROLE_PREFIX + readRole(typed.slice(ROLE_PREFIX.length), source);
+  if (typed.toLowerCase().startsWith(ROLE_PREFIX))
+    return ROLE_PREFIX + readRole(typed.slice(ROLE_PREFIX.length), source);
   return trust.resolve(typed, source);
 }
 

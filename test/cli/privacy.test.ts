@@ -20,10 +20,16 @@ test('a node becomes private as it invites or joins, with no restart, and open a
   await sees(linked, []);
   for (const node of [issuer, member]) expect(await readAt(new Home(), node)).toEqual([[], []]);
   expect((await member.json(['status'])).share).toBe('none');
-  expect(await new Home().fails(['discover', '--peer', member.address, '--trust', member.key])).toMatchObject({ exit: 4 });
+  expect(await new Home().fails(['discover', '--peer', member.address, '--trust', member.key])).toMatchObject({
+    exit: 4,
+  });
 
   expect(await member.json(['leave'])).toEqual({ issuer: issuer.key, told: 1 });
-  expect([await member.names(), await issuer.names(), await member.json(['trust', 'list'])]).toEqual([['api'], ['hub'], []]);
+  expect([await member.names(), await issuer.names(), await member.json(['trust', 'list'])]).toEqual([
+    ['api'],
+    ['hub'],
+    [],
+  ]);
   await sees(linked, ['api']);
   await member.join(issuer);
   await sees(issuer, ['api', 'hub']);

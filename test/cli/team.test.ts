@@ -71,7 +71,9 @@ test("revoking a stolen admin key with --since undoes the thief's members and re
   await issuer.json(['trust', 'promote', 'admin']);
   await new Home().join(admin);
   await admin.json(['trust', 'revoke', 'victim']);
-  await eventually(async () => expect(await roster(issuer)).toEqual(['issuer active', 'admin active', 'member revoked', 'member active']));
+  await eventually(async () =>
+    expect(await roster(issuer)).toEqual(['issuer active', 'admin active', 'member revoked', 'member active']),
+  );
 
   await issuer.json(['trust', 'revoke', 'admin', '--since', '1h']);
   expect(await roster(issuer)).toEqual(['issuer active', 'member revoked', 'member active']);

@@ -28,6 +28,7 @@ export function signing(identity, promotion) {
     promotion: about('promotion', { issuedAt: 1 }),
     demotion: about('demotion', { issuedAt: 2 }),
     departure: about('departure', { issuedAt: 1 }),
-    reservation: (name, who, issuedAt = 1) => declare(identity, { kind: 'reservation', name, for: who, issuedAt }, promotion),
+    reservation: (name, who, issuedAt = 1) =>
+      declare(identity, { kind: 'reservation', name, for: who, issuedAt }, promotion),
   };
 }

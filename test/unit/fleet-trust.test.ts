@@ -14,7 +14,9 @@ const HOUR = 3_600_000;
 
 function fleetWith(credentials, now) {
   const trust = trusting([[issuer, { issuer: true }]], now);
-  expect(trust.learn([byIssuer.certificate(admin), byIssuer.promotion(admin, { id: TERM }), ...credentials])).toBe(true);
+  expect(trust.learn([byIssuer.certificate(admin), byIssuer.promotion(admin, { id: TERM }), ...credentials])).toBe(
+    true,
+  );
   return trust;
 }
 const verdicts = (trust, ...keys) => keys.map((each) => verdict(trust, each));
@@ -26,7 +28,10 @@ function racingCredentials(dice, keys) {
   const credentials = [];
   for (let count = 0; count < 30; count++) {
     const [signer, subject] = [dice.chance(0.4) ? founder : dice.pick(keys), dice.pick(keys.slice(1))];
-    const by = signing(signer, signer === founder || dice.chance(0.2) ? undefined : dice.pick([TERM, TERM, LATER_TERM]));
+    const by = signing(
+      signer,
+      signer === founder || dice.chance(0.2) ? undefined : dice.pick([TERM, TERM, LATER_TERM]),
+    );
     const dates = { issuedAt: dice.below(4), expiresAt: dice.pick([undefined, undefined, undefined, 5, 50]) };
     const make = dice.pick([
       () => by.certificate(subject, dates),
@@ -96,16 +101,27 @@ test('an admin cannot promote, and cannot revoke, limit or demote the issuer or 
   ]);
   expect(verdicts(trust, issuer, second, member)).toEqual(['trusted', 'trusted', 'trusted']);
   expect(whyNot(trust, second, 'api')).toBeUndefined();
-  expect([second, member].map(({ publicKey }) => trust.fleets[1].promotionOf(publicKey)?.id)).toEqual([LATER_TERM, undefined]);
+  expect([second, member].map(({ publicKey }) => trust.fleets[1].promotionOf(publicKey)?.id)).toEqual([
+    LATER_TERM,
+    undefined,
+  ]);
 });
 
 test('what a demoted admin signed is void, whatever its date, and stays void if it is promoted again', () => {
-  const deeds = [byAdmin.certificate(other, { issuedAt: 0 }), byAdmin.revocation(member), byAdmin.reservation('db', ['role:x'])];
+  const deeds = [
+    byAdmin.certificate(other, { issuedAt: 0 }),
+    byAdmin.revocation(member),
+    byAdmin.reservation('db', ['role:x']),
+  ];
   const trust = fleetWith([byIssuer.certificate(member), ...deeds]);
   expect([...verdicts(trust, other, member), whyNot(trust, admin, 'db')]).toEqual(['trusted', 'revoked', 'reserved']);
   for (const change of [byIssuer.demotion(admin), byIssuer.promotion(admin, { id: LATER_TERM, issuedAt: 3 })]) {
     trust.learn([change, ...deeds]);
-    expect([...verdicts(trust, other, member), whyNot(trust, admin, 'db')]).toEqual(['untrusted', 'trusted', undefined]);
+    expect([...verdicts(trust, other, member), whyNot(trust, admin, 'db')]).toEqual([
+      'untrusted',
+      'trusted',
+      undefined,
+    ]);
   }
 });
 
@@ -131,12 +147,19 @@ test('one fleet cannot revoke the issuer of another, and a scoped fleet gives no
     byRival.roles(member, { roles: ['ops'] }),
     byRival.reservation('db', ['role:ops']),
   ]);
-  expect([verdict(trust, issuer), trust.rolesOf(member.publicKey), whyNot(trust, other, 'db')]).toEqual(['trusted', [], undefined]);
+  expect([verdict(trust, issuer), trust.rolesOf(member.publicKey), whyNot(trust, other, 'db')]).toEqual([
+    'trusted',
+    [],
+    undefined,
+  ]);
 });
 
 test('an expired certificate is not passed on, is dropped after an hour, and does not bring back a longer one', () => {
   let now = 0;
-  const [longer, shorter] = [byIssuer.certificate(member), byIssuer.certificate(member, { issuedAt: 2, expiresAt: 10 })];
+  const [longer, shorter] = [
+    byIssuer.certificate(member),
+    byIssuer.certificate(member, { issuedAt: 2, expiresAt: 10 }),
+  ];
   const trust = fleetWith([longer, shorter, byIssuer.cutoff(member, { issuedAt: 2 })], () => now);
   const stateAt = (time) => {
     now = time;
@@ -158,7 +181,10 @@ test.each([
   ['数据*', ['数据库'], ['api']],
   ['数据库', ['数据库'], ['天气']],
 ])('reserving %j covers %j and not %j', (pattern, covered, free) => {
-  const trust = fleetWith([byIssuer.certificate(member), byIssuer.reservation(reservedForm(pattern), [admin.publicKey])]);
+  const trust = fleetWith([
+    byIssuer.certificate(member),
+    byIssuer.reservation(reservedForm(pattern), [admin.publicKey]),
+  ]);
   expect([...covered, ...free].filter((name) => whyNot(trust, member, name))).toEqual(covered);
   expect(covered.filter((name) => whyNot(trust, admin, name))).toEqual([]);
 });
@@ -170,7 +196,11 @@ test('the whole name decides a reservation, or else the longest pattern', () => 
     byIssuer.reservation('ci-*', ['fleet']),
     byIssuer.reservation('ci-db', [admin.publicKey]),
   ]);
-  expect(['api', 'ci-job', 'ci-db'].map((name) => whyNot(trust, member, name))).toEqual(['reserved', undefined, 'reserved']);
+  expect(['api', 'ci-job', 'ci-db'].map((name) => whyNot(trust, member, name))).toEqual([
+    'reserved',
+    undefined,
+    'reserved',
+  ]);
 });
 
 test('a WHO follows rotations and roles, and names no key that is not trusted', () => {

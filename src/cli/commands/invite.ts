@@ -18,7 +18,9 @@ export const invite: Define = (program, session) => {
     .option('--tag <pattern>', 'members may offer only services whose tags all match one of these', repeatable)
     .option('--role <role>', 'give members this role', repeatable)
     .addOption(new Option('--read-only', 'members may look up and offer nothing').conflicts('tag'))
-    .addOption(new Option('--new-fleet', 'on a member: start a separate fleet, with this node as its issuer').conflicts('fleet'))
+    .addOption(
+      new Option('--new-fleet', 'on a member: start a separate fleet, with this node as its issuer').conflicts('fleet'),
+    )
     .addOption(fleetOption())
     .action(async ({ tag, role, uses, ...terms }: { tag?: string[]; role?: string[]; uses?: string }) => {
       const { out, target } = session;

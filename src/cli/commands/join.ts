@@ -16,7 +16,11 @@ export const join: Define = (program, session) => {
       const token = given === '-' ? (await (await import('../input.js')).readInput('-')).bytes.toString() : given;
       const { membership, listens } = await out.during('Joining', call(target, 'join', { token, name, peers: peer }));
       const { tags, expiresAt, roles, readOnly } = membership;
-      const granted = [terms(out, { tags, expiresAt }), readOnly ? ', read-only' : '', roles ? `, with the roles ${roles.join()}` : ''];
+      const granted = [
+        terms(out, { tags, expiresAt }),
+        readOnly ? ', read-only' : '',
+        roles ? `, with the roles ${roles.join()}` : '',
+      ];
       await out.result(membership, () => out.lines(`joined as ${membership.name}${granted.join('')}`));
       if (!listens && !out.json) out.note('To advertise services and stay up to date, run: leyline serve --detach');
     });

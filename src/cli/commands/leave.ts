@@ -14,6 +14,8 @@ export const leave: Define = (program, session) => {
     if (departure.told === 0)
       out.note('No member could be told. To be sure, run this on the issuer or an admin: leyline trust revoke NAME');
     if (share !== 'none')
-      out.note('Outside a fleet, anyone who can reach this node can read its services. To stop that: leyline serve --share none');
+      out.note(
+        'Outside a fleet, anyone who can reach this node can read its services. To stop that: leyline serve --share none',
+      );
   });
 };

@@ -68,11 +68,10 @@ export const serve: Define = (program, session) => {
     .option('--peer <addr>', 'connect to this peer, and keep redialling it', repeatable)
     .option('--no-mdns', 'do not look for peers on the LAN')
     .addOption(
-      new Option('--share <what>', 'what keys that are not trusted may read (default: none in a fleet, else own)').choices([
-        'own',
-        'all',
-        'none',
-      ]),
+      new Option(
+        '--share <what>',
+        'what keys that are not trusted may read (default: none in a fleet, else own)',
+      ).choices(['own', 'all', 'none']),
     )
     .option('--relay', 'relay connections for trusted peers that cannot be dialled')
     .option('--http <addr>', 'serve read-only HTTP and metrics; a bare port is on loopback')

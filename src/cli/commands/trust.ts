@@ -44,7 +44,9 @@ function defineListCommands(group: Command, session: Session): void {
       );
       await printEntries(out, 'allowed', entries);
       for (const key of widened)
-        out.note(`On this node, the entry replaces the limits of that membership. To undo that: leyline trust remove ${key}`);
+        out.note(
+          `On this node, the entry replaces the limits of that membership. To undo that: leyline trust remove ${key}`,
+        );
     });
 
   subcommand(group, 'block <key...>', {

@@ -24,7 +24,9 @@ function scopeHint({ key, tags = [] }: Missing, trust: Trust): string {
     const fault = scopeFault(limit?.tags)(tags);
     if (fault) return `Here, ${fault}. Set another with: ${allowCommand(limit!.publicKey)} --tag PATTERN`;
   }
-  const fault = memberships.map(({ certificate }) => scopeFault(certificate.tags)(tags)).find(Boolean) ?? 'its tags are out of scope';
+  const fault =
+    memberships.map(({ certificate }) => scopeFault(certificate.tags)(tags)).find(Boolean) ??
+    'its tags are out of scope';
   return `As a member, ${fault}. To widen that, it must join again, with a token from: leyline invite --tag PATTERN`;
 }
 

@@ -1,6 +1,17 @@
 /** What an issuer or an admin does to the members and names of a fleet. */
 import { LIMITS } from '../../model/limits.js';
-import { WHOLE_FLEET, credentialId, draftOf, endOf, isCertificate, isDated, latest, subjectOf, type Draft, type Statement } from '../../trust/credentials.js';
+import {
+  WHOLE_FLEET,
+  credentialId,
+  draftOf,
+  endOf,
+  isCertificate,
+  isDated,
+  latest,
+  subjectOf,
+  type Draft,
+  type Statement,
+} from '../../trust/credentials.js';
 import { isForAdmins, ofKind, type Fleet } from '../../trust/fleet.js';
 import { nameIn, soleKey } from '../../trust/labels.js';
 import { MOST_RESERVATIONS, reservedForm } from '../../trust/reservations.js';
@@ -42,7 +53,11 @@ function find({ trust, fleets }: Authority, text: string): Found {
 
 function requireIssuer({ trust }: Authority, { fleet }: Found, what: string): void {
   if (fleet.issuer !== trust.self)
-    throw new LeylineError('refused', `only the issuer can ${what}`, `Run this on ${trust.labelOf(fleet.issuer) ?? 'it'}.`);
+    throw new LeylineError(
+      'refused',
+      `only the issuer can ${what}`,
+      `Run this on ${trust.labelOf(fleet.issuer) ?? 'it'}.`,
+    );
 }
 
 function requireActive({ name, state }: Member): void {
@@ -155,7 +170,11 @@ export function reserve(authority: Authority, typed: string, who: string[], choi
     const { list } = fleet.reservations;
     const isReserved = list.some((each) => each.name === name);
     if (who.length === 0 && !isReserved)
-      throw new LeylineError('not-found', `${quote(typed)} is not reserved`, 'See what is with: leyline trust reserved');
+      throw new LeylineError(
+        'not-found',
+        `${quote(typed)} is not reserved`,
+        'See what is with: leyline trust reserved',
+      );
     if (!isReserved && list.length >= MOST_RESERVATIONS)
       throw invalid(`a fleet can reserve at most ${MOST_RESERVATIONS} names`, 'Use * to cover several with one.');
     const earlier = ofKind(fleet.about(WHOLE_FLEET), 'reservation').filter((each) => each.name === name);

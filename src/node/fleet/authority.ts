@@ -110,7 +110,9 @@ export class Authority {
     const namesakes = trust.current.filter(isCertificate).filter((each) => each.name === name);
     return namesakes
       .map(({ member }) => trust.lineage.current(member))
-      .some((other) => other !== key && fleet.liveCertificatesOf(other, trust.now()).some((each) => each.name === name));
+      .some(
+        (other) => other !== key && fleet.liveCertificatesOf(other, trust.now()).some((each) => each.name === name),
+      );
   }
 
   /** Signs for a fleet and stores the result, with any other changes, before anyone hears of it. Call it in turn. */
@@ -119,7 +121,8 @@ export class Authority {
     const isOwn = fleet.issuer === trust.self;
     const promotion = isOwn ? undefined : fleet.promotionOf(trust.self)?.id;
     if (!isOwn && !promotion) throw new LeylineError('refused', 'this node is no longer an admin');
-    const charter: Draft[] = isOwn && !fleet.charter ? [{ kind: 'charter', name: hostName(), issuedAt: trust.now() }] : [];
+    const charter: Draft[] =
+      isOwn && !fleet.charter ? [{ kind: 'charter', name: hostName(), issuedAt: trust.now() }] : [];
     const statements = await mapInSlices([...charter, ...drafts], (draft) => declare(identity, draft, promotion));
     if (!statements.every((each) => isCredential(each) && trust.ledger.hasRoomFor(each)))
       throw new LeylineError('refused', 'that is past what one admin may sign', 'See the limits in docs/trust.md.');

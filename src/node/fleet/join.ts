@@ -23,9 +23,7 @@ function membershipIn(issuer: string, { self, now }: Trust, credentials: Credent
   const trial = new Trust(self, now);
   trial.setEntries([{ publicKey: issuer, action: 'allow', issuer: true }]);
   trial.learn(
-    credentials.filter(
-      (each) => each.kind === 'succession' || each.kind === 'promotion' || subjectOf(each) === self,
-    ),
+    credentials.filter((each) => each.kind === 'succession' || each.kind === 'promotion' || subjectOf(each) === self),
   );
   const fleet = trial.fleets[1];
   const certificate = latest(fleet?.seatOf(self).certificates ?? []);
@@ -67,7 +65,8 @@ export async function join(
 ): Promise<Membership> {
   const { issuer, secret, admin } = token;
   const maker = admin ?? issuer;
-  if (maker === trust.self) throw invalid('this node made that token', 'Run "leyline join" on the node that is to join.');
+  if (maker === trust.self)
+    throw invalid('this node made that token', 'Run "leyline join" on the node that is to join.');
   // Whatever could fail here is tried before the token is spent.
   await trustList.load();
   trustList.refuseIfBlocked(issuer);

@@ -59,7 +59,9 @@ export async function leave(node: Node, named: string | undefined): Promise<Depa
 
   const isMember = (key: string): boolean => key === fleet.issuer || fleet.seatOf(key).certificates.length > 0;
   const told = await tell(node, isMember);
-  const members = [...store.table('peers').keys(), ...node.peers.contacts.flatMap(({ key }) => key ?? [])].filter(isMember);
+  const members = [...store.table('peers').keys(), ...node.peers.contacts.flatMap(({ key }) => key ?? [])].filter(
+    isMember,
+  );
   const own = trust.lineage.ancestors(trust.self);
   const statements = [...trust.ledger.all].filter((each) => each.kind !== 'succession');
   const fleets = statements.filter((each) => fleet.counts(each) && !own.includes(subjectOf(each)));

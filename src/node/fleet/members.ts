@@ -36,7 +36,9 @@ function stateOf(trust: Trust, fleet: Fleet, key: string): string {
   if (isRevoked) return 'revoked';
   if (hasLeft) return 'left';
   const distrust = trust.distrustOf(key)?.replace('trust-', '');
-  return distrust ?? (key === fleet.issuer || fleet.liveCertificatesOf(key, trust.now()).length > 0 ? 'active' : 'expired');
+  return (
+    distrust ?? (key === fleet.issuer || fleet.liveCertificatesOf(key, trust.now()).length > 0 ? 'active' : 'expired')
+  );
 }
 
 /** Undefined for a key that is not in the fleet, and has not lately been. */

@@ -20,7 +20,10 @@ export interface PassTerms extends FleetChoice {
 }
 
 /** Makes a read-only member whose key is handed over and not kept. */
-export function makePass(node: Node, { name, valid, roles, ...choice }: PassTerms): Promise<{ pass: string; expiresAt: number }> {
+export function makePass(
+  node: Node,
+  { name, valid, roles, ...choice }: PassTerms,
+): Promise<{ pass: string; expiresAt: number }> {
   const { authority, trust } = node.home;
   return authority.inTurn(async () => {
     const fleet = authority.choose(choice);
@@ -39,7 +42,10 @@ export function makePass(node: Node, { name, valid, roles, ...choice }: PassTerm
       .filter(({ addresses }) => addresses.length > 0)
       .sort((a, b) => rankOf(b.key!) - rankOf(a.key!) || (b.lastSeen ?? 0) - (a.lastSeen ?? 0))
       .slice(0, MEMBERS_IN_PASS)
-      .map(({ key, addresses }) => ({ key: key!, addresses: addresses.slice(0, ADDRESSES_OF_EACH).map(withoutPeerId) }));
+      .map(({ key, addresses }) => ({
+        key: key!,
+        addresses: addresses.slice(0, ADDRESSES_OF_EACH).map(withoutPeerId),
+      }));
     if (peers.length === 0)
       throw new LeylineError(
         'no-node',
@@ -65,7 +71,9 @@ export function makePass(node: Node, { name, valid, roles, ...choice }: PassTerm
 export async function adoptPass({ trust, store }: Home, { issuer, credentials, peers }: Pass): Promise<void> {
   trust.setEntries([{ publicKey: issuer, action: 'allow', issuer: true }]);
   trust.learn(credentials);
-  await store.commit(peers.map(({ key, addresses }, index) => ['peers', key, { addresses, lastSeen: peers.length - index }]));
+  await store.commit(
+    peers.map(({ key, addresses }, index) => ['peers', key, { addresses, lastSeen: peers.length - index }]),
+  );
 }
 
 export function requireValidPass(trust: Trust): void {

@@ -56,7 +56,11 @@ export async function rotate(home: Rotating): Promise<Identity> {
   // Others stop accepting what the old key signed, so the new one signs it again. Open tokens pin the old key.
   const signedAgain = await mapInSlices(worthSigningAgain(trust), (statement) => {
     const draft = draftOf(statement);
-    return declare(next, draft.kind === 'departure' ? { ...draft, member: next.publicKey } : draft, statement.promotion);
+    return declare(
+      next,
+      draft.kind === 'departure' ? { ...draft, member: next.publicKey } : draft,
+      statement.promotion,
+    );
   });
   const credentials: Credential[] = [succession, ...signedAgain];
   const cancelled = [...store.table('invites').keys()].map((hash): StoreChange => ['invites', hash]);
