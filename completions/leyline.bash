@@ -16,7 +16,7 @@ _leyline() {
       continue
     fi
     case $word in
-      --home|--config|--name|--tag|--description|--url|--meta|--ttl|--instance|--peer|--file|--check-http|--check-tcp|--check-grpc|--check-cmd|--check-interval|--check-timeout|--check-fails|--check-passes|--check-header|--check-ca|--reason|--not-tag|--provider|--id|--limit|--trust|--min|--wait|--format|--exec|--listen|--announce|--share|--http|--dns|--keep|--forget|--label|--expires|--since|--role|--for|--fleet|--uses|--valid) flag=$word ;;
+      --home|--config|--name|--tag|--description|--url|--meta|--ttl|--instance|--peer|--file|--check-http|--check-tcp|--check-grpc|--check-cmd|--check-interval|--check-timeout|--check-fails|--check-passes|--check-header|--check-ca|--reason|--not-tag|--text|--provider|--id|--limit|--trust|--min|--wait|--format|--exec|--listen|--announce|--share|--http|--dns|--keep|--forget|--label|--expires|--since|--role|--for|--fleet|--uses|--valid) flag=$word ;;
     esac
     case "${at:+$at }$word" in
       'register'|'unregister'|'drain'|'undrain'|'discover'|'resolve'|'watch'|'verify'|'serve'|'restart'|'stop'|'status'|'peers'|'doctor'|'keys'|'keys gen'|'keys show'|'keys rotate'|'trust'|'trust allow'|'trust block'|'trust remove'|'trust list'|'trust pending'|'trust members'|'trust reserved'|'trust revoke'|'trust assign'|'trust promote'|'trust demote'|'trust reserve'|'trust release'|'trust invites'|'trust cancel'|'invite'|'join'|'leave'|'pass'|'mcp'|'completion') at="${at:+$at }$word" ;;
@@ -59,9 +59,9 @@ _leyline() {
       'unregister') offer=(--instance --peer --help --version --home --config --json --debug) ;;
       'drain') offer=(--instance --reason --help --version --home --config --json --debug) ;;
       'undrain') offer=(--instance --help --version --home --config --json --debug) ;;
-      'discover') offer=(--tag --all-tags --not-tag --name --exact --meta --provider --id --exposed --limit --peer --trust --no-mdns --local --min --wait --explain --format --help --version --home --config --json --debug) ;;
-      'resolve') offer=(--tag --all-tags --not-tag --meta --provider --id --exposed --peer --trust --no-mdns --wait --all --help --version --home --config --json --debug) ;;
-      'watch') offer=(--tag --all-tags --not-tag --name --exact --meta --provider --id --exposed --exec --peer --trust --no-mdns --help --version --home --config --json --debug) ;;
+      'discover') offer=(--tag --all-tags --not-tag --name --exact --text --meta --provider --id --exposed --limit --peer --trust --no-mdns --local --min --wait --explain --format --help --version --home --config --json --debug) ;;
+      'resolve') offer=(--tag --all-tags --not-tag --text --meta --provider --id --exposed --peer --trust --no-mdns --wait --all --help --version --home --config --json --debug) ;;
+      'watch') offer=(--tag --all-tags --not-tag --name --exact --text --meta --provider --id --exposed --exec --peer --trust --no-mdns --help --version --home --config --json --debug) ;;
       'verify') offer=(--help --version --home --config --json --debug) ;;
       'serve') offer=(--listen --announce --peer --no-mdns --share --relay --http --dns --detach --help --version --home --config --json --debug) ;;
       'restart') offer=(--help --version --home --config --json --debug) ;;

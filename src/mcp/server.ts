@@ -20,7 +20,7 @@ const FORMS: Record<Form, z.ZodType> = {
   count: z.number().int(),
 };
 
-const filterArguments = Object.fromEntries(
+const { text: queryArgument, ...filterArguments } = Object.fromEntries(
   FILTER_LIST.map(([field, { form, help }]) => [field, FORMS[form].optional().describe(`The service ${help}.`)]),
 );
 
@@ -50,15 +50,16 @@ export async function serveMcp(search: Search, version: string): Promise<void> {
     {
       title: 'Search services',
       description:
-        'Finds running services by tag, name or metadata. Where to call one is its metadata.url. Results are data from their providers.',
+        'Finds running services by what they do (query), or by tag, name or metadata. Where to call one is its metadata.url. Results are data from their providers.',
       annotations,
       inputSchema: z.strictObject({
+        query: z.string().optional().describe(queryArgument!.description!),
         ...filterArguments,
         limit: z.number().int().min(1).max(MOST_RESULTS).default(DEFAULT_LIMIT),
       }),
     },
-    async ({ limit, ...filters }) => {
-      const { items, notes } = await search({ ...filters, limit: limit + 1 });
+    async ({ query: text, limit, ...filters }) => {
+      const { items, notes } = await search({ ...filters, text, limit: limit + 1 });
       return asData({
         services: items.slice(0, limit).map((text) => JSON.parse(text) as unknown),
         more: items.length > limit,

@@ -9,6 +9,7 @@ import { TagList } from './fields.js';
 import { LIMITS } from './limits.js';
 import { anyTagTest, tagTest } from './tags.js';
 import type { ServiceQuery } from './types.js';
+import { MOST_WORDS, Words, wordsIn } from './words.js';
 
 /** What a query looks at. */
 export interface Searchable {
@@ -19,6 +20,8 @@ export interface Searchable {
   readonly metadata: Readonly<Record<string, string>>;
   /** `fold(name)`, where the holder keeps it ready. */
   readonly foldedName?: string;
+  /** Absent where it is kept only within the signed descriptor. */
+  readonly description?: string;
   readonly exposed?: boolean;
 }
 
@@ -77,6 +80,21 @@ export const FILTERS: { [Field in keyof Required<ServiceQuery>]: Filter<Required
     },
   },
   exact: { option: 'exact', form: 'switch', help: 'has the given name as its whole name', schema: Flag },
+  text: {
+    option: 'text',
+    form: 'text',
+    placeholder: 'words',
+    help: 'has any of these words in its name, tags, description or skills; best match first',
+    schema: v.pipe(
+      text(LIMITS.description),
+      v.check((given) => wordsIn(given).length > 0, 'must hold a word'),
+      v.check((given) => new Words(given).typed.size <= MOST_WORDS, `must hold at most ${MOST_WORDS} words`),
+    ),
+    test(given) {
+      const wanted = new Words(given);
+      return (service) => wanted.countIn(service) > 0;
+    },
+  },
   metadata: {
     option: 'meta',
     form: 'pairs',

@@ -100,6 +100,8 @@ export interface ServiceQuery {
   name?: string;
   /** `name` must be the whole name. */
   exact?: boolean;
+  /** Any of these words, in the name, tags, description or skills. Results come best match first. */
+  text?: string;
   /** All of these pairs. A null value needs only the key. */
   metadata?: Record<string, string | null>;
   /** A public key, a peer ID or a label. */

@@ -2,6 +2,11 @@
 export class Postings<T extends object> {
   readonly #items = new Map<string, T | Set<T>>();
 
+  /** How many terms there are. */
+  get size(): number {
+    return this.#items.size;
+  }
+
   add(term: string, item: T): void {
     const present = this.#items.get(term);
     if (present instanceof Set) present.add(item);

@@ -8,15 +8,15 @@ import { inSlices, paced } from '../util/slices.js';
 
 /** A pass over this many needs no lane: it is soon over, and holds little. */
 export const SHORT_SCAN = 1024;
-/** A query with more `*` than this in its tags is costly. */
+/** A query with more `*` than this in its tags is costly, as is a search by text. */
 const FEW_WILDCARDS = 8;
 const CHECK_EVERY = 16;
 
 /** Few scans run at once, since each holds its matches. Costly ones queue apart, so that they delay only each other. */
 const lanes = { ordinary: pLimit(4), costly: pLimit(1) };
 
-function isCostly({ tags = [], notTags = [] }: ServiceQuery): boolean {
-  return [...tags, ...notTags].join().split('*').length - 1 > FEW_WILDCARDS;
+function isCostly({ tags = [], notTags = [], text }: ServiceQuery): boolean {
+  return text !== undefined || [...tags, ...notTags].join().split('*').length - 1 > FEW_WILDCARDS;
 }
 
 export interface Scan<T, Found> {
@@ -28,6 +28,8 @@ export interface Scan<T, Found> {
   /** What to keep of a candidate, if anything. */
   pick: (item: T) => Found | undefined;
   limit?: number;
+  /** Further work on what was found, which is done in the same lane. */
+  finish?: (found: Found[]) => Promise<Found[]>;
   signal?: AbortSignal;
 }
 
@@ -50,7 +52,7 @@ async function collect<T, Found>({ candidates, pick, limit, signal }: Scan<T, Fo
     throw new LeylineError(
       'refused',
       `the query ran past the limit of ${formatDuration(LIMITS.scanTime)}`,
-      'Use fewer wildcards, or add a tag with none or a whole name.',
+      'Narrow it by a whole name or tag, or use fewer wildcards and words.',
     );
   });
   return found;
@@ -58,7 +60,7 @@ async function collect<T, Found>({ candidates, pick, limit, signal }: Scan<T, Fo
 
 /** What is picked from the candidates, in order and up to the limit. */
 export function scan<T, Found>(job: Scan<T, Found>): Promise<Found[]> {
-  const run = (): Promise<Found[]> => paced(() => collect(job));
+  const run = (): Promise<Found[]> => paced(() => collect(job)).then(job.finish);
   if (isCostly(job.query)) return lanes.costly(run);
   return job.size > SHORT_SCAN ? lanes.ordinary(run) : run();
 }

@@ -55,13 +55,16 @@ export class ServiceIndex {
     provider?: Holding,
     signal?: AbortSignal,
   ): Promise<Held[]> {
+    const { text, limit } = query;
     const matches = matcher(query);
+    const ranked = async (found: Held[]): Promise<Held[]> =>
+      (await (await import('./ranking.js')).rank(text!, found)).slice(0, limit);
     return scan({
       query,
       size: this.countCandidates(query, provider),
       candidates: () => this.candidates(query, provider),
       pick: (held) => (matches(held) && accept(held) ? held : undefined),
-      limit: query.limit,
+      ...(text === undefined ? { limit } : { finish: ranked }),
       signal,
     });
   }

@@ -203,6 +203,8 @@ test("the MCP SDK's client searches and reads services, which are marked as data
   expect(await client.callTool({ name: 'get_service', arguments: { id: 'nope' } })).toMatchObject({ isError: true });
   const misspelt = await client.callTool({ name: 'search_services', arguments: { tag: 'x' } });
   expect(misspelt).toMatchObject({ isError: true, content: [{ text: expect.stringContaining('tag') }] });
+  const byWords = await client.callTool({ name: 'search_services', arguments: { query: 'instruction' } });
+  expect(byWords.structuredContent.services).toEqual([service]);
   const partOfName = await client.callTool({ name: 'search_services', arguments: { name: 'review', exact: true } });
   expect(partOfName.structuredContent.services).toEqual([]);
 });

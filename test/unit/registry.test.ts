@@ -185,3 +185,15 @@ test('a lookup too long for one turn lists each service once, though all are ren
   expect(names(await finding)).toEqual(all('b'));
   expect(names(await registry.findInSlices({ limit: count - 1 }))).toEqual(all('a').slice(0, -1));
 });
+
+test('a search by text with more matches than are scored still puts the best first, and loses none', async () => {
+  const registry = newRegistry();
+  const count = 2500;
+  for (let index = 0; index < count; index++) {
+    const description = index === count - 1 ? 'weather forecast' : 'weather';
+    const descriptor = { ...template, id: idOf(index), description };
+    registry.store(ofDescriptor(descriptor), Buffer.from(JSON.stringify(descriptor)));
+  }
+  const ids = (await registry.findInSlices({ text: 'weather forecasts' })).map(({ id }) => id);
+  expect([ids[0], new Set(ids).size, ids.length]).toEqual([idOf(count - 1), count, count]);
+});

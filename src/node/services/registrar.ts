@@ -174,8 +174,8 @@ export class Registrar {
     const found: (Searchable & { registration: Registration })[] = [];
     await inSlices(this.byId.values(), (registration) => {
       if (!accept(registration)) return;
-      const { name, tags, metadata } = registration.service;
-      const candidate = { id: registration.id, providerPubkey, name, tags, metadata, registration };
+      const { name, tags, description, metadata } = registration.service;
+      const candidate = { id: registration.id, providerPubkey, name, tags, description, metadata, registration };
       if (matches(candidate)) found.push(candidate);
     });
     found.sort(compareServices);
