@@ -48,6 +48,8 @@ complete -c leyline -n '__leyline_at "register"' -l name -r -a '(__leyline_live 
 complete -c leyline -n '__leyline_at "register"' -l tag -r -a '(__leyline_live tag)' -d 'a tag; repeat it, or separate with commas'
 complete -c leyline -n '__leyline_at "register"' -l description -r -d 'what it does'
 complete -c leyline -n '__leyline_at "register"' -l url -r -d 'where to call it; short for --meta url=URL'
+complete -c leyline -n '__leyline_at "register"' -l port -r -d 'in place of --url: this host\'s address, kept current, with this port'
+complete -c leyline -n '__leyline_at "register"' -l scheme -r -d 'with --port: the scheme of the URL (default: http)'
 complete -c leyline -n '__leyline_at "register"' -l meta -r -d 'a metadata pair'
 complete -c leyline -n '__leyline_at "register"' -l ttl -r -d 'how long it lasts without a renewal (default: 5m)'
 complete -c leyline -n '__leyline_at "register"' -l instance -r -d 'tells apart services of one name on this node'

@@ -9,7 +9,8 @@ export interface Input {
   bytes: Buffer;
   /** What to call it in messages. */
   source: string;
-  fetched: boolean;
+  /** For a URL: where it led, after any redirects. */
+  fetchedFrom?: string;
 }
 
 async function collect(chunks: AsyncIterable<Uint8Array>, most: number, source: string): Promise<Buffer> {
@@ -32,9 +33,13 @@ async function fetchInput(address: string): Promise<Input> {
   // A query string may hold a secret.
   const source = url.origin + url.pathname;
   try {
-    const { ok, status, body } = await fetch(url, { signal: AbortSignal.timeout(FETCH_DEADLINE_MS) });
+    const { ok, status, body, url: final } = await fetch(url, { signal: AbortSignal.timeout(FETCH_DEADLINE_MS) });
     if (!ok || !body) throw new Error(`HTTP ${status}`);
-    return { bytes: await collect(body, LIMITS.fetchedBytes, source), source, fetched: true };
+    return {
+      bytes: await collect(body, LIMITS.fetchedBytes, source),
+      source,
+      fetchedFrom: final.replace(/[?#].*/, ''),
+    };
   } catch (error) {
     if (error instanceof LeylineError) throw error;
     const timedOut = (error as Error).name === 'TimeoutError';
@@ -51,7 +56,7 @@ export async function readInput(path: string, { urls = false } = {}): Promise<In
   const source = path === '-' ? 'standard input' : path;
   try {
     const chunks = path === '-' ? process.stdin : createReadStream(path, { highWaterMark: 2 ** 20 });
-    return { bytes: await collect(chunks, LIMITS.serviceFileBytes, source), source, fetched: false };
+    return { bytes: await collect(chunks, LIMITS.serviceFileBytes, source), source };
   } catch (error) {
     throw error instanceof LeylineError ? error : invalid(`cannot read ${source}: ${systemCauseOf(error)}`);
   }

@@ -1,8 +1,9 @@
-import { formatHostPort } from '../util/address.js';
+import { endpointOf, formatHostPort } from '../util/address.js';
 import { invalid } from '../util/errors.js';
 import { isObject, suggest } from '../util/schema.js';
 import { quote } from '../util/text.js';
-import { objectsIn, otherKeys, withoutBlanks, type Fields, type Imported } from './imported.js';
+import { CHECK_HINT, fromConsulCheck, isConsulCheck } from './consul-check.js';
+import { objectsIn, otherKeys, plainKeys, withoutBlanks, type Fields, type Imported } from './imported.js';
 
 const CARRIED = ['name', 'id', 'tags', 'address', 'port', 'meta', 'check', 'checks'];
 const NOT_CARRIED = [
@@ -20,64 +21,74 @@ const NOT_CARRIED = [
   'locality',
 ];
 const KNOWN = [...CARRIED, ...NOT_CARRIED];
-const ONLY_CONSUL = KNOWN.filter((key) => !['name', 'tags', 'check'].includes(key));
-const ONLY_LEYLINE = ['description', 'metadata', 'url', 'instance', 'ttl'];
+const ONLY_CONSUL = KNOWN.filter((key) => !['name', 'tags', 'check', 'port'].includes(key));
+const ONLY_LEYLINE = ['description', 'metadata', 'url', 'instance', 'ttl', 'scheme', 'expose', 'allow'];
 
-/** Consul's files use `snake_case` and its HTTP API `CamelCase`. */
-function plainKeys(object: Fields): Fields {
-  return Object.fromEntries(
-    Object.entries(object).map(([key, value]) => [key.toLowerCase().replaceAll('_', ''), value]),
-  );
+export interface ConsulContext {
+  /** Whether it stood under Consul's own `service` key. */
+  wrapped: boolean;
+  /** Consul reads no YAML. */
+  isJson: boolean;
+  /** The checks that stood beside it in the file. Those that name no service are the host's, and count for all. */
+  sharedChecks: unknown[];
+  /** `replace` where the command line gives others, and `refuse` in a document that may bring none. */
+  checks: 'carry' | 'replace' | 'refuse';
 }
 
-/** @param wrapped whether it stood under Consul's own `service` key. */
-export function isConsulService(document: Fields, wrapped: boolean): boolean {
-  const keys = Object.keys(document).map((key) => key.toLowerCase().replaceAll('_', ''));
-  return !keys.some((key) => ONLY_LEYLINE.includes(key)) && (wrapped || keys.some((key) => ONLY_CONSUL.includes(key)));
+export function isConsulService(document: Fields, { wrapped, isJson, sharedChecks }: ConsulContext): boolean {
+  const service = plainKeys(document);
+  const has = (key: string): boolean => key in service;
+  if (ONLY_LEYLINE.some(has)) return false;
+  const hasItsChecks = sharedChecks.length > 0 || objectsIn(service.check).some(isConsulCheck);
+  return wrapped || hasItsChecks || ONLY_CONSUL.some(has) || (isJson && has('port'));
 }
 
-function fromCheck(original: Fields, dropped: string[]): Fields[] {
-  const check = withoutBlanks(plainKeys(original));
-  const { http, tcp, interval, timeout, method } = check;
-  if (!http && !tcp) {
-    const kind = ['args', 'script', 'ttl', 'grpc', 'udp', 'h2ping'].find((each) => each in check) ?? 'other';
-    if (Object.keys(check).length > 0) dropped.push(`its ${kind} check (it is advertised without one)`);
-    return [];
-  }
-  dropped.push(
-    ...otherKeys(check, ['http', 'tcp', 'interval', 'timeout', ...(method === 'GET' ? ['method'] : [])], 'check.'),
-  );
-  return [{ http, tcp, interval, timeout }];
+function checksOf(service: Fields, source: string, context: ConsulContext, dropped: string[]): Fields[] {
+  if (context.checks === 'replace') return [];
+  const isFor = (check: unknown): boolean => {
+    const id = isObject(check) && plainKeys(check).serviceid;
+    return !id || id === (service.id || service.name);
+  };
+  const given = [service.check ?? [], service.checks ?? [], context.sharedChecks.filter(isFor)].flat();
+  if (!given.every(isObject)) throw invalid(`${source}: each check must be an object`);
+  const checks = given.flatMap((each) => fromConsulCheck(each, source, dropped));
+  if (checks.length > 0 && context.checks === 'refuse')
+    throw invalid(
+      `${source} has a check, and a fetched document never brings one`,
+      `Save the file first. Or: ${CHECK_HINT}`,
+    );
+  return checks;
 }
 
-/** A Consul service definition. With a port and no address, Consul means the agent's own host, and so do we. */
-export function fromConsulService(original: Fields, source: string, ownHost: string): Imported {
+/** Consul does not say what a port speaks. An HTTP check on that same port does. */
+function schemeOf(port: number, checks: Fields[]): string {
+  const checked = checks.map(({ http }) => (typeof http === 'string' ? endpointOf(http) : undefined));
+  return checked.find((endpoint) => endpoint?.port === port)?.scheme ?? 'tcp';
+}
+
+/** With a port and no address, Consul means the agent's own host, and so do we. */
+function placeOf(address: string | undefined, port: number, scheme: string): Fields {
+  if (address) return { url: `${scheme}://${formatHostPort({ host: address, port }).replace(/:0$/, '')}` };
+  return port ? { port, scheme } : {};
+}
+
+export function fromConsulService(original: Fields, source: string, context: ConsulContext): Imported {
   const service = plainKeys(original);
   const [unknown] = otherKeys(service, KNOWN);
   if (unknown !== undefined)
     throw invalid(`${source} has the unknown field ${quote(unknown)}; ${suggest(unknown, KNOWN)}`);
-  const { name, id, tags, meta, address, port } = withoutBlanks(service);
-  const portNumber = typeof port === 'number' || typeof port === 'string' ? Number(port) : port === undefined ? 0 : NaN;
-  if (!Number.isInteger(portNumber) || portNumber < 0 || portNumber > 65_535)
+  const { name, id, tags, meta, address, port: givenPort = 0 } = withoutBlanks(service);
+  const port = ['number', 'string'].includes(typeof givenPort) ? Number(givenPort) : NaN;
+  if (!Number.isInteger(port) || port < 0 || port > 65_535)
     throw invalid(`${source}: port must be a number from 0 to 65535`);
   if (address !== undefined && typeof address !== 'string') throw invalid(`${source}: address must be text`);
-  const checks = [service.check ?? [], service.checks ?? []].flat();
-  if (!checks.every(isObject)) throw invalid(`${source}: each check must be an object`);
 
   const dropped = otherKeys(service, CARRIED);
-  const check = objectsIn(checks).flatMap((each) => fromCheck(each, dropped));
-  // Consul does not say what a port speaks. An HTTP check on that same port does.
-  const checked = check
-    .map(({ http }) => (typeof http === 'string' && URL.canParse(http) ? new URL(http) : undefined))
-    .find((url) => url?.port === String(portNumber));
-  const endpoint = formatHostPort({ host: address ?? ownHost, port: portNumber }).replace(/:0$/, '');
-  const url =
-    (address || portNumber) && !(isObject(meta) && 'url' in meta)
-      ? `${checked?.protocol ?? 'tcp:'}//${endpoint}`
-      : undefined;
+  const check = checksOf(service, source, context, dropped);
+  const place = isObject(meta) && 'url' in meta ? {} : placeOf(address, port, schemeOf(port, check));
   return {
-    service: { name, tags, metadata: meta, url, instance: id, check },
+    service: { name, tags, metadata: meta, ...place, instance: id, check },
     dropped,
-    note: url && !address ? `it has a port but no address, so its url is ${url} (--url sets another)` : undefined,
+    note: place.port ? "it has a port but no address, so its url follows this host's (--url sets another)" : undefined,
   };
 }

@@ -90,8 +90,13 @@ export function parseJsonDocuments(text: string, source: string, exact: boolean)
   );
 }
 
-/** The documents in JSON, JSON Lines or YAML. Quoted keys mean that JSON was intended, so its error is the useful one. */
+/** Quoted keys mean that JSON was intended, so its error is the useful one. */
+export function looksLikeJson(text: string): boolean {
+  return /^[\s[]*\{\s*"/.test(text);
+}
+
+/** The documents in JSON, JSON Lines or YAML. */
 export function parseDocuments(text: string, source: string): unknown[] {
-  const isJson = /^[\s[]*\{\s*"/.test(text);
+  const isJson = looksLikeJson(text);
   return checkBulk(isJson ? parseJsonDocuments(text, source, false) : parseYaml(text, source), text.length, source);
 }

@@ -8,6 +8,8 @@ export interface Imported {
   dropped?: string[];
   /** A choice that was made for the user. */
   note?: string;
+  /** Tells it apart, should the file list its name more than once. */
+  variant?: unknown;
   /** The ID of the descriptor that it was copied from. */
   copiedId?: string;
 }
@@ -24,4 +26,11 @@ export function otherKeys(object: Fields, carried: string[], prefix = ''): strin
 
 export function withoutBlanks(object: Fields): Fields {
   return Object.fromEntries(Object.entries(object).filter(([, value]) => value != null && value !== ''));
+}
+
+/** Consul's files use `snake_case` and its HTTP API `CamelCase`. */
+export function plainKeys(object: Fields): Fields {
+  return Object.fromEntries(
+    Object.entries(object).map(([key, value]) => [key.toLowerCase().replaceAll('_', ''), value]),
+  );
 }

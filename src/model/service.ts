@@ -3,6 +3,7 @@ import { DEFAULT_TTL, LIMITS } from './limits.js';
 import { ChecksSchema, type Check } from './check.js';
 import { duration, fields, isObject, read, text, words, type Source } from '../util/schema.js';
 import { TagList } from './fields.js';
+import { DEFAULT_SCHEME, urlFault, urlFields } from './url.js';
 import { quote } from '../util/text.js';
 
 /** The part of a descriptor that a user chooses. */
@@ -12,6 +13,16 @@ export interface ServiceContent {
   description: string;
   ttl: number;
   metadata: Record<string, string>;
+  /** With a port, `metadata.url` is made from the node's address each time that the service is signed. */
+  port?: number;
+  scheme?: string;
+}
+
+/** The part of a descriptor that depends on where its node is. */
+export interface Located {
+  metadata: Record<string, string>;
+  /** Given with a URL that works only on the provider's host, so that other nodes there can tell that they share it. */
+  host?: string;
 }
 
 /** A service as registered: checked, with every default filled in. It is itself a valid service input. */
@@ -23,6 +34,8 @@ export interface Service extends ServiceContent {
 /** What signing adds to a service: ID, keys, date, signature and the node's addresses. */
 const ENVELOPE_BYTES = 512;
 const ADDRESS_BYTES = 3584;
+/** The longest URL that a port can become. */
+const URL_BYTES = 320;
 
 function metadataFault(entries: [string, unknown][]): string | undefined {
   if (entries.length > LIMITS.metadataEntries)
@@ -46,6 +59,10 @@ function byCodePoint([a]: [string, unknown], [b]: [string, unknown]): number {
   return (a.codePointAt(index) ?? -1) - (b.codePointAt(index) ?? -1);
 }
 
+export function sortedMetadata(entries: [string, unknown][]): Record<string, string> {
+  return Object.fromEntries(entries.sort(byCodePoint).map(([key, value]) => [key, String(value)]));
+}
+
 const ServiceSchema = v.pipe(
   fields({
     name: words(LIMITS.name),
@@ -53,24 +70,23 @@ const ServiceSchema = v.pipe(
     description: v.optional(text(LIMITS.description), ''),
     ttl: v.optional(duration(LIMITS.minTtl, LIMITS.maxTtl), DEFAULT_TTL),
     metadata: v.optional(v.custom<Record<string, unknown>>(isObject, 'must be an object of keys and values')),
-    url: v.optional(words(LIMITS.metadataValue)),
+    ...urlFields,
     instance: v.optional(words(LIMITS.name)),
     check: v.optional(ChecksSchema),
   }),
   v.rawTransform(({ dataset, addIssue, NEVER }): Service => {
-    const { name, tags, description, ttl, metadata, url, instance, check } = dataset.value;
+    const { name, tags, description, ttl, metadata, url, port, scheme, instance, check } = dataset.value;
     const entries = Object.entries(url ? { ...metadata, url } : (metadata ?? {}));
-    const clash = url && metadata?.url !== undefined && metadata.url !== url;
-    const fault = clash ? '"url" differs from the url field; give one of them' : metadataFault(entries);
+    // The URL that a port becomes takes an entry too.
+    const tooMuch = metadataFault(port ? [...entries, ['url', '']] : entries);
+    const fault = tooMuch ? { key: 'metadata', message: tooMuch } : urlFault(dataset.value);
     if (fault) {
-      addIssue({
-        message: fault,
-        path: [{ type: 'unknown', origin: 'value', input: dataset.value, key: 'metadata', value: metadata }],
-      });
+      const { key, message } = fault;
+      addIssue({ message, path: [{ type: 'unknown', origin: 'value', input: dataset.value, key, value: undefined }] });
       return NEVER;
     }
-    const sorted = Object.fromEntries(entries.sort(byCodePoint).map(([key, value]) => [key, String(value)]));
-    const service: Service = { name, tags: [...new Set(tags)], description, ttl, metadata: sorted };
+    const service: Service = { name, tags: [...new Set(tags)], description, ttl, metadata: sortedMetadata(entries) };
+    if (port) Object.assign(service, { port, scheme: scheme ?? DEFAULT_SCHEME });
     if (instance) service.instance = instance;
     if (check?.length) service.check = check;
     return service;
@@ -86,8 +102,10 @@ export function readService(input: unknown, source: Source): Service {
 }
 
 /** About how many bytes the service's descriptor takes, without addresses. */
-export function signedSize({ name, tags, description, metadata }: ServiceContent): number {
-  return Buffer.byteLength(JSON.stringify([name, tags, description, metadata])) + ENVELOPE_BYTES;
+export function signedSize({ name, tags, description, metadata, port }: ServiceContent): number {
+  return (
+    Buffer.byteLength(JSON.stringify([name, tags, description, metadata])) + ENVELOPE_BYTES + (port ? URL_BYTES : 0)
+  );
 }
 
 /** As many of a node's addresses as every descriptor has room for. */

@@ -17,6 +17,7 @@ import { Issuer } from './fleet/issuer.js';
 import { identityOfHome } from './fleet/rotation.js';
 import { TrustList } from './fleet/trust-list.js';
 import { keepLearning, recall } from './memory.js';
+import { locate } from './services/locate.js';
 import { Registrar } from './services/registrar.js';
 
 /** `read` writes nothing. `write` needs the home's lock. `sign` does too, and makes an identity if there is none. */
@@ -68,7 +69,7 @@ export class Home {
     this.registry = new Registry(this.trust, this.clock);
     // Only a `share: none` that was asked for keeps its services from what other members publish on purpose.
     const askedShare = (): Share => this.settings.share ?? 'own';
-    this.publisher = new Publisher(this.identity, this.registry, { random: Math.random, randomId }, askedShare);
+    this.publisher = new Publisher(this.identity, this.registry, { random: Math.random, randomId }, askedShare, locate);
     this.trustList = new TrustList(this.trust, paths?.trust, log);
     this.registrar = new Registrar(store, this.registry, this.publisher, log);
     this.authority = new Authority(this.identity, store, this.trust);

@@ -1,12 +1,14 @@
 import * as v from 'valibot';
 import { LIMITS } from '../model/limits.js';
 import { Flag, fields, isObject, list, read, text, words, type Source } from '../util/schema.js';
-import { readService, type Service } from '../model/service.js';
+import { readService, type Service, type ServiceContent } from '../model/service.js';
 import { networkFields } from '../model/settings.js';
+import { isHostOnlyUrl } from '../util/address.js';
 import { mapInSlices } from '../util/slices.js';
 import { quote } from '../util/text.js';
 import { firstOutOfScope } from '../node/fleet/membership.js';
 import type { Delivery } from '../node/delivery.js';
+import { locate } from '../node/services/locate.js';
 import type { Node } from '../node/node.js';
 import type { Registrar, ServiceState } from '../node/services/registrar.js';
 import type { Registration, Step } from '../node/services/plan.js';
@@ -61,13 +63,21 @@ export interface RegisterResult {
   /** Descriptors, in the order given. */
   items: Buffer[];
   counts: Record<Step['action'] | 'removed', number>;
-  /** Under `dryRun`. */
-  changes?: { action: string; name: string; instance?: string }[];
+  /** Under `dryRun`: each service as it would be signed. */
+  changes?: ({ action: string; instance?: string } & ServiceContent)[];
   waiting: Waiting[];
   /** The first that a fleet of this node's will not show, and why. */
   outOfScope?: string;
+  /** The first URL that other hosts cannot use. */
+  hostOnly?: string;
   /** Absent if no node is running and no peer was given. */
   delivery?: Delivery;
+}
+
+function asSigned({ home }: Node, service: Service): ServiceContent & { instance?: string } {
+  const { name, instance, tags, description, ttl } = service;
+  const { metadata } = locate(service, home.publisher.addresses, home.trust.self);
+  return { name, instance, tags, description, ttl, metadata };
 }
 
 type RegisterOptions = v.InferOutput<typeof RegisterSchema>;
@@ -92,9 +102,11 @@ const register: Operation<'sign', RegisterArgs, RegisterResult, Partial<Record<k
     return {
       items: descriptors,
       counts,
-      changes: changes?.map(({ action, service }) => ({ action, name: service.name, instance: service.instance })),
+      changes:
+        changes && (await mapInSlices(changes, ({ action, service }) => ({ action, ...asSigned(node, service) }))),
       waiting: waitingAmong(registrar, registrations),
       outOfScope: firstOutOfScope(trust, steps),
+      hostOnly: services.map(({ metadata }) => metadata.url).find(isHostOnlyUrl),
       delivery: options.dryRun ? undefined : await announce(node, peers, [...registrations, ...removed]),
     };
   },

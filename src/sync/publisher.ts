@@ -11,8 +11,9 @@ import {
   type Presence,
   type Withdrawal,
 } from '../model/records.js';
-import { addressesThatFit, type ServiceContent } from '../model/service.js';
+import { addressesThatFit, type Located, type ServiceContent } from '../model/service.js';
 import { sign, type Signed } from '../model/signing.js';
+import { isRelayed } from '../util/address.js';
 import { compareText } from '../util/text.js';
 import type { ServiceDescriptor, Share } from '../model/types.js';
 import type { Holding } from '../registry/holding.js';
@@ -30,6 +31,11 @@ export interface Randomness {
   /** 16 random bytes in hex. */
   randomId(): string;
 }
+
+type Locate = (content: ServiceContent, addresses: string[], key: string) => Located;
+
+/** What a caller depends on: the first address, which a URL may follow, and the relays. */
+const essentials = (addresses: string[]): string => [addresses[0], ...addresses.filter(isRelayed)].join();
 
 interface Offered {
   id: string;
@@ -52,7 +58,9 @@ export class Publisher extends EventEmitter<PublisherEvents> {
   readonly incarnation: string;
   readonly #offered = new Map<string, Offered>();
   readonly #byDue = sorted<Offered>((a, b) => a.due - b.due || compareText(a.id, b.id));
+  /** Those in descriptors. The presence has the latest. */
   #addresses: string[] = [];
+  #latestAddresses: string[] = [];
   /** Services to sign again now, because the floor or the addresses have changed. */
   #stale?: Iterator<Offered>;
   #latestDate = 0;
@@ -68,6 +76,7 @@ export class Publisher extends EventEmitter<PublisherEvents> {
     private readonly registry: Registry,
     readonly randomness: Randomness,
     private readonly share: () => Share,
+    private readonly locate: Locate = ({ metadata }) => ({ metadata }),
   ) {
     super();
     this.incarnation = randomness.randomId();
@@ -97,7 +106,7 @@ export class Publisher extends EventEmitter<PublisherEvents> {
    */
   start(addresses: string[], resuming = false): void {
     const { clock } = this.registry;
-    this.#addresses = addressesThatFit(addresses);
+    this.#addresses = this.#latestAddresses = addressesThatFit(addresses);
     this.#isServing = true;
     clock.passBeyond(this.#holding.floor - 1);
     if (!resuming) return this.#beginAfresh();
@@ -134,20 +143,24 @@ export class Publisher extends EventEmitter<PublisherEvents> {
     else if (this.#isPrivate !== (presence?.private ?? false)) this.#announce({ running: false, floor });
   }
 
+  /** An interface that comes and goes, such as a container's, costs one record, and no service is signed again. */
   setAddresses(all: string[]): void {
     const addresses = addressesThatFit(all);
-    if (addresses.join() === this.#addresses.join() || !this.#isServing) return;
-    this.#addresses = addresses;
+    if (addresses.join() === this.#latestAddresses.join() || !this.#isServing) return;
+    this.#latestAddresses = addresses;
+    const hasMoved = essentials(addresses) !== essentials(this.#addresses);
+    if (hasMoved) this.#addresses = addresses;
     this.#announce({ running: true, floor: this.#holding.floor });
-    this.#signAllAgain();
+    if (hasMoved) this.#signAllAgain();
   }
 
   /** Signs a descriptor without advertising it. */
   describe(
     id: string,
-    { name, tags, description, ttl, metadata }: ServiceContent,
+    content: ServiceContent,
     advertisedAt = this.registry.clock.now(),
   ): Signed<Omit<ServiceDescriptor, 'signature'>> {
+    const { name, tags, description, ttl } = content;
     const { publicKey: providerPubkey, peerId: providerPeerId } = this.identity;
     return sign(this.identity, {
       id,
@@ -159,7 +172,7 @@ export class Publisher extends EventEmitter<PublisherEvents> {
       multiaddrs: this.#addresses,
       advertisedAt,
       ttl,
-      metadata,
+      ...this.locate(content, this.#addresses, providerPubkey),
     });
   }
 
@@ -306,7 +319,7 @@ export class Publisher extends EventEmitter<PublisherEvents> {
       version,
       run: this.incarnation,
       private: this.#isPrivate,
-      multiaddrs: this.#addresses,
+      multiaddrs: this.#latestAddresses,
       ...state,
     });
     this.registry.store(ofNotice(record), bytes);

@@ -28,7 +28,7 @@ test('agent cards, MCP servers and Consul services are told apart by content and
         check: { http: `http://127.0.0.1:${port}/`, interval: '1s' },
       },
     },
-    { Name: 'consul-api', Address: '10.0.0.9', Port: 5432, Checks: [{ Args: ['/bin/false'] }] },
+    { Name: 'consul-api', Address: '10.0.0.9', Port: 5432, Weights: {} },
   ];
   const { code, stderr } = await provider.run([
     'register',
@@ -38,7 +38,7 @@ test('agent cards, MCP servers and Consul services are told apart by content and
     'extra',
   ]);
   expect(code).toBe(0);
-  for (const dropped of ['iconUrl', 'supportedInterfaces[1]', 'packages', 'connect', 'args check'])
+  for (const dropped of ['iconUrl', 'supportedInterfaces[1]', 'packages', 'connect', 'weights'])
     expect(stderr).toContain(dropped);
   expect(
     (await consumer.json(['discover', '--min', '6', '--wait', '20s'])).map(({ name, tags, metadata }) => [

@@ -268,9 +268,9 @@ fuzz('certificates, revocations and successions are learned only as they were si
 
 fuzz('service files are read or refused', (dice) => {
   const documents = [
-    [{ name: 'a', tags: ['t'], ttl: '5m', metadata: { k: 1.5 }, url: 'u', check: { tcp: 'h:1', interval: '1s' } }],
-    { name: 'card', version: '1', supportedInterfaces: [{ url: 'u' }], skills: [{ id: 's', tags: ['t'] }] },
-    { name: 'mcp', remotes: [{ type: 'sse', url: 'u' }] },
+    [{ name: 'a', tags: ['t'], ttl: '5m', metadata: { k: 1.5 }, url: 'u:1', check: { tcp: 'h:1', interval: '1s' } }],
+    { name: 'card', version: '1', supportedInterfaces: [{ url: 'u:1' }], skills: [{ id: 's', tags: ['t'] }] },
+    { name: 'mcp', remotes: [{ type: 'sse', url: 'u:1' }] },
     {
       services: [
         {
@@ -292,9 +292,8 @@ fuzz('service files are read or refused', (dice) => {
     const bytes = dice.chance(0.2) ? mutateBytes(dice, yaml) : mutate(dice, dice.pick(documents));
     const { services } = readServiceFile(bytes, {
       source: 'file',
-      fetched: dice.chance(0.5),
-      ownHost: 'h',
-      extra: dice.pick([{}, { tags: ['x'], url: 'u' }]),
+      fetchedFrom: dice.pick([undefined, 'http://h/card']),
+      extra: dice.pick([{}, { tags: ['x'], url: 'u:1' }, { port: 1 }]),
     });
     for (const service of JSON.parse(JSON.stringify(services))) readService(service, 'file');
   });

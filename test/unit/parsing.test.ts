@@ -6,9 +6,7 @@ import { tagTest } from '../../src/model/tags.js';
 import { readService } from '../../src/model/service.js';
 
 const read = (text) =>
-  readServiceFile(Buffer.from(text), { source: 'file', fetched: false, ownHost: 'host', extra: {} }).services.map(
-    (each) => readService(each, 'file'),
-  );
+  readServiceFile(Buffer.from(text), { source: 'file', extra: {} }).services.map((each) => readService(each, 'file'));
 
 test('durations add up their units, and anything else is refused', () => {
   fc.assert(

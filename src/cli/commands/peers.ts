@@ -2,7 +2,7 @@ import type { PeerReport } from '../../diagnosis/peer-reports.js';
 import { call } from '../../client/call.js';
 import { SECOND } from '../../util/duration.js';
 import { subcommand, type Define } from '../command.js';
-import { when, who } from '../output/describe.js';
+import { when, who, withLabels } from '../output/describe.js';
 import type { Output } from '../output/output.js';
 import type { Column } from '../output/table.js';
 
@@ -47,6 +47,8 @@ export const peers: Define = (program, session) => {
       const { peers: all } = await call(target, 'peers', {});
       const rows = all.map((peer) => rowOf(out, peer));
       const none = 'No peers. Add one with "leyline serve --peer ADDR" or "leyline join TOKEN".';
-      await out.result(all, () => out.table({ columns: COLUMNS, rows }, none));
+      const table = { columns: COLUMNS, rows };
+      const labels = all.map(({ label }) => label);
+      await out.result(all, () => out.table(out.isTerminal ? table : withLabels(table, labels), none));
     });
 };

@@ -17,6 +17,8 @@ interface Options extends CheckOptions {
   ttl?: string;
   meta?: string[];
   url?: string;
+  port?: string;
+  scheme?: string;
   instance?: string;
   file?: string;
   prune?: boolean;
@@ -26,15 +28,24 @@ interface Options extends CheckOptions {
 
 /** The fields that were given as options, and no others. */
 function fieldsFrom(options: Options): Record<string, unknown> {
-  const { name, description, ttl, url, instance } = options;
+  const { name, description, ttl, url, port, scheme, instance } = options;
   const metadata = splitPairs(options.meta);
   const bare = Object.keys(metadata ?? {}).find((key) => metadata![key] === null);
   if (bare !== undefined) throw invalid(`--meta ${quote(bare)} must be KEY=VALUE`);
   const check = checksFrom(options);
   return Object.fromEntries(
-    Object.entries({ name, tags: splitList(options.tag), description, ttl, metadata, url, instance, check }).filter(
-      ([, value]) => value !== undefined,
-    ),
+    Object.entries({
+      name,
+      tags: splitList(options.tag),
+      description,
+      ttl,
+      metadata,
+      url,
+      port,
+      scheme,
+      instance,
+      check,
+    }).filter(([, value]) => value !== undefined),
   );
 }
 
@@ -118,6 +129,10 @@ async function run(session: Session, command: string[], options: Options): Promi
   out.note(...(loaded?.notes ?? []));
   await print(out, reply, Boolean(loaded));
   out.note(...waiting.map(waitingNote));
+  if (reply.hostOnly)
+    out.note(
+      `warning: ${quote(reply.hostOnly)} works only on this host, so other hosts are not sent to it. To give this host's address, use --port.`,
+    );
   if (outOfScope) out.note(`warning: ${outOfScope}`);
   if (waiting.length === 0 || waiting.length < services.length) out.note(...notes);
 }
@@ -128,7 +143,7 @@ export const register: Define = (program, session) => {
     details:
       'Registering the same name and instance again updates it. With a command after "--", the service is not saved, and is advertised only while the command runs.',
     examples: [
-      'leyline register --name api --tag http --url http://10.0.0.5:8080',
+      'leyline register --name api --tag http --port 8080',
       'leyline register --name db --check-tcp localhost:5432',
       'leyline register --file services.yaml --prune',
       "echo '- {name: db, tags: [sql], check: {tcp: localhost:5432}}' | leyline register --file -",
@@ -140,6 +155,8 @@ export const register: Define = (program, session) => {
     .option('--tag <tag>', 'a tag; repeat it, or separate with commas', repeatable)
     .option('--description <text>', 'what it does')
     .option('--url <url>', 'where to call it; short for --meta url=URL')
+    .option('--port <n>', "in place of --url: this host's address, kept current, with this port")
+    .option('--scheme <scheme>', 'with --port: the scheme of the URL (default: http)')
     .option('--meta <k=v>', 'a metadata pair', repeatable)
     .option('--ttl <duration>', 'how long it lasts without a renewal (default: 5m)')
     .option('--instance <text>', 'tells apart services of one name on this node')

@@ -24,6 +24,11 @@ export function who(out: Output, key: string, label?: string): string {
   return out.isTerminal ? (label ?? `${key.slice(0, 12)}…`) : key;
 }
 
+/** For a pipe, where the other columns have keys: the labels come last, so that no column moves. */
+export function withLabels({ columns, rows }: Table, labels: (string | undefined)[]): Table {
+  return { columns: [...columns, { title: 'LABEL' }], rows: rows.map((row, index) => [...row, labels[index] ?? '']) };
+}
+
 /** The terms of an allow or a membership, in brackets after a space. */
 export function terms(out: Output, { label, issuer, tags, expiresAt }: AllowTerms): string {
   const given = [
@@ -72,7 +77,11 @@ export function serviceTable(
       description,
     ]),
   };
-  if (!out.isTerminal) return table;
+  if (!out.isTerminal)
+    return withLabels(
+      table,
+      services.map(({ providerPubkey }) => labels[providerPubkey]),
+    );
   const shown = table.columns.map(
     (_, index) => (index < 5 || out.size.columns >= 150) && table.rows.some((row) => row[index]),
   );

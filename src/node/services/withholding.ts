@@ -2,6 +2,7 @@ import { LIMITS } from '../../model/limits.js';
 import { withheldNote, withheldNoteId, type WithheldFacts } from '../../model/withheld-note.js';
 import type { Registry } from '../../registry/registry.js';
 import type { Publisher } from '../../sync/publisher.js';
+import { locate } from './locate.js';
 import type { Registration } from './plan.js';
 
 interface Told {
@@ -27,7 +28,8 @@ export class Withholding {
       for (const told of this.#told.values()) if (told.slot === oldSlot) told.slot = newSlot;
     });
     registry.on('presence', ({ key, presence }, before) => {
-      if (key !== registry.trust.self || presence?.private === before?.private) return;
+      const isSame = presence?.private === before?.private && presence?.multiaddrs[0] === before?.multiaddrs[0];
+      if (key !== registry.trust.self || isSame) return;
       for (const registration of this.#told.keys()) this.update(registration);
     });
   }
@@ -39,7 +41,8 @@ export class Withholding {
     const told = this.#told.get(registration);
     if (!told && this.#told.size >= LIMITS.providerWithheld) return;
     const { id, service, drainedAt } = registration;
-    const { name, tags, description, metadata, instance } = service;
+    const { name, tags, description, instance } = service;
+    const { metadata } = locate(service, this.publisher.addresses, this.registry.trust.self);
     const began = reason === 'drained' ? drainedAt : undefined;
     const since = told?.facts.reason === reason ? told.facts.since : (began ?? this.registry.clock.source.wall());
     const facts = {
