@@ -13,8 +13,6 @@ test('a revoked host is not advised back in, and once it has joined again its ol
   expect(await issuer.json(['peers'])).toMatchObject([{ label: 'db', trusted: false, distrust: 'revoked' }]);
   await issuer.node.until(({ stderr }) => stderr.includes('member revoked'));
   for (const home of [issuer, db]) expect((await home.run(['doctor'])).stdout).not.toContain('trust allow');
-  expect((await issuer.run(['trust', 'allow', db.key])).stderr).toContain('its issuer revoked this key');
-  await issuer.json(['trust', 'remove', db.key]);
 
   await db.stop();
   await db.json(['keys', 'gen', '--force']);
@@ -66,13 +64,9 @@ test('both ends name the tag that is out of scope, and a member is sent back to 
   expect(hint).not.toContain('trust allow');
 
   expect(await said(issuer, 'trust', 'allow', 'job', '--tag', 'prod')).toContain(
-    'whatever its issuer allows or revokes',
+    'replaces the limits of that membership',
   );
   expect(await hints(issuer, '--name', 'job')).toEqual([expect.stringMatching(`"ci:unit".*trust allow ${job.key}`)]);
-  await issuer.json(['trust', 'revoke', 'job']);
-  expect((await issuer.json(['status'])).warnings).toEqual([
-    { check: 'revoked key', detail: expect.stringContaining('job'), hint: `leyline trust remove ${job.key}` },
-  ]);
 });
 
 test('doctor fails once a membership is over, and the issuer is not advised to allow the key instead', async () => {

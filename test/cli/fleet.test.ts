@@ -21,7 +21,7 @@ test('five nodes form a fleet with one join each; a revoked member leaves all, e
   await issuer.json(['trust', 'revoke', 'd']);
   for (const node of [issuer, a, b]) expect(await node.names()).toEqual(['a', 'b', 'issuer']);
   expect(await a.hidden('--name', 'd')).toContain('revoked d');
-  expect((await issuer.json(['trust', 'members'])).map(({ name, state }) => `${name} ${state}`)).toEqual([
+  expect((await a.json(['trust', 'members'])).slice(1).map(({ name, state }) => `${name} ${state}`)).toEqual([
     'a active',
     'b active',
     'c active',
@@ -55,7 +55,7 @@ test('three joins racing on a one-use token admit exactly one, and the token rea
   const [winner, loser] = [0, 1].map((code) => homes[results.findIndex((result) => result.code === code)]);
   expect(await loser.fails(['join', token])).toMatchObject({ message: expect.stringContaining('used up') });
   await winner.json(['join', token]);
-  expect(await issuer.json(['trust', 'members'])).toHaveLength(1);
+  expect(await issuer.json(['trust', 'members'])).toHaveLength(2);
   await issuer.register('api');
   expect(await winner.names()).toEqual(['api']);
 
@@ -101,7 +101,7 @@ test("a member cannot certify others; an issuer's scope bounds its members'; a b
     serve('--peer', issuer.address),
   ]);
   await outsider.register('outsider');
-  await outsider.join(member);
+  await outsider.join(member, '--new-fleet');
   for (const tag of ['ci:unit', 'ci:e2e', 'prod']) await job.register(tag, '--tag', tag);
   await job.join(issuer, '--tag', 'ci:*', '--valid', '1h');
   await sees(issuer, ['ci:e2e', 'ci:unit', 'issuer', 'member']);
@@ -168,7 +168,7 @@ test('members and issuers can rotate, and a revoked member cannot rotate its way
   await sees(a, ['a', 'away']);
 
   await oldIssuer.serve();
-  const planted = await serve('--peer', a.listen);
+  const planted = await serve('--peer', a.listen, '--share', 'own');
   await planted.register('planted');
   await planted.join(oldIssuer).catch(() => undefined);
   expect(await a.hidden('--name', 'planted')).toContain('untrusted planted');

@@ -79,7 +79,10 @@ test(
       await eventually(async () =>
         expect((await issuer.http(`/v1/services?provider=${member.key}`)).json()).toHaveLength(names.size),
       );
-      expect((await call(issuer, 'members', {})).members).toMatchObject([{ publicKey: member.key, state: 'active' }]);
+      expect((await call(issuer, 'members', {})).members).toMatchObject([
+        { kind: 'issuer' },
+        { publicKey: member.key, state: 'active' },
+      ]);
     }
     if (process.env.CRASH_ROUNDS)
       console.log({ ...acknowledged, services: 3 * acknowledged.services.length, keys: acknowledged.keys.length });

@@ -2,16 +2,17 @@
 import { Agent } from 'node:http';
 import { connect } from 'node:net';
 import packet from 'dns-packet';
-import * as v from 'valibot';
 import { readQuery, writeReply } from '../../src/dns/message.js';
 import { resolve } from '../../src/dns/zone.js';
 import { endpointOf } from '../../src/util/address.js';
 import { readServiceFile } from '../../src/formats/service-file.js';
-import { CredentialSchema, certify, revoke, succeed } from '../../src/trust/credentials.js';
+import { isCredential, succeed } from '../../src/trust/credentials.js';
+import { signing } from '../support/credentials.js';
 import { Identity } from '../../src/model/keys.js';
 import { tryJson } from '../../src/util/schema.js';
 import { readService } from '../../src/model/service.js';
 import { decodeToken, encodeToken } from '../../src/trust/token.js';
+import { decodePass, encodePass } from '../../src/trust/pass.js';
 import { Trust } from '../../src/trust/trust.js';
 import { World } from '../simulation/world.js';
 import { serve } from '../support/cli.js';
@@ -69,7 +70,7 @@ fuzz('sync frames close the link or are handled, and admit nothing unsigned', as
     () => ({ kind: 'done', done: [key], refine: [key] }),
     () => ({ kind: 'have', have: [[key, [['presence', now]]]] }),
     () => ({ kind: 'ack', refusal: 'untrusted' }),
-    () => ({ kind: 'credentials', credentials: [revoke(peer.identity, node.key)] }),
+    () => ({ kind: 'credentials', credentials: [signing(peer.identity).revocation({ publicKey: node.key })] }),
     () => ({
       kind: 'records',
       records: [fresh(signer.descriptor('x', { advertisedAt: now, tags: ['t'], metadata: { k: 'v' } }))],
@@ -248,22 +249,46 @@ fuzz('tokens are read or refused', (dice) => {
   tally(() => expect(decodeToken(dice.pick(variants)()).issuer).toMatch(/^[0-9a-f]{64}$/));
 });
 
-fuzz('certificates, revocations and successions are learned only as they were signed', (dice) => {
+fuzz('credentials are learned only as they were signed', (dice) => {
   const [issuer, member, next] = [0, 1, 2].map(() => new Identity(dice.hex(64)));
   const originals = [
-    certify(issuer, { member: member.publicKey, name: 'm', issuedAt: 1, expiresAt: 2, tags: ['t'] }),
-    revoke(issuer, member.publicKey),
+    signing(issuer).certificate(member, { expiresAt: 2, tags: ['t'] }),
+    signing(issuer).revocation(member),
+    signing(issuer).reader(member, { pass: true }),
+    signing(issuer).promotion(member, { id: dice.hex(32) }),
+    signing(issuer).roles(member, { roles: ['r'] }),
+    signing(issuer).reservation('n*', ['role:r']),
     succeed(issuer, next),
   ];
   const learned = new Set();
   for (let count = 0; count < INPUTS; count++) {
     const trust = new Trust(member.publicKey, () => 0);
     trust.setEntries([{ publicKey: issuer.publicKey, action: 'allow', issuer: true }]);
-    const credential = tryJson(mutate(dice, dice.pick(originals)).toString());
-    if (v.is(CredentialSchema, credential)) trust.learn([credential]);
-    for (const each of trust.credentials.values()) learned.add(canonical(each));
+    const credential = originals[count] ?? tryJson(mutate(dice, dice.pick(originals)).toString());
+    if (isCredential(credential)) trust.learn([credential]);
+    for (const each of trust.ledger.all) learned.add(canonical(each));
   }
   expect(learned).toEqual(new Set(originals.map(canonical)));
+});
+
+fuzz('a pass is read or refused', (dice) => {
+  const [issuer, holder] = [0, 1].map(() => new Identity(dice.hex(64)));
+  const pass = {
+    key: holder.revealPrivateKey(),
+    issuer: issuer.publicKey,
+    credentials: [signing(issuer).reader(holder)],
+    peers: [{ key: issuer.publicKey, addresses: ['/ip4/127.0.0.1/tcp/1'] }],
+  };
+  expect(decodePass(encodePass(pass))).toEqual(pass);
+  const outcomes = new Set();
+  for (let count = 0; count < INPUTS; count++) {
+    try {
+      outcomes.add(decodePass(`leyline-pass1.${mutate(dice, pass).toString('base64url')}`).key.length);
+    } catch (error) {
+      outcomes.add(error.code);
+    }
+  }
+  expect(outcomes).toEqual(new Set([64, 'invalid-input']));
 });
 
 fuzz('service files are read or refused', (dice) => {

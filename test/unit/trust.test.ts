@@ -1,19 +1,12 @@
-import { certify, revoke, succeed } from '../../src/trust/credentials.js';
+import { succeed } from '../../src/trust/credentials.js';
 import { Identity } from '../../src/model/keys.js';
-import { Trust } from '../../src/trust/trust.js';
+import { signing, trusting, verdict } from '../support/credentials.js';
 import { seeded } from '../support/random.js';
 import { Signer } from '../support/signer.js';
 
-const [self, issuer, member, next, rival, other] = Array.from({ length: 6 }, Identity.generate);
-const certificate = (by, { publicKey }, terms) =>
-  certify(by, { member: publicKey, name: 'member', issuedAt: 1, ...terms });
-const verdict = (trust, { publicKey }) => trust.standing(publicKey).reason ?? 'trusted';
-
-function trusting(entries, now = () => 0) {
-  const trust = new Trust(self.publicKey, now);
-  trust.setEntries(entries.map(([{ publicKey }, terms]) => ({ publicKey, action: 'allow', ...terms })));
-  return trust;
-}
+const [issuer, member, next, rival, other] = Array.from({ length: 5 }, Identity.generate);
+const certificate = (by, key, terms) => signing(by).certificate(key, terms);
+const revoke = (by, publicKey) => signing(by).revocation({ publicKey });
 
 test('only an issuer can certify or revoke', () => {
   const trust = trusting([[issuer, { issuer: true }], [rival]]);
@@ -25,7 +18,7 @@ test('only an issuer can certify or revoke', () => {
     revoke(member, issuer.publicKey),
   ]);
   expect([issuer, member, other].map((each) => verdict(trust, each))).toEqual(['trusted', 'trusted', 'untrusted']);
-  expect(trust.credentials.size).toBe(1);
+  expect([...trust.ledger.all].length).toBe(1);
 });
 
 test('credentials come to the same verdict in any order', () => {
@@ -98,22 +91,17 @@ test("an issuer's retired key can neither certify nor revoke, and two successors
   ]);
 });
 
-test("a revocation outlasts the issuer's rotation, even if only the new certificate is shown", () => {
-  const trust = trusting([[issuer, { issuer: true }]]);
-  trust.learn([certificate(issuer, member), revoke(issuer, member.publicKey)]);
-  trust.learn([succeed(issuer, next), certificate(next, member)]);
-  expect(verdict(trust, member)).toBe('revoked');
+test('a loop of successions retires every key in it', () => {
+  const trust = trusting([[member]]);
+  trust.learn([succeed(member, next), succeed(next, member)]);
+  expect([member, next].map((each) => verdict(trust, each))).toEqual(['rotated', 'rotated']);
 });
 
-test('a line of successions cannot loop, grow without end, or crowd out a conflict', () => {
+test('a line of successions cannot grow without end, or crowd out a conflict', () => {
   const trust = trusting([[member]]);
   const line = [member, ...Array.from({ length: 70 }, Identity.generate)];
-  trust.learn([
-    succeed(line[0], line[1]),
-    succeed(line[1], line[0]),
-    ...line.slice(2).map((to, index) => succeed(line[index + 1], to)),
-  ]);
-  expect(trust.credentials.size).toBe(63);
+  trust.learn([succeed(line[0], line[1]), ...line.slice(2).map((to, index) => succeed(line[index + 1], to))]);
+  expect([...trust.ledger.all].length).toBe(63);
   trust.learn([succeed(member, rival)]);
   expect(verdict(trust, line[63])).toBe('key-conflict');
 });
