@@ -16,7 +16,7 @@ _leyline() {
       continue
     fi
     case $word in
-      --home|--config|--name|--tag|--description|--url|--port|--scheme|--meta|--ttl|--instance|--peer|--file|--check-http|--check-tcp|--check-grpc|--check-cmd|--check-interval|--check-timeout|--check-fails|--check-passes|--check-header|--check-ca|--reason|--not-tag|--text|--provider|--id|--limit|--trust|--min|--wait|--format|--exec|--listen|--announce|--share|--http|--dns|--keep|--forget|--label|--expires|--since|--role|--for|--fleet|--uses|--valid) flag=$word ;;
+      --home|--config|--name|--tag|--description|--url|--port|--scheme|--meta|--ttl|--instance|--peer|--stop-delay|--file|--check-http|--check-tcp|--check-grpc|--check-cmd|--check-interval|--check-timeout|--check-fails|--check-passes|--check-header|--check-ca|--reason|--not-tag|--text|--provider|--id|--limit|--trust|--min|--wait|--format|--exec|--listen|--announce|--share|--http|--dns|--keep|--forget|--label|--expires|--since|--role|--for|--fleet|--uses|--valid) flag=$word ;;
     esac
     case "${at:+$at }$word" in
       'register'|'unregister'|'drain'|'undrain'|'discover'|'resolve'|'watch'|'verify'|'serve'|'restart'|'stop'|'status'|'peers'|'doctor'|'keys'|'keys gen'|'keys show'|'keys rotate'|'trust'|'trust allow'|'trust block'|'trust remove'|'trust list'|'trust pending'|'trust members'|'trust reserved'|'trust revoke'|'trust assign'|'trust promote'|'trust demote'|'trust reserve'|'trust release'|'trust invites'|'trust cancel'|'invite'|'join'|'leave'|'pass'|'mcp'|'completion') at="${at:+$at }$word" ;;
@@ -55,7 +55,7 @@ _leyline() {
   elif [[ $current == -* ]]; then
     case $at in
       '') offer=(--version --home --config --json --debug --help) ;;
-      'register') offer=(--name --tag --description --url --port --scheme --meta --ttl --instance --peer --file --prune --dry-run --check-http --check-tcp --check-grpc --check-cmd --check-interval --check-timeout --check-fails --check-passes --check-header --check-ca --check-insecure --check-tls --help --version --home --config --json --debug) ;;
+      'register') offer=(--name --tag --description --url --port --scheme --meta --ttl --instance --peer --stop-delay --file --prune --dry-run --check-http --check-tcp --check-grpc --check-cmd --check-interval --check-timeout --check-fails --check-passes --check-header --check-ca --check-insecure --check-tls --help --version --home --config --json --debug) ;;
       'unregister') offer=(--instance --peer --help --version --home --config --json --debug) ;;
       'drain') offer=(--instance --reason --help --version --home --config --json --debug) ;;
       'undrain') offer=(--instance --help --version --home --config --json --debug) ;;

@@ -12,6 +12,7 @@ import type { Network } from '../net/network.js';
 import { endedWith } from '../node/fleet/membership.js';
 import type { Home } from '../node/home.js';
 import type { Node } from '../node/node.js';
+import { describeService } from '../node/services/plan.js';
 import { hostPortOf, withoutPeerId } from '../util/address.js';
 import { codeOf, messageOf } from '../util/errors.js';
 import { peerReports, type PeerReport } from './peer-reports.js';
@@ -20,6 +21,7 @@ import type { Observation, Verdict } from './wording/findings.js';
 import { HINTS } from './wording/hints.js';
 
 const MDNS_GROUP = { address: '224.0.0.251', port: 5353 };
+const MOST_SERVICES_NAMED = 10;
 const PARALLEL_VISITS = 16;
 
 const verdictOf = (isOk: boolean, otherwise: Verdict = 'fail'): Verdict => (isOk ? 'ok' : otherwise);
@@ -33,11 +35,14 @@ async function checkModes(paths: HomePaths): Promise<Observation[]> {
   ];
   const observations: Observation[] = [];
   for (const [what, path, forbidden, wanted] of expected) {
-    const mode = (await stat(path).catch(() => undefined))?.mode;
-    if (mode === undefined) continue;
+    const found = await stat(path).catch(() => undefined);
+    if (!found) continue;
+    const { mode, uid } = found;
+    // A directory that is lent through its group, as a container's volume is, cannot be made private from here.
+    const isLent = path === paths.home && !(mode & 0o002) && ![uid, 0].includes(process.geteuid!());
     observations.push({
       kind: 'mode',
-      verdict: verdictOf(!(mode & forbidden)),
+      verdict: verdictOf(!(mode & forbidden), isLent ? 'note' : 'fail'),
       what,
       path,
       mode: mode & 0o777,
@@ -112,6 +117,18 @@ async function checkPeers(node: Node, peers: PeerReport[]): Promise<Observation[
   );
 }
 
+function checkServices({ registrar }: Home): Observation[] {
+  const failing = [...registrar.byId.values()].filter((each) => registrar.stateOf(each) === 'failing');
+  const named = failing.slice(0, MOST_SERVICES_NAMED).map(({ service, monitor }): Observation => ({
+    kind: 'check-failing',
+    verdict: 'fail',
+    service: describeService(service),
+    detail: monitor!.lastFailure!.detail,
+  }));
+  const count = failing.length - named.length;
+  return count > 0 ? [...named, { kind: 'more-checks-failing', verdict: 'fail', count }] : named;
+}
+
 /** Checks all that can keep this node from seeing or being seen. */
 export async function diagnose(node: Node): Promise<Observation[]> {
   const { home } = node;
@@ -123,6 +140,7 @@ export async function diagnose(node: Node): Promise<Observation[]> {
     ...(await checkPorts(home, node.listening)),
     home.settings.mdns ? await checkMulticast(peers.length > 0 ? 'note' : 'fail') : { kind: 'mdns-off', verdict: 'ok' },
     ...warnings(home, node.peers),
+    ...checkServices(home),
     ...ofPeers,
   ];
 }

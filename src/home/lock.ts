@@ -1,5 +1,5 @@
-import { closeSync, constants, openSync, statSync } from 'node:fs';
-import { readFile } from 'node:fs/promises';
+import { closeSync, constants, openSync, rmdirSync, statSync } from 'node:fs';
+import { mkdir, readFile, unlink } from 'node:fs/promises';
 import { LeylineError, codeOf } from '../util/errors.js';
 import { giveToOwner, makePrivateDirectory, storageError } from './files.js';
 import type { HomePaths } from './paths.js';
@@ -30,10 +30,23 @@ async function isFileLocked(path: string): Promise<boolean> {
   return new RegExp(`OFDLCK +ADVISORY +WRITE .*:${file.ino} 0 EOF`).test(locks);
 }
 
+/** Version 0.1 would see no lock, and take the node's socket away. A directory in its file's place keeps it out. */
 async function lockOnLinux({ lockFile, lockSockets, state }: HomePaths): Promise<Unlock | undefined> {
   if (await isFileLocked(lockFile)) return undefined;
   if (await makePrivateDirectory(lockSockets)) giveToOwner(lockSockets, state);
-  return trySocketLock(lockSockets);
+  const unlock = await trySocketLock(lockSockets);
+  if (!unlock) return undefined;
+  // These may fail: on a full disk the node must still start.
+  await unlink(lockFile).catch(() => undefined);
+  await mkdir(lockFile, 0o700).catch(() => undefined);
+  return () => {
+    try {
+      rmdirSync(lockFile);
+    } catch {
+      // It was never made, or the home has gone.
+    }
+    unlock();
+  };
 }
 
 /** Takes the home's lock, if it is free. The kernel releases it when the process ends, however that happens. */

@@ -161,7 +161,7 @@ test('with no node, register saves; with --peer it also delivers, from many comm
 
   const home = new Home();
   expect((await home.run(['register', '--name', 'saved'])).stderr).toContain(
-    'will be advertised when "leyline serve" runs',
+    `not advertised, since no node is running in ${home.path}`,
   );
   expect(await home.run(['discover', '--format', 'ndjson'])).toMatchObject({
     code: 0,

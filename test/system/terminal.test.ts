@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { Process, ROOT, pair } from '../support/cli.js';
+import { Process, ROOT, pair, serve } from '../support/cli.js';
 import { later, temporaryDirectory } from '../support/dispose.js';
 import { withLeyline } from '../support/path.js';
 import { eventually } from '../support/wait.js';
@@ -71,4 +71,25 @@ test('on a terminal, watch is a live table that fits, names providers by label, 
   await provider.register('second');
   await provider.json(['unregister', 'first']);
   await plain.shows(/^NAME +PROVIDER\nsecond +web-one\n[^]*removed first \(unregistered\)/);
+});
+
+test.each([
+  ['at once', ''],
+  ['after --stop-delay', '--stop-delay 200ms'],
+])('Ctrl-C reaches a wrapped command once, %s', async (_, delay) => {
+  const node = await serve();
+  const command = `leyline --home ${node.path} register --name w ${delay} -- node ${ROOT}/test/programs/counts-signals.cjs`;
+  const { keys, shows, screen } = await terminal(`exec ${command}`, withLeyline());
+  await shows(/ready/);
+  const wrapper = Number(/under (\d+)/.exec(await screen())[1]);
+  // Held still, the wrapper cannot pass on a signal so soon that the kernel would merge it with the terminal's.
+  process.kill(wrapper, 'SIGSTOP');
+  await keys('C-c');
+  if (!delay) await shows(/got SIGINT/);
+  process.kill(wrapper, 'SIGCONT');
+  await shows(delay ? /Withdrawn[^]*got SIGINT/ : /got SIGINT/);
+  // A signal for the wrapper alone is still passed on, and comes after any second SIGINT.
+  process.kill(wrapper, 'SIGUSR2');
+  await shows(/got SIGUSR2/);
+  expect((await screen()).match(/got SIGINT/g)).toHaveLength(1);
 });

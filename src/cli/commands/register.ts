@@ -6,7 +6,7 @@ import { LeylineError, invalid } from '../../util/errors.js';
 import { plural, quote } from '../../util/text.js';
 import type { ServiceDescriptor } from '../../model/types.js';
 import { addCheckOptions, checksFrom, type CheckOptions } from '../check-options.js';
-import { repeatable, subcommand, type Define, type Session } from '../command.js';
+import { milliseconds, repeatable, subcommand, type Define, type Session } from '../command.js';
 import { waitingNote, deliveryNotes } from '../output/describe.js';
 import type { Output } from '../output/output.js';
 
@@ -21,6 +21,7 @@ interface Options extends CheckOptions {
   scheme?: string;
   instance?: string;
   file?: string;
+  stopDelay?: number;
   prune?: boolean;
   dryRun?: boolean;
   peer?: string[];
@@ -54,6 +55,11 @@ function once(path: string, earlier: string | undefined): string {
   if (earlier !== undefined)
     throw invalid('--file can be given only once', 'Put the services in one file, or pipe them all to --file -');
   return path;
+}
+
+/** Most often the node runs as another user, and so from another home. */
+function nobodyServes(home: string): string {
+  return `warning: not advertised, since no node is running in ${home}. It is saved there for "leyline serve". To use another user's node, set LEYLINE_SOCKET to its --app-socket.`;
 }
 
 function summary({ added, updated, unchanged, removed }: Reply<'register'>['counts']): string {
@@ -91,12 +97,15 @@ async function run(session: Session, command: string[], options: Options): Promi
     throw invalid('--name or --file is needed', 'For example: leyline register --name api --tag http');
   if (prune && file === undefined) throw invalid('--prune needs --file');
   if (argv.at(-1) === '--' && command.length === 0) throw invalid('there is no command after "--"');
+  if (options.stopDelay !== undefined && command.length === 0) throw invalid('--stop-delay needs a command after "--"');
   if (command.length > 0) {
     // Without this, a second tag that lacks its --tag would be run as a program.
     if (!argv.includes('--') || argv.length - argv.indexOf('--') - 1 !== command.length)
       throw invalid(`unexpected argument ${quote(command[0]!)}`, 'Put a command to run after "--".');
     if (file ?? dryRun ?? peers) throw invalid('a command cannot be used with --file, --dry-run or --peer');
-    session.exitCode = await (await import('../wrapper.js')).advertiseWhile(session, fields, command);
+    session.exitCode = await (
+      await import('../wrapper.js')
+    ).advertiseWhile(session, fields, command, options.stopDelay);
     return;
   }
 
@@ -113,9 +122,7 @@ async function run(session: Session, command: string[], options: Options): Promi
   out.before(doing, loaded?.bytes ?? 0);
   const reply = await out.during(doing, call(target, 'register', args, { items: services }));
   const { delivery, waiting, outOfScope } = reply;
-  const notes = dryRun
-    ? []
-    : deliveryNotes(delivery, 'No node is running. It is saved, and will be advertised when "leyline serve" runs.');
+  const notes = dryRun ? [] : deliveryNotes(delivery, nobodyServes(target.paths.home));
   if (peers && delivery && (delivery.acknowledged === 0 || delivery.heldBack?.length)) {
     const untrusted = delivery.refusals.some(({ reason }) => reason === 'untrusted');
     const key = untrusted && reply.items[0] && (JSON.parse(reply.items[0]) as ServiceDescriptor).providerPubkey;
@@ -161,6 +168,11 @@ export const register: Define = (program, session) => {
     .option('--ttl <duration>', 'how long it lasts without a renewal (default: 5m)')
     .option('--instance <text>', 'tells apart services of one name on this node')
     .option('--peer <addr>', 'also deliver it to this peer now, even with no node running', repeatable)
+    .option(
+      '--stop-delay <duration>',
+      'on a signal to stop, withdraw and wait this long before the command gets it',
+      milliseconds,
+    )
     .optionsGroup('From a file:')
     .option(
       '--file <file>',

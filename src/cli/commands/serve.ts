@@ -14,6 +14,8 @@ interface Options extends Omit<SettingFlags, 'peers'> {
 }
 
 async function runNode(session: Session, { peer, mdns, detach: _, child, ...others }: Options): Promise<void> {
+  // Until the node has loaded there is nothing to reload, and by default the signal would end the process.
+  process.on('SIGHUP', () => undefined);
   const { out, target, argv } = session;
   const flags = { ...others, peers: peer, mdns: mdns ? undefined : false };
   const { Supervisor, askForSuccessor, startDetached, tellParent } = await import('../../daemon/processes.js');

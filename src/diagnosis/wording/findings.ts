@@ -45,6 +45,16 @@ const FINDINGS = {
     failure ? `no route for mDNS (${failure})` : 'there is a route for mDNS',
     'Add one with "ip route add 224.0.0.0/4 dev INTERFACE", or use --peer and --no-mdns.',
   ],
+  'check-failing': ({ service, detail }: { service: string; detail: string }): Words => [
+    'health check',
+    `${service} is failing its check: ${detail}`,
+    'It is not advertised until the check passes. If it is down on purpose: leyline drain NAME',
+  ],
+  'more-checks-failing': ({ count }: { count: number }): Words => [
+    'health check',
+    `and ${count} more`,
+    'List them with: leyline discover --local',
+  ],
   'peer-answers': ({ name }: { name: string }): Words => ['peer', `${name} answers`],
   'peer-shut-out': ({ name, distrust }: { name: string; distrust: string }): Words => [
     'peer',

@@ -49,7 +49,7 @@ export interface PlanOptions {
   copiedIds?: (string | null)[];
 }
 
-function describeService({ name, instance }: Service): string {
+export function describeService({ name, instance }: Service): string {
   return instance ? `${quote(name)} (instance ${quote(instance)})` : quote(name);
 }
 
