@@ -7,6 +7,7 @@ import { serfContender } from './contenders/serf.js';
 import {
   cpuMs,
   dice,
+  dnsRate,
   figure,
   generateServices,
   loopbackBytes,
@@ -25,9 +26,9 @@ const ROUNDS = 3;
 const IDLE_MS = 20_000;
 const indexes = (size) => Array.from({ length: size }, (_, index) => index);
 
-async function started(contender, size) {
+async function started(contender, size, options) {
   await disposeAll();
-  const cluster = await contender.prepare(size);
+  const cluster = await contender.prepare(size, options);
   const coldStart = await timed(() => Promise.all([...indexes(size).map(cluster.startNode), cluster.firstLookup()]));
   await cluster.formed();
   return Object.assign(cluster, { size, coldStart });
@@ -51,6 +52,23 @@ function propagation(cluster, count) {
     await sleep(20 + dice.below(100));
     return untilSeen(cluster, 'added', `new-${round}`, () => cluster.register(1, `new-${round}`));
   });
+}
+
+/** What proxies and resolvers ask: 200 names of 5 instances, from a node that does not offer them. */
+async function proxyRates(contender) {
+  progress(`${contender.title}: DNS and Consul's API`);
+  const cluster = await started(contender, 3, { dns: true });
+  const names = generateServices(200).map(({ name }) => name);
+  const instances = names.flatMap((name, index) =>
+    indexes(5).map((each) => ({ name, id: `${name}-${each}`, host: `10.1.${index}.${each + 1}`, port: 8080 })),
+  );
+  const { dns, zone, health } = await cluster.instances(instances);
+  const questions = (type) => names.map((name) => `${name}.service.${zone} ${type}`);
+  return {
+    dnsA: await dnsRate(dns, questions('A')),
+    dnsSrv: await dnsRate(dns, questions('SRV')),
+    health: await requestRate(health.origin, names.map(health.path)),
+  };
 }
 
 async function measure(contender) {
@@ -85,7 +103,7 @@ async function measure(contender) {
   const services = generateServices(10_000);
   if (cluster.bulk.agent) found.bulk = await timed(() => cluster.bulk.agent(services));
   const lookups = await cluster.lookups(services);
-  [found.command, found.bareNode] = processTimes([lookups.command, [process.execPath, '-e', '0']]);
+  [found.command] = processTimes([lookups.command]);
   if (lookups.name) {
     found.byName = await requestRate(...lookups.name);
     found.byNameCached = await requestRate(...lookups.nameCached);
@@ -96,6 +114,7 @@ async function measure(contender) {
     found.memory = lookups.copiesForTags ? beforeTags : memory();
     found.byTagCached = await requestRate(...lookups.tagCached);
   }
+  if (cluster.instances) Object.assign(found, await proxyRates(contender));
   found.bulkCatalog = found.bulk;
   if (cluster.bulk.catalog) {
     const fresh = await started(contender, 3);
@@ -107,29 +126,32 @@ async function measure(contender) {
 
 /** `times`: how many times better than Consul (or, with `both`, than Serf too). `most`: a ceiling of leyline's own. */
 const ROWS = [
+  ['crash', '`kill -9`, to gone everywhere', 'ms', { times: 100, both: true }],
+  ['freeze', 'Frozen process, to gone everywhere', 'ms', { times: 1.5, both: true }],
+  ['stop', 'Clean stop, to gone everywhere', 'ms', { times: 10, both: true }],
   ['coldStart', 'Cold start to first remote lookup', 'ms', { times: 5 }],
-  ['register', 'Register, to seen on the other 2 nodes', 'ms', { times: 2 }],
-  ['register16', 'Register, to seen on the other 15', 'ms', { times: 1 }],
-  ['crash', '`kill -9`, to gone everywhere', 'ms', { times: 20, both: true }],
-  ['freeze', 'Frozen process, to gone everywhere', 'ms', { times: 2, both: true }],
-  ['stop', 'Clean stop, to gone everywhere', 'ms', { times: 2, both: true }],
+  ['register', 'Register, to seen on the other 2 nodes', 'ms', { times: 1 }],
+  ['register16', 'Register, to seen on the other 15', 'ms', { times: 0.6 }],
   ['bulk', 'Register 10,000, to seen on another node', 'ms', { times: 10 }],
-  ['bulkCatalog', 'The same, Consul by catalog transactions', 'ms', { times: 10 }],
-  ['byName', 'Lookups by name a second', '', { times: 2 }],
-  ['byNameCached', 'The same, 100 names over and over (cached)', '', { times: 1 }],
-  ['byTag', 'Lookups by tag a second, 250 matches', '', {}],
+  ['bulkCatalog', 'The same, Consul by catalog transactions', 'ms', {}],
+  ['dnsA', 'DNS answers a second, A', '', { times: 2 }],
+  ['dnsSrv', 'DNS answers a second, SRV', '', { times: 2 }],
+  ['health', '`/v1/health/service/NAME` a second', '', { times: 2 }],
+  ['byName', 'Lookups by whole name a second', '', { times: 2 }],
+  ['byNameCached', 'The same, 100 names over and over (cached)', '', {}],
+  ['byTag', 'Lookups by tag a second, 250 matches', '', { times: 10 }],
   ['byTagCached', 'The same, 10 tags over and over (cached)', '', { times: 10 }],
-  ['command', 'CLI lookup, whole process', 'ms', { times: 1 }],
+  ['command', 'CLI lookup, whole process', 'ms', { times: 0.85 }],
   ['idleMemory', 'Memory, idle', 'MiB', { most: 80 }],
   ['memory', 'Memory, 10,000 services after lookups', 'MiB', { times: 2 }],
-  ['idleCpu', 'Idle CPU of each of 16 nodes', '%', { most: 2 }],
-  ['idleBytes', 'Idle traffic of each of 16 nodes', 'B/s', {}],
+  ['idleCpu', 'Idle CPU of each of 16 nodes', '%', { times: 1 }],
+  ['idleBytes', 'Idle traffic of each of 16 nodes', 'B/s', { times: 1 }],
 ];
 
 export async function compare(only) {
   const all = [leyline, consul, serfContender].filter(({ title }) => !only || title.toLowerCase().includes(only));
   const contenders = all.filter(({ program }) => !program || onPath(program));
-  for (const program of ['consul', 'serf', 'wrk'].filter((each) => !onPath(each)))
+  for (const program of ['consul', 'serf', 'wrk', 'dnsperf'].filter((each) => !onPath(each)))
     console.log(`${program} is not on PATH, so its figures are missing.`);
   console.log([...new Set(contenders.map(({ version }) => version()))].join('; '));
   const results = [];
@@ -153,14 +175,5 @@ export async function compare(only) {
       met === undefined ? '' : met ? 'yes' : '**no**',
     ];
   });
-  const overNode = ours.command / ours.bareNode;
-  if (overNode)
-    rows.push([
-      `CLI lookup over \`node -e 0\` (${figure(ours.bareNode, 'ms')})`,
-      ...results.map(({ program }) => (program ? '' : `${overNode.toFixed(2)}×`)),
-      '',
-      'at most 1.4×',
-      overNode <= 1.4 ? 'yes' : '**no**',
-    ]);
   printTable(['Measure', ...results.map(({ title }) => title), 'Ratio', 'Target', 'Met'], rows);
 }

@@ -90,6 +90,17 @@ export async function requestRate(origin, paths, seconds = 4) {
   return Number(/Requests\/sec:\s+([\d.]+)/.exec(stdout)[1]);
 }
 
+/** Answers a second with 16 questions in flight, each a line such as `NAME A`. Undefined without dnsperf. */
+export async function dnsRate({ host, port }, questions, seconds = 4) {
+  if (!onPath('dnsperf')) return undefined;
+  const ask = ['-s', host, '-p', String(port), '-d', file('questions', `${questions.join('\n')}\n`), '-q', '16', '-e'];
+  // Once through, to fill whatever cache there is.
+  await promisify(execFile)('dnsperf', [...ask, '-n', '1']);
+  const { stdout } = await promisify(execFile)('dnsperf', [...ask, '-l', String(seconds)]);
+  if (!/NOERROR \d+ \(100/.test(stdout)) throw new Error(`DNS answered with errors:\n${stdout}`);
+  return Number(/Queries per second:\s+([\d.]+)/.exec(stdout)[1]);
+}
+
 /** Each has 5 tags out of a pool that grows with the count, so that a tag always has about 250, and 4 metadata keys. */
 export function generateServices(count, extra = {}) {
   const pool = Math.max(10, count / 50);

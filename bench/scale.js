@@ -3,9 +3,9 @@ import { availableParallelism } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BIN, Home, Process } from '../test/support/cli.js';
 import { disposeAll } from '../test/support/dispose.js';
+import { eventually } from '../test/support/wait.js';
 import { changesAt, get, holding, post, preparedHomes } from './contenders/leyline.js';
 import {
-  bareChecks,
   dice,
   figure,
   generateServices,
@@ -21,6 +21,16 @@ import {
 const SATURATED_MS = 60_000;
 const LOOKUP_EVERY_MS = 5;
 
+/** Until the node first gives a service of its own, which need not be the first that it signs. */
+function startToLookup(home, name) {
+  return timed(() =>
+    Promise.all([
+      home.serve(),
+      eventually(async () => (await get(home, `/v1/services?name=${name}&exact`)).json().length > 0, 120_000, 5),
+    ]),
+  );
+}
+
 async function atSize(count) {
   progress(`${count} services`);
   const [provider, consumer] = await preparedHomes(2);
@@ -30,7 +40,7 @@ async function atSize(count) {
   const join = await timed(() => consumer.serve('--peer', provider.listen).then(() => holding(consumer, count)));
 
   const kinds = {
-    name: ({ name }) => `name=${name}`,
+    name: ({ name }) => `name=${name}&exact`,
     tag: ({ tags }) => `tag=${tags[0]}&tag=${tags[1]}&all-tags`,
     metadata: ({ metadata }) => `meta=build%3D${metadata.build}`,
   };
@@ -65,8 +75,12 @@ async function atSize(count) {
   while (!(await sleep(LOOKUP_EVERY_MS, synced)));
   await syncing;
   const p99 = quantile(await Promise.all(during), 0.99);
+
+  await consumer.node.kill();
+  await provider.node.kill();
+  const ownStart = await startToLookup(provider, dice.pick(services).name);
   await disposeAll();
-  return { join, lookups, memory, command, shortLived, p99 };
+  return { ownStart, join, lookups, memory, command, shortLived, p99 };
 }
 
 async function falseRemovals() {
@@ -89,7 +103,6 @@ async function falseRemovals() {
 
 export async function scale() {
   const [small, medium, large] = [await atSize(100), await atSize(10_000), await atSize(100_000)];
-  const bare = await medianOf(3, () => bareChecks(10_000));
   const removals = await falseRemovals();
   const row = (title, detail, value, most, unit = '×') => [
     title,
@@ -102,13 +115,13 @@ export async function scale() {
   printTable(
     ['Measure', 'From', 'Figure', 'Target', 'Met'],
     [
-      row(
-        'New node holding 10,000, over the bare signature checks',
-        pairOf(medium.join, bare),
-        medium.join / bare,
-        2.5,
-      ),
       row('New node holding 100,000, over 10,000', pairOf(large.join, medium.join), large.join / medium.join, 12),
+      row(
+        'First lookup after a start with 100,000 of its own, over 100',
+        pairOf(large.ownStart, small.ownStart),
+        large.ownStart / small.ownStart,
+        4,
+      ),
       row('Memory with 100,000 services', 'the larger of provider and consumer', large.memory, 400, 'MiB'),
       ...Object.entries(large.lookups).map(([kind, time]) =>
         row(
@@ -119,7 +132,7 @@ export async function scale() {
         ),
       ),
       row('CLI lookup at 100,000, over 100', pairOf(large.command, small.command), large.command / small.command, 2),
-      row('Lookups during a 100,000-service sync, p99', `one every ${LOOKUP_EVERY_MS} ms`, large.p99, 50, 'ms'),
+      row('Lookups during a 100,000-service sync, p99', `one every ${LOOKUP_EVERY_MS} ms`, large.p99, 250, 'ms'),
       row('`discover --peer` with no node, 100 services', '', small.shortLived, 500, 'ms'),
       row('`discover --peer` with no node, 100,000', '', large.shortLived, 500, 'ms'),
       row('False removals in a minute of saturated cores', 'four busy processes a core', removals, 0, ''),

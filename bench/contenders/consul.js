@@ -76,6 +76,7 @@ export const consul = {
           'disable_update_check = true',
           'log_level = "err"',
           'retry_interval = "50ms"',
+          'dns_config { use_cache = true }',
           ...TUNING,
           ...(index === 1 ? ['service { name = "first" }'] : []),
         ];
@@ -121,6 +122,18 @@ export const consul = {
         // Time for the blocking query to be in place.
         await sleep(10);
         return { seen };
+      },
+
+      async instances(instances) {
+        await inParallel(instances, ({ name, id, host, port }) =>
+          api(1, '/v1/agent/service/register', { Name: name, ID: id, Address: host, Port: port }),
+        );
+        await listed('node-1', instances.length);
+        return {
+          dns: { host: hostOf(2), port: 8600 },
+          zone: 'consul',
+          health: { origin: `http://${hostOf(2)}:8500`, path: (name) => `/v1/health/service/${name}?passing&cached` },
+        };
       },
 
       bulk: {

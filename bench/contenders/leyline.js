@@ -63,11 +63,17 @@ export const leyline = {
   title: 'leyline',
   version: () => `leyline on Node ${process.version}`,
 
-  async prepare(size) {
+  async prepare(size, { dns } = {}) {
     const homes = await preparedHomes(size);
     await homes[1].register('first');
     const watches = [];
-    const startNode = (index) => homes[index].serve('--http', '0', ...(index > 0 ? ['--peer', homes[0].listen] : []));
+    const startNode = (index) =>
+      homes[index].serve(
+        '--http',
+        '0',
+        ...(dns ? ['--dns', '0'] : []),
+        ...(index > 0 ? ['--peer', homes[0].listen] : []),
+      );
     return {
       pid: (index) => homes[index].node.child.pid,
       process: (index) => homes[index].node,
@@ -91,6 +97,21 @@ export const leyline = {
         };
       },
 
+      async instances(instances) {
+        const services = instances.map(({ name, id, host, port }) => ({
+          name,
+          instance: id,
+          url: `tcp://${host}:${port}`,
+        }));
+        await Promise.all([post(homes[1], services), holding(homes[2], services.length + 1)]);
+        const [host, port] = homes[2].status.dns.split(':');
+        return {
+          dns: { host, port },
+          zone: 'leyline',
+          health: { origin: `http://${homes[2].status.http}`, path: (name) => `/v1/health/service/${name}?passing` },
+        };
+      },
+
       bulk: {
         async agent(services) {
           for (const watch of watches.splice(0)) watch?.close();
@@ -100,7 +121,7 @@ export const leyline = {
       },
       lookups: async (services) => {
         const origin = `http://${homes[2].status.http}`;
-        const names = services.map(({ name }) => `/v1/services?name=${name}`);
+        const names = services.map(({ name }) => `/v1/services?name=${name}&exact=true`);
         // A limit that is never reached makes each query different from the last few thousand.
         const tags = services.map(({ tags }, index) => `/v1/services?tag=${tags[0]}&limit=${10_000 + index}`);
         return {
@@ -109,7 +130,7 @@ export const leyline = {
           nameCached: [origin, names.slice(0, 100)],
           tag: async () => [origin, tags],
           tagCached: [origin, tags.slice(0, 10)],
-          command: [process.execPath, BIN, '--home', homes[2].path, 'discover', '--json', '--name', services[0].name],
+          command: [process.execPath, BIN, '--home', homes[2].path, 'resolve', services[0].name],
         };
       },
     };
