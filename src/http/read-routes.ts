@@ -20,8 +20,7 @@ function queryIn(search: string): ServiceQuery {
 /** Throws, or marks the response, where the node is in doubt. */
 async function matches({ backend, accept, response }: Exchange, query: ServiceQuery, whole: boolean): Promise<Held[]> {
   const node = await backend.node();
-  // A lookup by whole name is over too soon to be worth cancelling.
-  const answer = await lookUp(node, query, { accept, signal: query.exact ? undefined : untilGone(response) });
+  const answer = await lookUp(node, query, { accept, signal: untilGone(response) });
   if (answer.doubt) response.setHeader('leyline-stale', 'true');
   if (node.peering.isBehind) response.setHeader('leyline-catching-up', 'true');
   return known(answer, { whole });

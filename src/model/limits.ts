@@ -45,6 +45,7 @@ export const LIMITS = {
   fetchedBytes: 8 * MiB,
 
   frameBytes: 4 * MiB,
+  strangerResultBytes: MiB,
   /** Frames that any stranger may send: one batch of records, plus the largest single record. */
   syncFrameBytes: 512 * KiB,
   requestFrameBytes: 128 * KiB,

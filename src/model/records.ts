@@ -63,12 +63,14 @@ const NoteSchema = v.object({
   advertisedAt: Time,
   ttl: Ttl,
   topic: upTo(32),
+  /** Every node then passes it only to keys that it trusts, whatever its `share`. */
+  private: v.optional(v.boolean()),
   body: v.custom<Record<string, unknown>>(isObject),
   signature: Signature,
 });
 
 export type Note = v.InferOutput<typeof NoteSchema>;
-export type NoteContent = Pick<Note, 'topic' | 'body' | 'ttl'>;
+export type NoteContent = Pick<Note, 'topic' | 'body' | 'ttl' | 'private'>;
 export type Withdrawal = v.InferOutput<typeof WithdrawalSchema>;
 export type Presence = v.InferOutput<typeof PresenceSchema>;
 

@@ -6,13 +6,14 @@ import * as v from 'valibot';
 import { LIMITS } from '../model/limits.js';
 import { WireQuerySchema } from '../model/query.js';
 import { descriptorIn } from '../model/records.js';
-import { isObject } from '../util/schema.js';
+import { Lane } from '../util/lane.js';
+import { isObject, tryJson } from '../util/schema.js';
 import { batches, joinJson } from '../util/slices.js';
 import type { ServiceQuery } from '../model/types.js';
 import type { Held } from '../registry/holding.js';
 import { shareWith } from '../sync/credential-exchange.js';
 import type { Replica } from '../sync/replica.js';
-import { jsonFrame, keyOf, readMessages, request, writeFrames } from './framing.js';
+import { jsonFrame, keyOf, readFrames, request, requestFrames, writeFrames } from './framing.js';
 import type { Gate } from './gate.js';
 import { gatherWindowUpdates } from './internals.js';
 import { DISCOVERY_PROTOCOL } from './protocols.js';
@@ -20,6 +21,7 @@ import { DISCOVERY_PROTOCOL } from './protocols.js';
 const SERVICES_PER_RESULT = 100;
 const BYTES_PER_RESULT = 512 * 1024;
 const STRANGER_FRAMES_PER_STREAM = 256;
+const STRANGERS_ASKED_AT_ONCE = 32;
 const ADMISSION_BATCH = 256;
 
 const QueryMessage = v.object({
@@ -44,7 +46,17 @@ export function fitsOriginal(bytes: Buffer): boolean {
   );
 }
 
+/** The matches of a peer's query, which are yet to be sent. */
+interface Answer {
+  requestId: string;
+  found: Held[];
+  limit?: number;
+}
+
 export class Discovery {
+  /** Each may be sending a large frame, which is held until it is whole. */
+  readonly #askingStrangers = new Lane(STRANGERS_ASKED_AT_ONCE);
+
   constructor(
     private readonly replica: Replica,
     private readonly gate: Gate,
@@ -55,14 +67,13 @@ export class Discovery {
   /** Answers queries and takes advertisements until the opener ends its side. */
   serve(stream: Stream, connection: Connection): Promise<void> {
     gatherWindowUpdates(stream);
-    return this.gate.serve(stream, connection, async () => {
+    return this.gate.serve(stream, connection, async (gone) => {
       let frames = 0;
-      for await (const message of readMessages(stream, LIMITS.requestFrameBytes)) {
+      for await (const frame of readFrames(stream, LIMITS.requestFrameBytes)) {
         const isStranger = this.gate.isStranger(connection);
         if (isStranger && ++frames > STRANGER_FRAMES_PER_STREAM) throw new Error('too many frames');
-        const descriptors = isObject(message) && message.kind === 'advertisement' ? [message.descriptor] : [];
-        if (v.is(QueryMessage, message)) await this.#answer(stream, connection, message);
-        else await this.gate.handle(isStranger, () => this.#take(descriptors));
+        const answer = await this.gate.handleAlone(isStranger, () => this.#handle(frame, connection, gone), gone);
+        if (answer) await this.#send(stream, connection, answer, gone);
       }
     });
   }
@@ -73,11 +84,19 @@ export class Discovery {
     if (query.tags?.some((tag) => tag.includes('*')) && !this.isLeyline(connection)) delete query.tags;
     const requestId = randomUUID();
     const frame = jsonFrame({ kind: 'query', query, requestId, ...this.#envelope() });
-    await request(connection, DISCOVERY_PROTOCOL, [frame], { signal, maxBytes: LIMITS.frameBytes }, async (message) => {
+    const isStranger = this.gate.isStranger(connection);
+    const take = async (reply: Buffer): Promise<void> => {
+      const message = tryJson(reply.toString());
       if (!v.is(ResultMessage, message) || message.requestId !== requestId) return;
       for (const batch of batches(message.result.services, ADMISSION_BATCH))
-        await this.gate.handle(this.gate.isStranger(connection), () => this.#take(batch));
-    });
+        await this.#take(batch, this.isLeyline(connection));
+    };
+    const limits = { signal, maxBytes: isStranger ? LIMITS.strangerResultBytes : LIMITS.frameBytes };
+    const ask = (): Promise<void> =>
+      requestFrames(connection, DISCOVERY_PROTOCOL, [frame], limits, (reply) =>
+        this.gate.handleAlone(isStranger, () => take(reply), signal),
+      );
+    await (isStranger ? this.#askingStrangers.run(ask, signal) : ask());
   }
 
   async advertise(connection: Connection, descriptors: Buffer[], signal: AbortSignal): Promise<void> {
@@ -92,42 +111,60 @@ export class Discovery {
     return { senderPeerId: this.peerId, timestamp: this.replica.registry.clock.now() };
   }
 
-  async #take(descriptors: unknown[]): Promise<void> {
+  async #take(descriptors: unknown[], isLive = false): Promise<void> {
     // This protocol carries descriptors only; anything else is refused as malformed.
     await this.replica.intake.admit(
       descriptors.map((value) => (isObject(value) && 'providerPubkey' in value ? value : undefined)),
+      { isLive },
     );
     await nextTurn();
   }
 
-  async #answer(stream: Stream, connection: Connection, message: v.InferOutput<typeof QueryMessage>): Promise<void> {
+  #readableBy(connection: Connection): (held: Held) => boolean {
     const { registry, share } = this.replica;
-    const isStranger = this.gate.isStranger(connection);
-    const query = v.safeParse(WireQuerySchema, message.query);
-    const takesAnySize = this.isLeyline(connection);
-    const readable = (): ((held: Held) => boolean) => {
-      const trusted = registry.trust.trusts(keyOf(connection));
-      const shared = shareWith(registry.trust, share, keyOf(connection));
-      return (held) => registry.mayShare(held.holding, shared, trusted);
-    };
-    const found = await this.gate.handle(isStranger, () =>
-      query.success ? registry.find({ ...query.output, limit: undefined }, readable()) : [],
-    );
+    const trusted = registry.trust.trusts(keyOf(connection));
+    const shared = shareWith(registry.trust, share, keyOf(connection));
+    return (held) => registry.mayShare(held.holding, shared, trusted);
+  }
 
-    let room = (query.success ? query.output.limit : undefined) ?? Infinity;
-    const head = `{"kind":"result","requestId":${JSON.stringify(message.requestId)},"result":{"services":[`;
+  /** Takes an advertisement, or searches for a query. Nothing of the decoded frame is kept. */
+  async #handle(frame: Buffer, connection: Connection, gone: AbortSignal): Promise<Answer | undefined> {
+    const message = tryJson(frame.toString());
+    if (!v.is(QueryMessage, message)) {
+      await this.#take(isObject(message) && message.kind === 'advertisement' ? [message.descriptor] : []);
+      return undefined;
+    }
+    const { requestId } = message;
+    const parsed = v.safeParse(WireQuerySchema, message.query);
+    if (!parsed.success) return { requestId, found: [] };
+    const { limit, ...query } = parsed.output;
+    const tooLong = new AbortController();
+    const timer = this.gate.isStranger(connection) ? setTimeout(() => tooLong.abort(), LIMITS.strangerScanTime) : 0;
+    const found = await this.replica.registry
+      .findInSlices(query, this.#readableBy(connection), AbortSignal.any([gone, tooLong.signal]))
+      .finally(() => clearTimeout(timer));
+    return { requestId, found, limit };
+  }
+
+  async #send(stream: Stream, connection: Connection, answer: Answer, gone: AbortSignal): Promise<void> {
+    const { registry } = this.replica;
+    const { requestId, found } = answer;
+    const isStranger = this.gate.isStranger(connection);
+    const takesAnySize = this.isLeyline(connection);
+    let room = answer.limit ?? Infinity;
+    const head = `{"kind":"result","requestId":${JSON.stringify(requestId)},"result":{"services":[`;
     const weigh = ({ bytes }: Held): number => Math.max(bytes.length, BYTES_PER_RESULT / SERVICES_PER_RESULT + 1);
     for (const batch of found.length > 0 ? batches(found, BYTES_PER_RESULT, weigh) : [[]]) {
-      const frame = await this.gate.handle(isStranger, () => {
+      const encode = (): Buffer => {
         const services = batch
-          .filter(readable())
+          .filter(this.#readableBy(connection))
           .map(({ bytes }) => bytes)
           .filter((bytes) => takesAnySize || fitsOriginal(bytes))
           .slice(0, room);
         room -= services.length;
         return joinJson(head, services, `],"responderId":"${this.peerId}","timestamp":${registry.clock.now()}}}`);
-      });
-      await writeFrames(stream, [frame]);
+      };
+      await writeFrames(stream, [await this.gate.handle(isStranger, encode, gone)]);
       if (room <= 0) return;
       if (found.length > batch.length) await nextTurn();
     }

@@ -54,17 +54,28 @@ export async function exchange<T>(stream: Stream, signal: AbortSignal, run: () =
 }
 
 /** Opens a stream, sends the messages, ends its own side, and hands over each reply until the peer ends too. */
-export async function request(
+export function request(
+  connection: Connection,
+  protocol: string,
+  frames: Buffer[],
+  limits: { signal: AbortSignal; maxBytes: number },
+  onReply: (message: unknown) => void | Promise<void>,
+): Promise<void> {
+  return requestFrames(connection, protocol, frames, limits, (frame) => onReply(tryJson(frame.toString())));
+}
+
+/** The same, with each reply as it came. */
+export async function requestFrames(
   connection: Connection,
   protocol: string,
   frames: Buffer[],
   { signal, maxBytes }: { signal: AbortSignal; maxBytes: number },
-  onReply: (message: unknown) => void | Promise<void>,
+  onReply: (frame: Buffer) => void | Promise<void>,
 ): Promise<void> {
   const stream = await connection.newStream(protocol, { signal });
   await exchange(stream, signal, async () => {
     await writeFrames(stream, frames, signal);
     await stream.close({ signal });
-    for await (const message of readMessages(stream, maxBytes)) await onReply(message);
+    for await (const frame of readFrames(stream, maxBytes)) await onReply(frame);
   });
 }

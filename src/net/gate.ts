@@ -1,9 +1,9 @@
-import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Connection, ConnectionGater, MultiaddrConnection, PeerId, Stream } from '@libp2p/interface';
 import { hostPortOf } from '../util/address.js';
 import { isStrongKey } from '../model/keys.js';
 import { LIMITS } from '../model/limits.js';
+import { Lane } from '../util/lane.js';
 import type { Log } from '../util/log.js';
 import { keyOfPeerId } from '../model/peer-id.js';
 import type { Trust } from '../trust/trust.js';
@@ -27,8 +27,7 @@ export class Gate {
   readonly #strangerStreams = new Set<Stream>();
   /** When strangers will have paid for the time that they have used. */
   #paidUpAt = 0;
-  #isSearching = false;
-  readonly #searches = new EventEmitter().setMaxListeners(0);
+  readonly #lane = new Lane(1);
 
   constructor(
     private readonly trust: Trust,
@@ -79,21 +78,12 @@ export class Gate {
     }
   }
 
-  /** Runs a search of the registry. Strangers' run one at a time, so that each is paid for before the next begins. */
-  async search<T>(isStranger: boolean, work: (signal: AbortSignal) => Promise<T>, signal: AbortSignal): Promise<T> {
-    if (!isStranger) return work(signal);
-    const limited = async (): Promise<T> => {
-      const stop = new AbortController();
-      const timer = setTimeout(() => stop.abort(), LIMITS.strangerScanTime);
-      return work(AbortSignal.any([signal, stop.signal])).finally(() => clearTimeout(timer));
-    };
-    // Not a queue: a request whose stream has gone must leave at once, or strangers could pile them up.
-    while (this.#isSearching) await once(this.#searches, 'end', { signal });
-    this.#isSearching = true;
-    return this.handle(true, limited, signal).finally(() => {
-      this.#isSearching = false;
-      this.#searches.emit('end');
-    });
+  /**
+   * The same, for work that spans turns and holds memory meanwhile: a decoded frame, or a search. Strangers' is done one
+   * piece at a time, so that each is paid for before the next begins.
+   */
+  handleAlone<T>(isStranger: boolean, work: () => Promise<T>, signal: AbortSignal): Promise<T> {
+    return isStranger ? this.#lane.run(() => this.handle(true, work, signal), signal) : work();
   }
 
   /** Serves a request stream under a deadline, and closes it at the end. The signal fires once the stream has gone. */

@@ -1,9 +1,9 @@
 /** Passing a query over many services, at a cost in time and memory that no query or number of them can raise. */
-import pLimit from 'p-limit';
 import { LIMITS } from '../model/limits.js';
 import type { ServiceQuery } from '../model/types.js';
 import { formatDuration } from '../util/duration.js';
 import { LeylineError } from '../util/errors.js';
+import { Lane } from '../util/lane.js';
 import { inSlices, paced } from '../util/slices.js';
 
 /** A pass over this many needs no lane: it is soon over, and holds little. */
@@ -13,7 +13,7 @@ const FEW_WILDCARDS = 8;
 const CHECK_EVERY = 16;
 
 /** Few scans run at once, since each holds its matches. Costly ones queue apart, so that they delay only each other. */
-const lanes = { ordinary: pLimit(4), costly: pLimit(1) };
+const lanes = { ordinary: new Lane(4), costly: new Lane(1) };
 
 function isCostly({ tags = [], notTags = [], text }: ServiceQuery): boolean {
   return text !== undefined || [...tags, ...notTags].join().split('*').length - 1 > FEW_WILDCARDS;
@@ -61,6 +61,6 @@ async function collect<T, Found>({ candidates, pick, limit, signal }: Scan<T, Fo
 /** What is picked from the candidates, in order and up to the limit. */
 export function scan<T, Found>(job: Scan<T, Found>): Promise<Found[]> {
   const run = (): Promise<Found[]> => paced(() => collect(job)).then(job.finish);
-  if (isCostly(job.query)) return lanes.costly(run);
-  return job.size > SHORT_SCAN ? lanes.ordinary(run) : run();
+  if (isCostly(job.query)) return lanes.costly.run(run, job.signal);
+  return job.size > SHORT_SCAN ? lanes.ordinary.run(run, job.signal) : run();
 }

@@ -8,6 +8,7 @@ import { scan } from './scan.js';
 
 /** Sorting a candidate costs about as much as passing over this many in the ordered list. */
 const SORT_COST = 12;
+const MOST_NAMES_IN_ONE_TURN = 32_768;
 
 /** Collections that between them hold every match of a filter. */
 type Cover = { size: number; values(): Iterable<Held> }[];
@@ -99,10 +100,20 @@ export class ServiceIndex {
 
   /** The fewest candidates, sorted, where that is quicker than to pass over everything. Later changes leave it as it is. */
   #narrowed(query: ServiceQuery, provider?: Holding): Iterable<Held> {
-    const [fewest] = this.#covers(query, provider).sort((a, b) => sizeOf(a) - sizeOf(b));
+    const covers = [...this.#covers(query, provider), ...this.#coverByPartOfName(query)];
+    const [fewest] = covers.sort((a, b) => sizeOf(a) - sizeOf(b));
     // A clone shares the tree's nodes until they change.
     if (!fewest || sizeOf(fewest) * SORT_COST > this.size) return this.#ordered.clone().keys();
     return [...new Set(fewest.flatMap((each) => [...each.values()]))].sort(compareServices);
+  }
+
+  /** To look through the names is many times quicker than to look through the services. */
+  #coverByPartOfName({ name, exact }: ServiceQuery): Cover[] {
+    if (!name || exact || this.#names.size > MOST_NAMES_IN_ONE_TURN) return [];
+    const part = fold(name);
+    const cover: Cover = [];
+    for (const each of this.#names.terms()) if (each.includes(part)) cover.push(this.#names.get(each));
+    return [cover];
   }
 
   #covers(

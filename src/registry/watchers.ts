@@ -85,7 +85,7 @@ export class Watchers {
       while (!signal?.aborted) {
         requireWhole(reader);
         if (this.#log.hasMore(reader)) {
-          const changes = await this.#nextChanges(reader, query, matches);
+          const changes = await this.#nextChanges(reader, query, matches, signal);
           if (changes.length > 0) yield changes;
         } else if (this.#closed) return;
         else await new Promise<void>((resolve) => (reader.wake = resolve));
@@ -123,7 +123,12 @@ export class Watchers {
     this.#log.setFirst(reader, await scan({ query, size, candidates, pick, signal }));
   }
 
-  #nextChanges(reader: Reader, query: ServiceQuery, matches: (held: Held) => boolean): Promise<Change[]> {
+  #nextChanges(
+    reader: Reader,
+    query: ServiceQuery,
+    matches: (held: Held) => boolean,
+    signal?: AbortSignal,
+  ): Promise<Change[]> {
     const log = this.#log;
     let bytes = 0;
     function* candidates(): Generator<LoggedChange> {
@@ -135,6 +140,6 @@ export class Watchers {
       bytes += change?.descriptor.length ?? 0;
       return change;
     };
-    return scan({ query, size: SHORT_SCAN, candidates, pick });
+    return scan({ query, size: SHORT_SCAN, candidates, pick, signal });
   }
 }

@@ -34,9 +34,9 @@ export class Intake {
   }
 
   /** For records that came by another way than a link. */
-  async admit(values: unknown[]): Promise<Decision[]> {
+  async admit(values: unknown[], { isLive = false } = {}): Promise<Decision[]> {
     const { registry, role } = this.context;
-    const decisions = await this.#admit(values);
+    const decisions = await this.#admit(values, undefined, isLive);
     // With no links there are no routes. A peer answers only with providers that it reaches, so its answer stands for one.
     for (const { outcome, parsed } of role === 'ask' ? decisions : [])
       if (outcome === 'admitted') registry.setReachable(registry.holding(parsed!.provider), true);
@@ -141,9 +141,9 @@ export class Intake {
       if (this.#wanted.has(holding)) this.catchUp.compareWithAll(holding);
   }
 
-  #admit(values: unknown[], origin?: Link): Promise<Decision[]> {
+  #admit(values: unknown[], origin?: Link, isLive?: boolean): Promise<Decision[]> {
     const { registry, role } = this.context;
-    return admit({ registry, verify: this.verify, signsOwn: role === 'serve' }, values, origin);
+    return admit({ registry, verify: this.verify, signsOwn: role === 'serve', isLive }, values, origin);
   }
 
   #wantedHolding(key: string): Holding | undefined {

@@ -18,6 +18,7 @@ export interface OutboxContext {
   now(): number;
   random(): number;
   mayRead(holding: Holding): boolean;
+  isTrusted(): boolean;
   /** There is something to send. */
   wake(): void;
 }
@@ -152,7 +153,7 @@ export class Outbox {
         if (bytes >= RECORD_BYTES_PER_FRAME || records.length === RECORDS_PER_FRAME) return records;
         const entry = batch.holding.entryAt(batch.slots[batch.next++]!, now);
         this.#queuedSlots--;
-        if (!entry || !readable) continue;
+        if (!entry || !readable || (entry.note?.private && !this.context.isTrusted())) continue;
         records.push(entry);
         bytes += entry.bytes.length;
       }

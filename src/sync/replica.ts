@@ -144,6 +144,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
       now: () => clock.now(),
       random: this.options.random,
       mayRead: (holding) => this.#feed.mayRead(link, holding),
+      isTrusted: () => link.trusted,
       wake: wire.wake,
     });
     const link: Link = new Link(wire, outbox, this);

@@ -1,4 +1,4 @@
-import { serve } from '../support/cli.js';
+import { Home, serve } from '../support/cli.js';
 import { homeWithClock } from '../support/clock.js';
 import { eventually } from '../support/wait.js';
 
@@ -66,6 +66,7 @@ test.each([
     const [service] = (await consumer.http('/v1/services')).json();
     expect(service.advertisedAt).toBeGreaterThan(advertisedAt + 2000);
   });
+  expect(await new Home().names('--peer', provider.address, '--trust', provider.key)).toEqual(['api']);
   expect(watcher.lines.map(({ type }) => type)).toEqual(['synced', 'added']);
   await provider.node.kill();
   await watcher.sees('removed', 'api');

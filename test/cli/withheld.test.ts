@@ -45,3 +45,17 @@ test("those whom a private provider trusts are given its check's output", async 
     expect(await explained(consumer)).toMatchObject([{ name: 'db', detail: 'exit 1: password=hunter2' }]),
   );
 });
+
+test("in a fleet, members are given a check's output, and a member that shares everything does not pass it on", async () => {
+  const [issuer, member] = [await serve('--share', 'all'), await serve()];
+  await member.join(issuer);
+  await member.register('db', ...FAILING);
+  await member.register('api');
+  await eventually(async () =>
+    expect(await explained(issuer, '--name', 'db')).toMatchObject([{ detail: 'exit 1: password=hunter2' }]),
+  );
+  const stranger = await serve('--peer', issuer.address);
+  await stranger.allow(member);
+  expect(await stranger.names('--wait', '10s')).toEqual(['api']);
+  expect(await explained(stranger, '--provider', member.key)).toEqual([]);
+});

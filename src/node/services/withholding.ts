@@ -27,11 +27,6 @@ export class Withholding {
     publisher.on('reissued', (oldSlot, newSlot) => {
       for (const told of this.#told.values()) if (told.slot === oldSlot) told.slot = newSlot;
     });
-    registry.on('presence', ({ key, presence }, before) => {
-      const isSame = presence?.private === before?.private && presence?.multiaddrs[0] === before?.multiaddrs[0];
-      if (key !== registry.trust.self || isSame) return;
-      for (const registration of this.#told.keys()) this.update(registration);
-    });
   }
 
   /** Signs, changes or withdraws the note about a service, as its state now calls for. */
@@ -59,7 +54,7 @@ export class Withholding {
     if (JSON.stringify(facts) === JSON.stringify(told?.facts)) return;
     const slot = told?.slot ?? withheldNoteId(id);
     this.#told.set(registration, { facts, slot });
-    this.publisher.offer(slot, withheldNote(facts));
+    this.publisher.offer(slot, { ...withheldNote(facts), private: this.#isPrivate });
   }
 
   end(registration: Registration): void {
@@ -69,10 +64,15 @@ export class Withholding {
     this.publisher.withdraw(told.slot, withheldNote(told.facts).ttl, 'unregistered');
   }
 
-  /** A note goes wherever its provider's records do, so it holds a check's output only if those are kept from strangers. */
+  /** Where strangers are expected to read, they are told less. Elsewhere the note is kept from them. */
+  get #isPrivate(): boolean {
+    const { trust, holdings } = this.registry;
+    return trust.isInFleet || holdings.get(trust.self)?.presence?.private === true;
+  }
+
   #detailOf({ drained, monitor }: Registration): string | undefined {
     if (drained !== undefined) return drained;
     const { detail, summary = detail } = monitor?.lastFailure ?? {};
-    return this.registry.holding(this.registry.trust.self).presence?.private ? detail : summary;
+    return this.#isPrivate ? detail : summary;
   }
 }
