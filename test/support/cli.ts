@@ -77,13 +77,14 @@ export class Home {
   /** Words to put before each command, such as `ip netns exec NAME`. */
   prefix = [];
   env = {};
+  bin = BIN;
 
   constructor(path = join(temporaryDirectory(), 'home')) {
     this.path = path;
   }
 
   start(args, options = {}) {
-    return new Process([...this.prefix, process.execPath, BIN, '--home', this.path, ...args], {
+    return new Process([...this.prefix, process.execPath, this.bin, '--home', this.path, ...args], {
       ...options,
       env: { ...this.env, ...options.env },
     });

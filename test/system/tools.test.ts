@@ -62,16 +62,16 @@ test('systemd-analyze accepts the unit', async () => {
   });
 });
 
-test('the example CI job joins, waits for a service and calls it', async () => {
+test('the example CI job waits for a service and calls it', async () => {
   const issuer = await serve();
   const port = await listening(createServer(({ url }, response) => response.end(`called ${url}`)));
-  const { token } = await issuer.json(['invite', '--valid', '1h', '--tag', 'ci:*']);
+  const { pass } = await issuer.json(['pass', '--name', 'ci']);
   const [step] = yaml.load(example('ci-job.yml')).jobs.smoke.steps;
   const job = new Process(['bash', '-ec', step.run], {
-    env: withLeyline({ LEYLINE_HOME: temporaryDirectory(), LEYLINE_INVITE: token, no_proxy: '*' }),
+    env: withLeyline({ LEYLINE_HOME: temporaryDirectory(), LEYLINE_PASS: pass, no_proxy: '*' }),
   });
-  await job.until(({ stdout }) => stdout.includes('joined'));
-  await issuer.register('api', '--tag', 'api,env:staging', '--url', `http://127.0.0.1:${port}`);
+  await issuer.register('api-gateway', '--url', 'http://127.0.0.1:1');
+  await issuer.register('api', '--url', `http://127.0.0.1:${port}`);
   expect(await job.done).toMatchObject({ code: 0, stdout: expect.stringContaining('called /health') });
 });
 
