@@ -5,6 +5,7 @@ import { disposeAll } from '../test/support/dispose.js';
 
 const PARTS = {
   compare: 'compare',
+  connect: 'connect',
   scale: 'scale',
   floors: 'floors',
   wide: 'wide/index',
@@ -37,7 +38,7 @@ if (part && !Object.hasOwn(PARTS, part)) {
   for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => disposeAll().then(() => process.exit(130)));
   console.log(`${availableParallelism()} cores of ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB`);
   try {
-    for (const name of part ? [part] : ['compare', 'scale', 'floors'])
+    for (const name of part ? [part] : ['compare', 'connect', 'scale', 'floors'])
       await (await import(`./${PARTS[name]}.js`))[name](argument);
   } catch (error) {
     console.error(error);

@@ -3,7 +3,7 @@ function __leyline_at
     set -l at ''
     for word in (commandline -opc)[2..]
         set -l next (string trim -- "$at $word")
-        contains -- "$next" 'register' 'unregister' 'drain' 'undrain' 'discover' 'resolve' 'watch' 'verify' 'serve' 'restart' 'stop' 'status' 'peers' 'doctor' 'keys' 'keys gen' 'keys show' 'keys rotate' 'trust' 'trust allow' 'trust block' 'trust remove' 'trust list' 'trust pending' 'trust members' 'trust reserved' 'trust revoke' 'trust assign' 'trust promote' 'trust demote' 'trust reserve' 'trust release' 'trust invites' 'trust cancel' 'invite' 'join' 'leave' 'pass' 'mcp' 'completion'; and set at $next
+        contains -- "$next" 'register' 'unregister' 'drain' 'undrain' 'discover' 'resolve' 'watch' 'connect' 'verify' 'serve' 'restart' 'stop' 'status' 'peers' 'doctor' 'keys' 'keys gen' 'keys show' 'keys rotate' 'trust' 'trust allow' 'trust block' 'trust remove' 'trust list' 'trust pending' 'trust members' 'trust reserved' 'trust revoke' 'trust assign' 'trust promote' 'trust demote' 'trust reserve' 'trust release' 'trust invites' 'trust cancel' 'invite' 'join' 'leave' 'pass' 'mcp' 'completion'; and set at $next
     end
     test "$at" = "$argv[1]"
 end
@@ -23,6 +23,7 @@ complete -c leyline -n '__leyline_at ""' -a undrain -d 'Advertise a drained serv
 complete -c leyline -n '__leyline_at ""' -a discover -d 'Find services'
 complete -c leyline -n '__leyline_at ""' -a resolve -d 'Print a service\'s URL'
 complete -c leyline -n '__leyline_at ""' -a watch -d 'Follow services as they come, change and go'
+complete -c leyline -n '__leyline_at ""' -a connect -d 'Call a service, through NAT and with both ends proved by their keys'
 complete -c leyline -n '__leyline_at ""' -a verify -d 'Check the signatures of descriptors, offline'
 complete -c leyline -n '__leyline_at ""' -a serve -d 'Run the node'
 complete -c leyline -n '__leyline_at ""' -a restart -d 'Start the installed version in the node\'s place'
@@ -70,6 +71,11 @@ complete -c leyline -n '__leyline_at "register"' -l check-header -r -d 'send thi
 complete -c leyline -n '__leyline_at "register"' -l check-ca -r -F -d 'trust this PEM file, not the system\'s certificates'
 complete -c leyline -n '__leyline_at "register"' -l check-insecure -d 'accept any certificate'
 complete -c leyline -n '__leyline_at "register"' -l check-tls -d 'use TLS for a gRPC check; --check-ca and --check-insecure imply it'
+complete -c leyline -n '__leyline_at "register"' -l expose -r -d 'callers reach this address through the node; it is not advertised'
+complete -c leyline -n '__leyline_at "register"' -l expose-cmd -r -d 'each connection starts this shell command on its stdin and stdout, with the caller\'s key in LEYLINE_CALLER'
+complete -c leyline -n '__leyline_at "register"' -l allow -r -d 'who may call: a key, a name, role:ROLE, or fleet for every trusted key'
+complete -c leyline -n '__leyline_at "register"' -l proxy-protocol -d 'first send a PROXY protocol 2 header, with the caller\'s key as its unique ID'
+complete -c leyline -n '__leyline_at "register"' -l mcp -d 'ask the exposed MCP server for its description and tools, and advertise them'
 complete -c leyline -n '__leyline_at "register"' -l help -d 'show this help'
 complete -c leyline -n '__leyline_at "register"' -l version -d 'print the version'
 complete -c leyline -n '__leyline_at "register"' -l home -r -F -d 'the node\'s directory (default: $LEYLINE_HOME, or ~/.config/leyline)'
@@ -167,6 +173,25 @@ complete -c leyline -n '__leyline_at "watch"' -l home -r -F -d 'the node\'s dire
 complete -c leyline -n '__leyline_at "watch"' -l config -r -F -d 'read settings from this file, not the home\'s config.yaml'
 complete -c leyline -n '__leyline_at "watch"' -l json -d 'print JSON'
 complete -c leyline -n '__leyline_at "watch"' -l debug -d 'show where an error came from'
+complete -c leyline -n '__leyline_at "connect"' -a '(__leyline_live name)'
+complete -c leyline -n '__leyline_at "connect"' -l tag -r -a '(__leyline_live tag)' -d 'has any of these tags; * is a wildcard'
+complete -c leyline -n '__leyline_at "connect"' -l all-tags -d 'has all of the given tags, not any'
+complete -c leyline -n '__leyline_at "connect"' -l not-tag -r -a '(__leyline_live tag)' -d 'has none of these tags'
+complete -c leyline -n '__leyline_at "connect"' -l text -r -d 'has any of these words in its name, tags, description or skills; best match first'
+complete -c leyline -n '__leyline_at "connect"' -l meta -r -d 'has this metadata key, or key and value'
+complete -c leyline -n '__leyline_at "connect"' -l provider -r -a '(__leyline_live key)' -d 'is signed by this key, peer ID or label'
+complete -c leyline -n '__leyline_at "connect"' -l id -r -d 'has this ID'
+complete -c leyline -n '__leyline_at "connect"' -l peer -r -d 'ask this peer'
+complete -c leyline -n '__leyline_at "connect"' -l trust -r -a '(__leyline_live key)' -d 'accept this provider'
+complete -c leyline -n '__leyline_at "connect"' -l no-mdns -d 'do not look for peers on the LAN'
+complete -c leyline -n '__leyline_at "connect"' -l listen -r -d 'forward this local port, or HOST:PORT, until stopped; a bare port is on loopback'
+complete -c leyline -n '__leyline_at "connect"' -l wait -r -d 'wait up to this long for there to be an instance'
+complete -c leyline -n '__leyline_at "connect"' -l help -d 'show this help'
+complete -c leyline -n '__leyline_at "connect"' -l version -d 'print the version'
+complete -c leyline -n '__leyline_at "connect"' -l home -r -F -d 'the node\'s directory (default: $LEYLINE_HOME, or ~/.config/leyline)'
+complete -c leyline -n '__leyline_at "connect"' -l config -r -F -d 'read settings from this file, not the home\'s config.yaml'
+complete -c leyline -n '__leyline_at "connect"' -l json -d 'print JSON'
+complete -c leyline -n '__leyline_at "connect"' -l debug -d 'show where an error came from'
 complete -c leyline -n '__leyline_at "verify"' -F
 complete -c leyline -n '__leyline_at "verify"' -l help -d 'show this help'
 complete -c leyline -n '__leyline_at "verify"' -l version -d 'print the version'

@@ -21,9 +21,10 @@ import { trust } from './commands/trust.js';
 import { unregister } from './commands/unregister.js';
 import { verify } from './commands/verify.js';
 import { watch } from './commands/watch.js';
+import { connect } from './commands/connect.js';
 
 const GROUPS: Record<string, Define[]> = {
-  'Services:': [register, unregister, drain, discover, resolve, watch, verify],
+  'Services:': [register, unregister, drain, discover, resolve, watch, connect, verify],
   'The node:': [serve, restart, stop, status, peers, doctor],
   'Trust:': [keys, trust, invite, join, leave, pass],
   'Other:': [mcp, completion],

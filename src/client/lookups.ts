@@ -12,7 +12,7 @@ const STOPPED = 'The node has stopped. Waiting for it to return; until then, wha
 const NOT_CURRENT = 'The node is starting or cut off, and cannot tell what matches. Waiting for it to catch up.';
 
 /** A running node has its own peers and trust, so options that change those call for a client. */
-async function needsClient(target: Target): Promise<boolean> {
+export async function needsClient(target: Target): Promise<boolean> {
   return Boolean(target.peers ?? target.trust) || Boolean(target.env.LEYLINE_PASS) || (await runsAnotherKey(target));
 }
 

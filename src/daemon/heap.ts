@@ -8,3 +8,8 @@ export function keepHeapSmall(): void {
   setFlagsFromString('--semi-space-growth-factor=1');
   setFlagsFromString('--heap-growing-percent=25');
 }
+
+/** Calls make much garbage that lives only moments. With the young heap kept small, collecting it halves their speed. */
+export function letYoungHeapGrow(): void {
+  setFlagsFromString('--semi-space-growth-factor=2');
+}

@@ -78,10 +78,10 @@ function convert(fields: unknown, place: string, context: ConsulContext): Import
   return { service: service.check ? { ...service, check: lowerKeys(service.check) } : service };
 }
 
-/** A fetched document brings no check, and a relative URL in it is relative to where it came from. */
+/** A fetched document brings no check and exposes nothing, and a relative URL in it is relative to where it came from. */
 function asFetched({ service, dropped = [], ...rest }: Imported, base: string): Imported {
-  const { check, ...kept } = service;
-  const hasCheck = [check ?? []].flat().length > 0;
+  const { check, expose, allow, ...kept } = service;
+  const refused = Object.entries({ check, expose, allow }).filter(([, value]) => [value ?? []].flat().length > 0);
   const absolute = ({ url }: Fields): Fields =>
     typeof url === 'string' && !isServiceUrl(url) && !/[\s:]/.test(url) && URL.canParse(url, base)
       ? { url: new URL(url, base).href }
@@ -90,7 +90,7 @@ function asFetched({ service, dropped = [], ...rest }: Imported, base: string): 
   return {
     ...rest,
     service: { ...kept, ...absolute(kept) },
-    dropped: hasCheck ? [...dropped, 'check (a fetched document never brings one)'] : dropped,
+    dropped: [...dropped, ...refused.map(([field]) => `${field} (a fetched document never brings one)`)],
   };
 }
 

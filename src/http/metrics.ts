@@ -56,6 +56,16 @@ export async function scrape(node: RunningNode): Promise<{ type: string; text: s
   );
   add(Counter, 'sync_records_total', 'Records that came by sync.', replica.intake.counts, 'stage');
   add(Counter, 'sync_bytes_total', 'Bytes of sync frames.', { ...network.traffic }, 'direction');
+  add(Gauge, 'connections', 'Open connections to exposed services.', node.provider.connections.total);
+  add(Gauge, 'exposed_commands', 'Running commands that connections started.', node.provider.commands.total);
+  add(Counter, 'connections_total', 'Connections asked for, to exposed services.', node.provider.outcomes, 'outcome');
+  add(
+    Counter,
+    'connection_bytes_total',
+    'Bytes of connections to and from other nodes.',
+    network.tunnels.traffic,
+    'direction',
+  );
   add(Counter, 'lookups_total', 'Lookups answered, by any interface.', registry.lookups);
   add(
     Gauge,

@@ -16,6 +16,7 @@ import { cannotListen, filterFor, type Backend, type Listener } from '../operati
 import { inOrder } from './pipelining.js';
 import { readRoutes } from './read-routes.js';
 import { socketRoutes } from './socket-routes.js';
+import { upgradeToCalls } from './connect-route.js';
 
 const MOST_TCP_CLIENTS = 512;
 /** Not `os.tmpdir()`, which can itself be too long. */
@@ -71,6 +72,7 @@ export async function listenOnSocket(paths: HomePaths, backend: Backend): Promis
   const server = createServer({ requestTimeout: 0, keepAliveTimeout: 0 }, (request, response) =>
     inOrder(response, () => void dispatch(socketRoutes, backend, request, response)),
   );
+  server.on('upgrade', (request, socket) => upgradeToCalls(backend, request, socket));
   try {
     await removeSocket(paths);
     const address = fitsSocket(paths.socket) ? paths.socket : join(await mkdtemp(SHORT_SOCKET_PREFIX), 'leyline.sock');

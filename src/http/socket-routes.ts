@@ -16,6 +16,7 @@ import { flagOf, type Call, type SomeOperation } from '../operations/operation.j
 import { operations, type OperationName } from '../operations/index.js';
 import { readRoutes } from './read-routes.js';
 import { readServices } from '../operations/services.js';
+import { prepareExposed } from '../node/calls/prepare.js';
 
 const BUSY_SIGN_MS = 1000;
 
@@ -94,7 +95,8 @@ export const socketRoutes: RouteTable = {
   /** Advertises a service for as long as the connection stays open. */
   'POST /v1/lease': async ({ backend, request, response, search }) => {
     const formerId = /^\?id=([0-9a-f]{32})$/.exec(search)?.[1];
-    const services = await readServices([await readJson(request)], undefined);
+    const given = await readServices([await readJson(request)], undefined);
+    const services = await prepareExposed(given, (await backend.node()).home.trust);
     await backend.hold(async (node) => {
       const { registrar } = node.home;
       const { registrations, descriptors } = await registrar.register(services, { save: false, formerId });

@@ -1,3 +1,4 @@
+import type { Duplex } from 'node:stream';
 import pLimit from 'p-limit';
 import * as v from 'valibot';
 import { tryLock, type Unlock } from '../home/lock.js';
@@ -147,6 +148,18 @@ export class LeylineNode {
     for await (const changes of node.watch(read(QuerySchema, query, 'query'), signal)) {
       for (const change of changes) yield JSON.parse(Buffer.concat(changeLine(change)).toString()) as WatchEvent;
     }
+  }
+
+  /**
+   * Opens a connection to an exposed service of this whole name, trying each instance until one accepts.
+   * The stream emits `end` only if the service ended it; a cut is an error. Call `end()` or `destroy()` when done.
+   *
+   * @example
+   * const socket = await node.connect('redis', { tags: ['primary'] });
+   * socket.end('PING\r\n').pipe(process.stdout);
+   */
+  async connect(name: string, query: ServiceQuery = {}): Promise<Duplex> {
+    return this.#running.caller.open({ ...read(QuerySchema, query, 'query'), name: read(words(256), name, 'name') });
   }
 
   /** Accepts a provider's services, given its public key or peer ID. Resolves once they have been fetched. */

@@ -5,6 +5,7 @@ import { duration, fields, isObject, read, text, words, type Source } from '../u
 import { TagList } from './fields.js';
 import { DEFAULT_SCHEME, urlFault, urlFields } from './url.js';
 import { quote } from '../util/text.js';
+import { AllowSchema, ExposureSchema, type Exposure } from './exposure.js';
 
 /** The part of a descriptor that a user chooses. */
 export interface ServiceContent {
@@ -16,6 +17,8 @@ export interface ServiceContent {
   /** With a port, `metadata.url` is made from the node's address each time that the service is signed. */
   port?: number;
   scheme?: string;
+  /** A descriptor says only that there is one. */
+  expose?: Exposure;
 }
 
 /** The part of a descriptor that depends on where its node is. */
@@ -29,6 +32,8 @@ export interface Located {
 export interface Service extends ServiceContent {
   instance?: string;
   check?: Check[];
+  /** Who may call it. Given exactly when it is exposed. */
+  allow?: string[];
 }
 
 /** What signing adds to a service: ID, keys, date, signature and the node's addresses. */
@@ -73,9 +78,22 @@ const ServiceSchema = v.pipe(
     ...urlFields,
     instance: v.optional(words(LIMITS.name)),
     check: v.optional(ChecksSchema),
+    expose: v.optional(ExposureSchema),
+    allow: v.optional(AllowSchema),
   }),
+  v.forward(
+    v.check(
+      ({ expose, allow }) => !expose || Boolean(allow?.length),
+      'is needed to expose a service: give a key, a name, role:ROLE or fleet',
+    ),
+    ['allow'],
+  ),
+  v.forward(
+    v.check(({ expose, allow }) => Boolean(expose) || !allow?.length, 'applies only to a service that is exposed'),
+    ['allow'],
+  ),
   v.rawTransform(({ dataset, addIssue, NEVER }): Service => {
-    const { name, tags, description, ttl, metadata, url, port, scheme, instance, check } = dataset.value;
+    const { name, tags, description, ttl, metadata, url, port, scheme, instance, check, expose, allow } = dataset.value;
     const entries = Object.entries(url ? { ...metadata, url } : (metadata ?? {}));
     // The URL that a port becomes takes an entry too.
     const tooMuch = metadataFault(port ? [...entries, ['url', '']] : entries);
@@ -89,7 +107,7 @@ const ServiceSchema = v.pipe(
     if (port) Object.assign(service, { port, scheme: scheme ?? DEFAULT_SCHEME });
     if (instance) service.instance = instance;
     if (check?.length) service.check = check;
-    return service;
+    return expose ? { ...service, expose, allow } : service;
   }),
   v.check(
     (service) => signedSize(service) + ADDRESS_BYTES <= LIMITS.descriptorBytes,

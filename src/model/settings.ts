@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import { formatHostPort, hostPortOf, isRelayed, parseHostPort, withoutPeerId } from '../util/address.js';
+import { formatHostPort, hostPortOf, isRelayed, parseLocalEndpoint, withoutPeerId } from '../util/address.js';
 import { ADDRESS_FORMS, parseAddress } from './multiaddr.js';
 import { DEFAULT_PORT, LIMITS } from './limits.js';
 import { Flag, fields, list, parsed } from '../util/schema.js';
@@ -29,9 +29,8 @@ const Listenable = v.pipe(
   v.transform(withoutPeerId),
 );
 
-/** A bare port means loopback, so that nothing is exposed by accident. */
 const LocalEndpoint = parsed((text) => {
-  const endpoint = parseHostPort(/^:?\d+$/.test(text) ? `127.0.0.1:${text.replace(':', '')}` : text);
+  const endpoint = parseLocalEndpoint(text);
   return endpoint && formatHostPort(endpoint);
 }, 'a port or HOST:PORT');
 

@@ -1,8 +1,10 @@
+import { RELAY_V2_HOP_CODEC, RELAY_V2_STOP_CODEC } from '@libp2p/circuit-relay-v2';
 import type { Connection } from '@libp2p/interface';
 import { SECOND } from '../util/duration.js';
 import type { Link } from '../sync/link.js';
 import type { Welcome } from './fleet.js';
 import { keyOf } from './framing.js';
+import { CONNECT_PROTOCOL } from './protocols.js';
 
 /** A connection that is put to no use, such as one that the DHT has done with, is closed after this long. */
 const IDLE = 10 * SECOND;
@@ -41,6 +43,18 @@ export class Connections {
   /** A request on it keeps it from counting as idle. */
   touch(connection: Connection): void {
     Object.assign(this.about(connection), { usedAt: performance.now() });
+  }
+
+  /**
+   * Closes the connection, unless that would cut calls, which judge silence for themselves. Circuits may hold calls too,
+   * but they cannot keep a connection that has gone silent, since libp2p would go on choosing it for new ones.
+   */
+  linkEnded(connection: Connection, link: Link): void {
+    const circuits = link.state === 'live' ? [RELAY_V2_HOP_CODEC, RELAY_V2_STOP_CODEC] : [];
+    const kept: string[] = [CONNECT_PROTOCOL, ...circuits];
+    if (!link.trusted || !connection.streams.some(({ protocol }) => kept.includes(protocol)))
+      connection.abort(new Error('its link has ended'));
+    else Object.assign(this.about(connection), { link: undefined, dialled: false });
   }
 
   delete(connection: Connection): void {

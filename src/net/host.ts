@@ -24,7 +24,7 @@ import { LIMITS } from '../model/limits.js';
 import type { Settings } from '../model/settings.js';
 import { lookupUntil } from '../system/name-lookup.js';
 import { STREAM_WINDOW } from './framing.js';
-import { gatherWrites, reduceToRouting, reserverOf } from './internals.js';
+import { addBackpressure, gatherWrites, reduceToRouting, reserverOf } from './internals.js';
 import { noiseCrypto } from './noise-crypto.js';
 import { PeerBook } from './peer-book.js';
 import { DHT_PROTOCOL } from './protocols.js';
@@ -144,7 +144,8 @@ export async function createHost({
       }),
     },
   });
-  const services = libp2p.services as { components: Components; dht: KadDHT; mdns?: PeerDiscovery };
+  const services = libp2p.services as { relay?: object; components: Components; dht: KadDHT; mdns?: PeerDiscovery };
+  if (services.relay) addBackpressure(services.relay);
   const routing = reduceToRouting(services.dht);
   const peers = new PeerBook(libp2p, routing.table);
   return {

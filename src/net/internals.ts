@@ -133,3 +133,53 @@ export function widenWindow(stream: Stream, roundTrip: () => number): void {
     getRTT,
   });
 }
+
+/** What a relay holds of one direction of a circuit before it stops reading. */
+const MOST_RELAYED = 128 * 1024;
+
+/** Stops reading one stream while too much of what came on it has yet to be sent on the other. */
+function holdBack(from: Stream, to: Stream): void {
+  let held = 0;
+  from.addEventListener('message', ({ data }) => {
+    held += data.byteLength;
+    if (held + to.writeBufferLength > MOST_RELAYED && from.readStatus === 'readable') from.pause();
+  });
+  const resumeIfSent = (): void => {
+    if (held + to.writeBufferLength <= MOST_RELAYED && from.readStatus === 'paused') from.resume();
+  };
+  const send = to.send.bind(to);
+  to.send = (data) => {
+    held -= data.byteLength;
+    return send(data);
+  };
+  to.addEventListener('idle', () => queueMicrotask(resumeIfSent));
+}
+
+interface RelayServer {
+  handleConnect(hop: { stream: { unwrap(): Stream } }, options: object): Promise<void>;
+  stopHop(stop: object, options: object): Promise<Stream | undefined>;
+}
+
+/** A relay reads each circuit as fast as it comes, and keeps without limit whatever the far end does not take. */
+export function addBackpressure(server: object): void {
+  const relay = expose<RelayServer>(server, 'handleConnect', 'stopHop');
+  const [handleConnect, stopHop] = [relay.handleConnect.bind(relay), relay.stopHop.bind(relay)];
+  // Both halves of a circuit are made under one object of options.
+  const farEnds = new WeakMap<object, Stream | undefined>();
+  relay.stopHop = async (stop, options) => {
+    const far = await stopHop(stop, options);
+    farEnds.set(options, far);
+    return far;
+  };
+  relay.handleConnect = (hop, options) => {
+    const unwrap = hop.stream.unwrap.bind(hop.stream);
+    // This is the last step before the two are joined.
+    hop.stream.unwrap = () => {
+      const [near, far] = [unwrap(), farEnds.get(options)!];
+      holdBack(near, far);
+      holdBack(far, near);
+      return near;
+    };
+    return handleConnect(hop, options);
+  };
+}

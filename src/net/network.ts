@@ -22,8 +22,9 @@ import { keyOf } from './framing.js';
 import { Gate } from './gate.js';
 import { createHost, type Host } from './host.js';
 import { OwnAddresses } from './own-addresses.js';
-import { DISCOVERY_PROTOCOL, FLEET_PROTOCOL, SYNC_PROTOCOL } from './protocols.js';
+import { CONNECT_PROTOCOL, DISCOVERY_PROTOCOL, FLEET_PROTOCOL, SYNC_PROTOCOL } from './protocols.js';
 import { carryLink, type Traffic } from './sync-stream.js';
+import { Tunnels } from './tunnels.js';
 
 /** The original Leyline opens one for each advertisement, as many at once as its libp2p allows. */
 const DISCOVERY_STREAMS = 64;
@@ -50,6 +51,7 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
   readonly discoveryPeers: DiscoveryPeers;
   readonly traffic: Traffic = { sent: 0, received: 0 };
   readonly connections = new Connections();
+  readonly tunnels: Tunnels;
   finder!: Finder;
   readonly #gate: Gate;
   readonly #stopping = new AbortController();
@@ -71,6 +73,7 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
       (connection) => this.connections.about(connection).kind === 'leyline',
     );
     this.discoveryPeers = new DiscoveryPeers(replica, this.discovery, log);
+    this.tunnels = new Tunnels(replica, this.connections, (key) => this.#dialProvider(key));
     this.mesh = new Mesh(
       replica,
       Math.random,
@@ -149,6 +152,10 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
       },
       { maxInboundStreams: 4 },
     );
+    if (role === 'serve')
+      await libp2p.handle(CONNECT_PROTOCOL, (stream, connection) => this.tunnels.serve(stream, connection), {
+        maxInboundStreams: 4,
+      });
     try {
       await libp2p.start();
     } catch (error) {
@@ -206,6 +213,7 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
   }
 
   async stop(): Promise<void> {
+    await this.tunnels.stop();
     this.#dialsEnabled = false;
     this.mesh.dialWith(undefined);
     this.#stopping.abort();
@@ -263,7 +271,11 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
   #link(stream: Stream, connection: Connection): void {
     const { replica, log } = this.options;
     if (!this.#dialsEnabled) return connection.abort(new Error('not ready'));
-    const link = carryLink({ replica, gate: this.#gate, log, traffic: this.traffic }, stream, connection);
+    const link = carryLink(
+      { replica, gate: this.#gate, log, traffic: this.traffic, connections: this.connections },
+      stream,
+      connection,
+    );
     this.#speaksSync(connection);
     this.connections.about(connection).link = link;
   }
@@ -277,6 +289,12 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
       key && address.endsWith('/p2p-circuit') ? `${address}/p2p/${peerIdOf(key)}` : address,
     );
     return dial(this.#host.libp2p, complete, accept, this.#stopping.signal);
+  }
+
+  async #dialProvider(key: string): Promise<Connection> {
+    const tried = this.mesh.contacts.filter((contact) => contact.key === key).flatMap(({ addresses }) => addresses);
+    const told = this.options.replica.registry.holdings.get(key)?.presence?.multiaddrs.map(withoutPeerId) ?? [];
+    return (await this.#reach([...new Set([...tried, ...told])], key, (each) => keyOf(each) === key)).connection;
   }
 
   async #isOrSucceeds(connection: Connection, key: string | undefined): Promise<boolean> {

@@ -16,6 +16,8 @@ const PRIVATE_DER = Buffer.from('302e020100300506032b656e04220420', 'hex');
 const CIPHER = 'chacha20-poly1305';
 const TAG_BYTES = 16;
 const HASH_BYTES = 32;
+/** A larger message is encrypted in the pieces that it comes in. */
+const WORTH_NOT_COPYING = 8192;
 
 const imported = new WeakMap<object, KeyObject>();
 
@@ -56,15 +58,21 @@ export const noiseCrypto: ICryptoInterface = {
   chaCha20Poly1305Encrypt(plaintext, nonce, associated, key) {
     const cipher = createCipheriv(CIPHER, key, nonce, { authTagLength: TAG_BYTES });
     cipher.setAAD(associated, { plaintextLength: plaintext.length });
-    return Buffer.concat([cipher.update(plaintext.subarray()), cipher.final(), cipher.getAuthTag()]);
+    if (plaintext instanceof Uint8Array || plaintext.length < WORTH_NOT_COPYING)
+      return Buffer.concat([cipher.update(plaintext.subarray()), cipher.final(), cipher.getAuthTag()]);
+    // An empty list of Noise's own kind.
+    const sealed = plaintext.sublist(0, 0);
+    sealed.append(...[...plaintext].map((piece) => cipher.update(piece)), cipher.final(), cipher.getAuthTag());
+    return sealed;
   },
 
-  chaCha20Poly1305Decrypt(sealed, nonce, associated, key) {
-    const bytes = sealed.subarray();
+  /** Noise has already copied the ciphertext into one piece, which it offers as the place for the result. */
+  chaCha20Poly1305Decrypt(sealed, nonce, associated, key, inOnePiece) {
+    const length = sealed.length - TAG_BYTES;
     const decipher = createDecipheriv(CIPHER, key, nonce, { authTagLength: TAG_BYTES });
-    decipher.setAAD(associated, { plaintextLength: bytes.length - TAG_BYTES });
-    decipher.setAuthTag(bytes.subarray(-TAG_BYTES));
-    const plaintext = decipher.update(bytes.subarray(0, -TAG_BYTES));
+    decipher.setAAD(associated, { plaintextLength: length });
+    decipher.setAuthTag(sealed.subarray(length));
+    const plaintext = decipher.update(inOnePiece ?? sealed.subarray(0, length));
     // Throws unless the tag is right.
     decipher.final();
     return plaintext;

@@ -8,6 +8,7 @@ import type { Replica } from '../sync/replica.js';
 import { keyOf, readFrames, writeFrames } from './framing.js';
 import type { Gate } from './gate.js';
 import { gatherWindowUpdates } from './internals.js';
+import type { Connections } from './connections.js';
 
 const WRITE_BYTES = 64 * 1024;
 
@@ -21,10 +22,15 @@ interface Carrier {
   gate: Gate;
   log: Log;
   traffic: Traffic;
+  connections: Connections;
 }
 
-/** Carries a replica's link over a stream until either ends. The connection goes with it. */
-export function carryLink({ replica, gate, log, traffic }: Carrier, stream: Stream, connection: Connection): Link {
+/** Carries a replica's link over a stream until either ends. The connection goes with it, unless calls are using it. */
+export function carryLink(
+  { replica, gate, log, traffic, connections }: Carrier,
+  stream: Stream,
+  connection: Connection,
+): Link {
   const key = keyOf(connection);
   let writing = false;
   let ended = false;
@@ -33,7 +39,8 @@ export function carryLink({ replica, gate, log, traffic }: Carrier, stream: Stre
     if (ended) return;
     ended = true;
     if (link.isNode) log('info', 'peer disconnected', { key, reason });
-    connection.abort(new Error(reason));
+    stream.abort(new Error(reason));
+    connections.linkEnded(connection, link);
     replica.disconnect(link);
   }
 

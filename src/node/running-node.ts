@@ -16,6 +16,8 @@ import { rememberPeers } from './memory.js';
 import type { Gap, Node, Peers, Source } from './node.js';
 import { Peering, type Acknowledgements } from './peering.js';
 import type { Registration } from './services/plan.js';
+import { Caller } from './calls/caller.js';
+import { Provider } from './calls/provider.js';
 
 /** Peers are stored this long after a link comes or goes, and otherwise seldom. */
 const REMEMBER = { after: SECOND, every: MINUTE };
@@ -27,6 +29,8 @@ const RESTART_LINGER = 100;
 /** A node that serves: it listens, advertises its home's services, and keeps a copy of those that it trusts. */
 export class RunningNode implements Node, Source {
   readonly watchers: Watchers;
+  readonly provider: Provider;
+  readonly caller: Caller;
   readonly startup: Startup;
   readonly #stopping = new AbortController();
   /** Leases from before a restart that have yet to come back, or to be given up. */
@@ -45,6 +49,9 @@ export class RunningNode implements Node, Source {
     if (stored) store.note(['restart', 'last']);
     const stopping = this.#stopping.signal;
     this.watchers = new Watchers(registry);
+    this.provider = new Provider(registrar, home.trust, home.log);
+    this.caller = new Caller(this, this.provider);
+    peering.network.tunnels.answer = (call, id, origin) => this.provider.answer(call, id, origin);
     peering.replica.start(this.addresses, restart !== undefined);
     this.#tell();
     peering.replica.on('linked', () => this.#rememberSoon()).on('unlinked', () => this.#rememberSoon());
@@ -143,6 +150,8 @@ export class RunningNode implements Node, Source {
     const { peers } = await this.peering.acknowledgements();
     if (keep && peers > 0) await sleep(RESTART_LINGER);
     this.#remember();
+    await this.provider.stop();
+    this.caller.stop();
     await this.peering.stop();
     await this.home.close();
   }

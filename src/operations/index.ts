@@ -4,12 +4,14 @@ import { lookupOperations } from './lookups.js';
 import { nodeOperations } from './node.js';
 import { serviceOperations } from './services.js';
 import { trustOperations } from './trust.js';
+import { callOperations } from './calls.js';
 
 export const operations = {
   ...serviceOperations,
   ...lookupOperations,
   ...trustOperations,
   ...fleetOperations,
+  ...callOperations,
   ...nodeOperations,
 };
 

@@ -13,6 +13,7 @@ import type { Node } from '../node/node.js';
 import type { Registrar, ServiceState } from '../node/services/registrar.js';
 import type { Registration, Step } from '../node/services/plan.js';
 import { flagOf, operation, type Operation } from './operation.js';
+import { firstUntrustedCaller, prepareExposed } from '../node/calls/prepare.js';
 
 const selector = { service: words(LIMITS.name), instance: v.optional(words(LIMITS.name)) };
 
@@ -70,6 +71,8 @@ export interface RegisterResult {
   outOfScope?: string;
   /** The first URL that other hosts cannot use. */
   hostOnly?: string;
+  /** The first key in an `allow` that the node does not trust. */
+  untrustedCaller?: string;
   /** Absent if no node is running and no peer was given. */
   delivery?: Delivery;
 }
@@ -91,8 +94,9 @@ const register: Operation<'sign', RegisterArgs, RegisterResult, Partial<Record<k
     const options = read(RegisterSchema, args, flagOf);
     return { ...options, services: await readServices(items, options.origin), save: true };
   },
-  async run(node, { services, peers, ...options }) {
+  async run(node, { services: given, peers, ...options }) {
     const { registrar, trust } = node.home;
+    const services = await prepareExposed(given, trust, options.dryRun);
     const { steps, removed, registrations, descriptors } = await registrar.register(services, options);
     const counts = { added: 0, updated: 0, unchanged: 0, removed: removed.length };
     for (const { action } of steps) counts[action]++;
@@ -107,6 +111,7 @@ const register: Operation<'sign', RegisterArgs, RegisterResult, Partial<Record<k
       waiting: waitingAmong(registrar, registrations),
       outOfScope: firstOutOfScope(trust, steps),
       hostOnly: services.map(({ metadata }) => metadata.url).find(isHostOnlyUrl),
+      untrustedCaller: firstUntrustedCaller(steps, trust),
       delivery: options.dryRun ? undefined : await announce(node, peers, [...registrations, ...removed]),
     };
   },

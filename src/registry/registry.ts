@@ -243,6 +243,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
       expiresAt,
       memory,
       renewals,
+      exposed: descriptor.exposed === true,
       holding,
       foldedName: foldedName === name ? name : foldedName,
       providerPubkey: holding.key,

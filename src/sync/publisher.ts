@@ -173,6 +173,7 @@ export class Publisher extends EventEmitter<PublisherEvents> {
       advertisedAt,
       ttl,
       ...this.locate(content, this.#addresses, providerPubkey),
+      ...(content.expose && { exposed: true }),
     });
   }
 

@@ -7,8 +7,9 @@ import { jest } from '@jest/globals';
 import { multiaddr } from '@multiformats/multiaddr';
 import { Identity } from '../../src/model/keys.js';
 import { DEFAULT_SETTINGS } from '../../src/model/settings.js';
+import { STREAM_WINDOW } from '../../src/net/framing.js';
 import { createHost } from '../../src/net/host.js';
-import { gatherWindowUpdates, reduceToRouting } from '../../src/net/internals.js';
+import { gatherWindowUpdates, reduceToRouting, widenWindow } from '../../src/net/internals.js';
 import { later } from '../support/dispose.js';
 import { eventually } from '../support/wait.js';
 
@@ -80,4 +81,43 @@ test('a slot can be reserved on one relay', async () => {
   const { near, far } = await connectedPair({ relay: true });
   await near.reserve(far.libp2p.peerId);
   expect(far.libp2p.services.relay.reservations.has(near.libp2p.peerId)).toBe(true);
+});
+
+test('a widened window grows past the usual limit only where its path would hold more', async () => {
+  const { far, connection } = await connectedPair();
+  async function windowAfterBulk(protocol, roundTrip) {
+    const accepted = Promise.withResolvers();
+    await far.libp2p.handle(protocol, accepted.resolve);
+    const [sender, receiver] = [await connection.newStream(protocol), await accepted.promise];
+    widenWindow(receiver, () => roundTrip);
+    let received = 0;
+    receiver.addEventListener('message', ({ data }) => (received += data.byteLength));
+    sender.send(new Uint8Array(4_000_000));
+    await eventually(() => received === 4_000_000);
+    return receiver.recvWindow;
+  }
+  expect(await windowAfterBulk('/long', 60_000)).toBeGreaterThan(STREAM_WINDOW);
+  expect(await windowAfterBulk('/short', -60_000)).toBeLessThan(STREAM_WINDOW);
+});
+
+test('a relay stops reading a circuit whose far end does not, and goes on when it does', async () => {
+  const { near: target, far: relay, connection: toRelay } = await connectedPair({ relay: true });
+  await target.reserve(relay.libp2p.peerId);
+  const source = await startHost();
+  const address = `${relay.boundAddresses()[0]}/p2p/${relay.libp2p.peerId}/p2p-circuit/p2p/${target.libp2p.peerId}`;
+  await source.libp2p.dial(multiaddr(address));
+  const circuitOn = ({ streams }) => streams.find(({ protocol }) => protocol.includes('/circuit/'));
+  const [entry, exit] = [circuitOn(source.libp2p.getConnections(relay.libp2p.peerId)[0]), circuitOn(toRelay)];
+  const atRelay = circuitOn(relay.libp2p.getConnections(source.libp2p.peerId)[0]);
+  // The ends are left out of it, so that no flow control but the relay's own is in play.
+  let received = 0;
+  exit.dispatchEvent = ({ data }) => (received += data?.byteLength ?? 0);
+  exit.pause();
+  entry.send(new Uint8Array(20_000_000));
+  await eventually(() => atRelay.readStatus === 'paused');
+  for (let trip = 0; trip < 20; trip++)
+    await source.libp2p.services.ping.ping(relay.libp2p.peerId).catch(() => undefined);
+  expect(entry.writeBufferLength).toBeGreaterThan(17_000_000);
+  exit.resume();
+  await eventually(() => received >= 20_000_000);
 });

@@ -49,6 +49,20 @@ export class Lan {
     });
   }
 
+  /** A home behind a router of its own, which masquerades it and lets nothing in. Every such host is 192.168.1.2. */
+  async hostBehindNat() {
+    const router = await this.host();
+    const { name, prefix, sh } = namespace();
+    router.sh(`ip link add inside type veth peer name eth0 netns ${name}
+      ip addr add 192.168.1.1/24 dev inside; ip link set inside up; echo 1 > /proc/sys/net/ipv4/ip_forward
+      nft add table ip nat; nft add chain ip nat out '{ type nat hook postrouting priority 100; }'
+      nft add rule ip nat out oifname eth0 masquerade random`);
+    router.drop('iifname eth0');
+    sh('ip addr add 192.168.1.2/24 dev eth0; ip link set eth0 up; ip route add default via 192.168.1.1');
+    await eventually(() => sh('ip -o link show eth0').includes('state UP'));
+    return Object.assign(new Home(), { prefix, sh, router, listen: '0.0.0.0:9876' });
+  }
+
   /** Through VDE's wirefilter, which works on kernels without netem. */
   async #delay(number, ms) {
     const { sh, prefix } = this.#switch;

@@ -6,11 +6,12 @@ import { LeylineError, invalid } from '../../util/errors.js';
 import { plural, quote } from '../../util/text.js';
 import type { ServiceDescriptor } from '../../model/types.js';
 import { addCheckOptions, checksFrom, type CheckOptions } from '../check-options.js';
-import { milliseconds, repeatable, subcommand, type Define, type Session } from '../command.js';
+import { commandAfterDashes, milliseconds, repeatable, subcommand, type Define, type Session } from '../command.js';
 import { waitingNote, deliveryNotes } from '../output/describe.js';
 import type { Output } from '../output/output.js';
+import { addExposeOptions, exposureFrom, type ExposeOptions } from '../expose-options.js';
 
-interface Options extends CheckOptions {
+interface Options extends CheckOptions, ExposeOptions {
   name?: string;
   tag?: string[];
   description?: string;
@@ -46,6 +47,7 @@ function fieldsFrom(options: Options): Record<string, unknown> {
       scheme,
       instance,
       check,
+      ...exposureFrom(options),
     }).filter(([, value]) => value !== undefined),
   );
 }
@@ -89,19 +91,16 @@ async function print(out: Output, { items, counts, changes }: Reply<'register'>,
   out.note(said);
 }
 
-async function run(session: Session, command: string[], options: Options): Promise<void> {
-  const { out, target, argv } = session;
+async function run(session: Session, words: string[], options: Options): Promise<void> {
+  const { out, target } = session;
+  const command = commandAfterDashes(session, words);
   const { file, prune, dryRun, peer: peers } = options;
   const fields = fieldsFrom(options);
   if (file === undefined && !('name' in fields))
     throw invalid('--name or --file is needed', 'For example: leyline register --name api --tag http');
   if (prune && file === undefined) throw invalid('--prune needs --file');
-  if (argv.at(-1) === '--' && command.length === 0) throw invalid('there is no command after "--"');
   if (options.stopDelay !== undefined && command.length === 0) throw invalid('--stop-delay needs a command after "--"');
   if (command.length > 0) {
-    // Without this, a second tag that lacks its --tag would be run as a program.
-    if (!argv.includes('--') || argv.length - argv.indexOf('--') - 1 !== command.length)
-      throw invalid(`unexpected argument ${quote(command[0]!)}`, 'Put a command to run after "--".');
     if (file ?? dryRun ?? peers) throw invalid('a command cannot be used with --file, --dry-run or --peer');
     session.exitCode = await (
       await import('../wrapper.js')
@@ -141,6 +140,10 @@ async function run(session: Session, command: string[], options: Options): Promi
       `warning: ${quote(reply.hostOnly)} works only on this host, so other hosts are not sent to it. To give this host's address, use --port.`,
     );
   if (outOfScope) out.note(`warning: ${outOfScope}`);
+  if (reply.untrustedCaller)
+    out.note(
+      `warning: --allow names a key that cannot call until it joins, or you run: leyline trust allow ${reply.untrustedCaller}`,
+    );
   if (waiting.length === 0 || waiting.length < services.length) out.note(...notes);
 }
 
@@ -152,6 +155,7 @@ export const register: Define = (program, session) => {
     examples: [
       'leyline register --name api --tag http --port 8080',
       'leyline register --name db --check-tcp localhost:5432',
+      'leyline register --name db --expose localhost:5432 --allow role:app',
       'leyline register --file services.yaml --prune',
       "echo '- {name: db, tags: [sql], check: {tcp: localhost:5432}}' | leyline register --file -",
       'leyline register --name worker --tag queue:mail -- node worker.js',
@@ -181,5 +185,7 @@ export const register: Define = (program, session) => {
     )
     .option('--prune', "also remove this node's services that the file does not list")
     .addOption(new Option('--dry-run', 'show what would change, and change nothing').conflicts('peer'));
-  addCheckOptions(command).action((words: string[], options: Options) => run(session, words, options));
+  addExposeOptions(addCheckOptions(command)).action((words: string[], options: Options) =>
+    run(session, words, options),
+  );
 };

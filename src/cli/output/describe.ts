@@ -50,6 +50,16 @@ export function printIdentity(out: Output, { publicKey, peerId, fingerprint }: P
   );
 }
 
+/** Says which services can be called, if any can. The column is its own, so no text of a provider's can pose as it. */
+function withExposure({ columns, rows }: Table, services: ServiceDescriptor[]): Table {
+  const marks = services.map(({ exposed }) => (exposed === true ? 'yes' : ''));
+  if (!marks.includes('yes')) return { columns, rows };
+  return {
+    columns: [...columns, { title: 'CONNECT', colour: () => 'green' }],
+    rows: rows.map((row, index) => [...row, marks[index]!]),
+  };
+}
+
 /** A wide terminal, or a pipe, has room for more columns. A watch hears of no renewals, so it cannot show expiry. */
 export function serviceTable(
   out: Output,
@@ -77,18 +87,16 @@ export function serviceTable(
       description,
     ]),
   };
-  if (!out.isTerminal)
-    return withLabels(
-      table,
-      services.map(({ providerPubkey }) => labels[providerPubkey]),
-    );
+  if (!out.isTerminal) {
+    const providers = services.map(({ providerPubkey }) => labels[providerPubkey]);
+    return withExposure(withLabels(table, providers), services);
+  }
   const shown = table.columns.map(
     (_, index) => (index < 5 || out.size.columns >= 150) && table.rows.some((row) => row[index]),
   );
   const isShown = (_: unknown, index: number): boolean => shown[index]!;
-  return services.length > 0
-    ? { columns: table.columns.filter(isShown), rows: table.rows.map((row) => row.filter(isShown)) }
-    : table;
+  const fitted = { columns: table.columns.filter(isShown), rows: table.rows.map((row) => row.filter(isShown)) };
+  return services.length > 0 ? withExposure(fitted, services) : table;
 }
 
 /** Says how far a change has gone. */

@@ -74,6 +74,12 @@ const REFUSALS: Record<keyof Usage, (usage: Usage) => Error> = {
     ),
 };
 
+/** A descriptor leaves these out, so one that is copied back keeps what its registration had. */
+function withUnadvertised(copy: Service, original: Service): Service {
+  const { expose, allow } = copy.expose ? copy : original;
+  return { ...copy, instance: original.instance, check: original.check, expose, allow };
+}
+
 /** Works out what registering these services would change, and refuses the lot if it would pass a limit. */
 export async function planRegistration(
   present: Registrations,
@@ -87,8 +93,8 @@ export async function planRegistration(
 
   await inSlices(services, (given, index) => {
     const original = present.byId.get(options.copiedIds?.[index] ?? '');
-    const { instance, check } = original?.service ?? given;
-    const service = original?.saved && original.service.name === given.name ? { ...given, instance, check } : given;
+    const isCopy = original?.saved && original.service.name === given.name;
+    const service = isCopy ? withUnadvertised(given, original.service) : given;
     const key = registrationKey(service);
     if (options.save && listed.has(key))
       throw invalid(`${describeService(service)} is listed twice`, 'Give each a different instance.');

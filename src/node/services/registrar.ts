@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import pLimit from 'p-limit';
 import type { Store, StoreChange, StoredRegistration } from '../../home/store.js';
 import { LeylineError, messageOf } from '../../util/errors.js';
@@ -49,7 +50,7 @@ async function checksOf(registrations: Registration[]): Promise<void> {
 }
 
 /** This node's own services: it saves them, checks their health, and has them advertised while they are fit to be. */
-export class Registrar {
+export class Registrar extends EventEmitter<{ change: [] }> {
   readonly byId = new Map<string, Registration>();
   readonly byKey = new Map<string, Registration>();
   readonly usage = noUsage();
@@ -65,6 +66,7 @@ export class Registrar {
     private readonly publisher: Publisher,
     private readonly log: Log,
   ) {
+    super();
     this.#withholding = new Withholding(registry, publisher);
     publisher.on('reissued', (oldId, newId) => this.#reissue(oldId, newId));
   }
@@ -174,8 +176,18 @@ export class Registrar {
     const found: (Searchable & { registration: Registration })[] = [];
     await inSlices(this.byId.values(), (registration) => {
       if (!accept(registration)) return;
-      const { name, tags, description, metadata } = registration.service;
-      const candidate = { id: registration.id, providerPubkey, name, tags, description, metadata, registration };
+      const { name, tags, description, metadata, expose } = registration.service;
+      const exposed = expose !== undefined;
+      const candidate = {
+        id: registration.id,
+        providerPubkey,
+        name,
+        tags,
+        description,
+        metadata,
+        exposed,
+        registration,
+      };
       if (matches(candidate)) found.push(candidate);
     });
     found.sort(compareServices);
@@ -227,12 +239,14 @@ export class Registrar {
     }
     shift(this.usage, usageOf(service), usageOf(registration.service));
     registration.service = service;
+    this.emit('change');
   }
 
   #remove(registration: Registration): void {
     const { id, service, saved, monitor } = registration;
     monitor?.stop();
     this.byId.delete(id);
+    this.emit('change');
     if (saved) this.byKey.delete(registrationKey(service));
     shift(this.usage, undefined, usageOf(service));
     this.#withholding.end(registration);
