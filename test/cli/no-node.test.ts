@@ -35,12 +35,15 @@ test('a member that blocks a provider does not hide it from a home with no node'
   expect(await laptop.names()).toEqual(['issuer', 'web']);
 });
 
-test('a pass outlasts a rotation of the issuer, and does not believe a member that was revoked since', async () => {
+test('a revoked member is believed by a pass that reaches nobody else, and not once the issuer answers under a new key', async () => {
   const [issuer, web] = await fleet('web');
   const job = Object.assign(new Home(), { env: { LEYLINE_PASS: (await issuer.json(['pass', '--name', 'ci'])).pass } });
   await web.stop();
   await issuer.json(['trust', 'revoke', 'web']);
   await issuer.json(['keys', 'rotate']);
+  await issuer.stop();
   await web.serve();
+  expect(await job.names()).toEqual(['web']);
+  await issuer.serve();
   expect(await job.names()).toEqual(['issuer']);
 });

@@ -244,3 +244,56 @@ test("an issuer's rotation that spans several frames never leaves a member untru
   for (const parcel of parcels) trust.learn(unpack(parcel), parcel.more);
   expect([parcels.length > 1, seen, verdict(trust, other)]).toEqual([true, [true], 'trusted']);
 });
+
+test('an admin can assign roles and reserve names', () => {
+  const trust = fleetWith([
+    byIssuer.certificate(member),
+    byIssuer.reservation('db', [issuer.publicKey]),
+    byAdmin.roles(member, { roles: ['db'] }),
+    byAdmin.reservation('db', ['role:db'], 2),
+  ]);
+  expect([member, issuer].map((each) => whyNot(trust, each, 'db'))).toEqual([undefined, 'reserved']);
+});
+
+test('an admin can make a node hold only so much', () => {
+  const tags = Array(128).fill('\0'.repeat(128));
+  const members = Array.from({ length: 400 }, Identity.generate);
+  const trust = fleetWith(members.map((each) => byAdmin.certificate(each, { tags })));
+  expect(Math.floor(JSON.stringify(trust.current).length / 2 ** 20)).toBe(32);
+  trust.learn([byIssuer.demotion(admin)]);
+  trust.tick();
+  expect([...trust.ledger.all]).toHaveLength(3);
+});
+
+test('a pass is named by its roles and by fleet', () => {
+  const trust = fleetWith([byIssuer.reader(member), byIssuer.roles(member, { roles: ['ci'] })]);
+  expect(['role:ci', 'fleet', 'role:db'].map((who) => admits(trust, [who], member.publicKey))).toEqual([
+    true,
+    true,
+    false,
+  ]);
+});
+
+test('a rotated pass stays read-only, and ends with its expiry or revocation', () => {
+  const credentials = [byIssuer.reader(member, { expiresAt: 10 }), succeed(member, next)];
+  const trust = fleetWith(credentials);
+  expect([verdict(trust, member), whyNot(trust, next, 'db')]).toEqual(['rotated', 'read-only']);
+  expect(
+    verdict(
+      fleetWith(credentials, () => 10),
+      next,
+    ),
+  ).toBe('trust-expired');
+  expect(verdict(fleetWith([...credentials, byIssuer.revocation(member)]), next)).toBe('revoked');
+});
+
+test('what a pass signs counts for nothing', () => {
+  const signed = [signing(member), signing(member, TERM)].flatMap((by) => [
+    by.certificate(member, { issuedAt: 9 }),
+    by.revocation(admin),
+    by.reservation('db', ['role:x']),
+    by.departure(admin),
+  ]);
+  const trust = fleetWith([byIssuer.reader(member), ...signed]);
+  expect([...trust.ledger.all]).toHaveLength(3);
+});
