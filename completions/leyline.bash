@@ -16,10 +16,10 @@ _leyline() {
       continue
     fi
     case $word in
-      --home|--config|--name|--tag|--description|--url|--port|--scheme|--meta|--ttl|--instance|--peer|--stop-delay|--file|--check-http|--check-tcp|--check-grpc|--check-cmd|--check-interval|--check-timeout|--check-fails|--check-passes|--check-header|--check-ca|--expose|--expose-cmd|--allow|--reason|--not-tag|--text|--provider|--id|--limit|--trust|--min|--wait|--format|--exec|--listen|--announce|--share|--http|--dns|--keep|--forget|--label|--expires|--since|--role|--for|--fleet|--uses|--valid) flag=$word ;;
+      --home|--config|--name|--tag|--description|--url|--port|--scheme|--meta|--ttl|--instance|--peer|--stop-delay|--file|--check-http|--check-tcp|--check-grpc|--check-cmd|--check-interval|--check-timeout|--check-fails|--check-passes|--check-header|--check-ca|--expose|--expose-cmd|--allow|--reason|--not-tag|--text|--provider|--id|--limit|--trust|--min|--wait|--format|--exec|--since|--listen|--announce|--share|--http|--dns|--keep|--forget|--label|--expires|--role|--for|--fleet|--uses|--valid) flag=$word ;;
     esac
     case "${at:+$at }$word" in
-      'register'|'unregister'|'drain'|'undrain'|'discover'|'resolve'|'watch'|'connect'|'verify'|'serve'|'restart'|'stop'|'status'|'peers'|'doctor'|'keys'|'keys gen'|'keys show'|'keys rotate'|'trust'|'trust allow'|'trust block'|'trust remove'|'trust list'|'trust pending'|'trust members'|'trust reserved'|'trust revoke'|'trust assign'|'trust promote'|'trust demote'|'trust reserve'|'trust release'|'trust invites'|'trust cancel'|'invite'|'join'|'leave'|'pass'|'mcp'|'completion') at="${at:+$at }$word" ;;
+      'register'|'unregister'|'drain'|'undrain'|'discover'|'resolve'|'watch'|'events'|'connect'|'verify'|'serve'|'restart'|'stop'|'status'|'peers'|'doctor'|'keys'|'keys gen'|'keys show'|'keys rotate'|'trust'|'trust allow'|'trust block'|'trust remove'|'trust list'|'trust pending'|'trust members'|'trust reserved'|'trust revoke'|'trust assign'|'trust promote'|'trust demote'|'trust reserve'|'trust release'|'trust invites'|'trust cancel'|'invite'|'join'|'leave'|'pass'|'mcp'|'completion') at="${at:+$at }$word" ;;
     esac
   done
   if [[ -n $flag ]]; then
@@ -45,6 +45,10 @@ _leyline() {
       'watch --name') kind=name ;;
       'watch --provider') kind=key ;;
       'watch --trust') kind=key ;;
+      'events --tag') kind=tag ;;
+      'events --not-tag') kind=tag ;;
+      'events --name') kind=name ;;
+      'events --provider') kind=key ;;
       'connect --tag') kind=tag ;;
       'connect --not-tag') kind=tag ;;
       'connect --provider') kind=key ;;
@@ -66,6 +70,7 @@ _leyline() {
       'discover') offer=(--tag --all-tags --not-tag --name --exact --text --meta --provider --id --exposed --limit --peer --trust --no-mdns --local --min --wait --explain --format --help --version --home --config --json --debug) ;;
       'resolve') offer=(--tag --all-tags --not-tag --text --meta --provider --id --exposed --peer --trust --no-mdns --wait --all --help --version --home --config --json --debug) ;;
       'watch') offer=(--tag --all-tags --not-tag --name --exact --text --meta --provider --id --exposed --exec --peer --trust --no-mdns --help --version --home --config --json --debug) ;;
+      'events') offer=(--tag --all-tags --not-tag --name --exact --text --meta --provider --id --exposed --limit --since --help --version --home --config --json --debug) ;;
       'connect') offer=(--tag --all-tags --not-tag --text --meta --provider --id --peer --trust --no-mdns --listen --wait --help --version --home --config --json --debug) ;;
       'verify') offer=(--help --version --home --config --json --debug) ;;
       'serve') offer=(--listen --announce --peer --no-mdns --share --relay --http --dns --detach --help --version --home --config --json --debug) ;;
@@ -103,7 +108,7 @@ _leyline() {
     esac
   else
     case $at in
-      '') offer=(register unregister drain undrain discover resolve watch connect verify serve restart stop status peers doctor keys trust invite join leave pass mcp completion) ;;
+      '') offer=(register unregister drain undrain discover resolve watch events connect verify serve restart stop status peers doctor keys trust invite join leave pass mcp completion) ;;
       'register') : ;;
       'unregister') kind=service ;;
       'drain') kind=service ;;
@@ -111,6 +116,7 @@ _leyline() {
       'discover') : ;;
       'resolve') kind=name ;;
       'watch') : ;;
+      'events') : ;;
       'connect') kind=name ;;
       'verify') kind=file ;;
       'serve') : ;;

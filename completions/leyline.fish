@@ -3,7 +3,7 @@ function __leyline_at
     set -l at ''
     for word in (commandline -opc)[2..]
         set -l next (string trim -- "$at $word")
-        contains -- "$next" 'register' 'unregister' 'drain' 'undrain' 'discover' 'resolve' 'watch' 'connect' 'verify' 'serve' 'restart' 'stop' 'status' 'peers' 'doctor' 'keys' 'keys gen' 'keys show' 'keys rotate' 'trust' 'trust allow' 'trust block' 'trust remove' 'trust list' 'trust pending' 'trust members' 'trust reserved' 'trust revoke' 'trust assign' 'trust promote' 'trust demote' 'trust reserve' 'trust release' 'trust invites' 'trust cancel' 'invite' 'join' 'leave' 'pass' 'mcp' 'completion'; and set at $next
+        contains -- "$next" 'register' 'unregister' 'drain' 'undrain' 'discover' 'resolve' 'watch' 'events' 'connect' 'verify' 'serve' 'restart' 'stop' 'status' 'peers' 'doctor' 'keys' 'keys gen' 'keys show' 'keys rotate' 'trust' 'trust allow' 'trust block' 'trust remove' 'trust list' 'trust pending' 'trust members' 'trust reserved' 'trust revoke' 'trust assign' 'trust promote' 'trust demote' 'trust reserve' 'trust release' 'trust invites' 'trust cancel' 'invite' 'join' 'leave' 'pass' 'mcp' 'completion'; and set at $next
     end
     test "$at" = "$argv[1]"
 end
@@ -23,6 +23,7 @@ complete -c leyline -n '__leyline_at ""' -a undrain -d 'Advertise a drained serv
 complete -c leyline -n '__leyline_at ""' -a discover -d 'Find services'
 complete -c leyline -n '__leyline_at ""' -a resolve -d 'Print a service\'s URL'
 complete -c leyline -n '__leyline_at ""' -a watch -d 'Follow services as they come, change and go'
+complete -c leyline -n '__leyline_at ""' -a events -d 'Show what happened to services'
 complete -c leyline -n '__leyline_at ""' -a connect -d 'Call a service, through NAT and with both ends proved by their keys'
 complete -c leyline -n '__leyline_at ""' -a verify -d 'Check the signatures of descriptors, offline'
 complete -c leyline -n '__leyline_at ""' -a serve -d 'Run the node'
@@ -173,6 +174,24 @@ complete -c leyline -n '__leyline_at "watch"' -l home -r -F -d 'the node\'s dire
 complete -c leyline -n '__leyline_at "watch"' -l config -r -F -d 'read settings from this file, not the home\'s config.yaml'
 complete -c leyline -n '__leyline_at "watch"' -l json -d 'print JSON'
 complete -c leyline -n '__leyline_at "watch"' -l debug -d 'show where an error came from'
+complete -c leyline -n '__leyline_at "events"' -l tag -r -a '(__leyline_live tag)' -d 'has any of these tags; * is a wildcard'
+complete -c leyline -n '__leyline_at "events"' -l all-tags -d 'has all of the given tags, not any'
+complete -c leyline -n '__leyline_at "events"' -l not-tag -r -a '(__leyline_live tag)' -d 'has none of these tags'
+complete -c leyline -n '__leyline_at "events"' -l name -r -a '(__leyline_live name)' -d 'has this in its name, in any letter case'
+complete -c leyline -n '__leyline_at "events"' -l exact -d 'has the given name as its whole name'
+complete -c leyline -n '__leyline_at "events"' -l text -r -d 'has any of these words in its name, tags, description or skills; best match first'
+complete -c leyline -n '__leyline_at "events"' -l meta -r -d 'has this metadata key, or key and value'
+complete -c leyline -n '__leyline_at "events"' -l provider -r -a '(__leyline_live key)' -d 'is signed by this key, peer ID or label'
+complete -c leyline -n '__leyline_at "events"' -l id -r -d 'has this ID'
+complete -c leyline -n '__leyline_at "events"' -l exposed -d 'can be called with "leyline connect"'
+complete -c leyline -n '__leyline_at "events"' -l limit -r -d 'list at most this many'
+complete -c leyline -n '__leyline_at "events"' -l since -r -d 'only since this long ago, or since this time (local, unless it names a zone)'
+complete -c leyline -n '__leyline_at "events"' -l help -d 'show this help'
+complete -c leyline -n '__leyline_at "events"' -l version -d 'print the version'
+complete -c leyline -n '__leyline_at "events"' -l home -r -F -d 'the node\'s directory (default: $LEYLINE_HOME, or ~/.config/leyline)'
+complete -c leyline -n '__leyline_at "events"' -l config -r -F -d 'read settings from this file, not the home\'s config.yaml'
+complete -c leyline -n '__leyline_at "events"' -l json -d 'print JSON'
+complete -c leyline -n '__leyline_at "events"' -l debug -d 'show where an error came from'
 complete -c leyline -n '__leyline_at "connect"' -a '(__leyline_live name)'
 complete -c leyline -n '__leyline_at "connect"' -l tag -r -a '(__leyline_live tag)' -d 'has any of these tags; * is a wildcard'
 complete -c leyline -n '__leyline_at "connect"' -l all-tags -d 'has all of the given tags, not any'

@@ -4,6 +4,7 @@ import { completion } from './commands/completion.js';
 import { discover } from './commands/discover.js';
 import { doctor } from './commands/doctor.js';
 import { drain } from './commands/drain.js';
+import { events } from './commands/events.js';
 import { invite } from './commands/invite.js';
 import { join } from './commands/join.js';
 import { keys } from './commands/keys.js';
@@ -24,7 +25,7 @@ import { watch } from './commands/watch.js';
 import { connect } from './commands/connect.js';
 
 const GROUPS: Record<string, Define[]> = {
-  'Services:': [register, unregister, drain, discover, resolve, watch, connect, verify],
+  'Services:': [register, unregister, drain, discover, resolve, watch, events, connect, verify],
   'The node:': [serve, restart, stop, status, peers, doctor],
   'Trust:': [keys, trust, invite, join, leave, pass],
   'Other:': [mcp, completion],

@@ -9,6 +9,8 @@ export interface HomePaths {
   trust: string;
   state: string;
   journal: string;
+  /** What the node saw happen to services. */
+  history: string;
   /** The home's lock on macOS. */
   lockFile: string;
   /** The home's lock on Linux: a directory of sockets. It is kept out of `state`, which any tool must be able to copy. */
@@ -32,6 +34,7 @@ export function homePaths(directory: string): HomePaths {
     nextIdentity: join(home, 'identity.next.json'),
     trust: join(home, 'trust.json'),
     journal: join(state, 'journal'),
+    history: join(state, 'history'),
     lockFile: join(state, 'lock'),
     lockSockets: join(home, 'leyline.lock'),
     socket: join(home, 'leyline.sock'),

@@ -64,6 +64,9 @@ export const LIMITS = {
   refusals: 1000,
   keysSeen: 256,
 
+  /** The history of events, on disk. */
+  historyBytes: 8 * MiB,
+
   watchers: 1024,
   /** What is kept for all watchers together that they have yet to read. Past it, the slowest must start again. */
   watchBacklogBytes: 32 * MiB,

@@ -16,6 +16,7 @@ import { Authority } from './fleet/authority.js';
 import { Issuer } from './fleet/issuer.js';
 import { identityOfHome } from './fleet/rotation.js';
 import { TrustList } from './fleet/trust-list.js';
+import { History } from './history.js';
 import { keepLearning, recall } from './memory.js';
 import { locate } from './services/locate.js';
 import { Registrar } from './services/registrar.js';
@@ -52,6 +53,7 @@ export class Home {
   readonly publisher: Publisher;
   readonly trustList: TrustList;
   readonly registrar: Registrar;
+  readonly history: History;
   readonly authority: Authority;
   readonly issuer: Issuer;
 
@@ -72,6 +74,7 @@ export class Home {
     this.publisher = new Publisher(this.identity, this.registry, { random: Math.random, randomId }, askedShare, locate);
     this.trustList = new TrustList(this.trust, paths?.trust, log);
     this.registrar = new Registrar(store, this.registry, this.publisher, log);
+    this.history = new History(paths?.history, this.registry, this.registrar, log);
     this.authority = new Authority(this.identity, store, this.trust);
     this.issuer = new Issuer(this.authority, log);
     this.trust.on('learn', (learned) => {

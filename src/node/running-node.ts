@@ -49,6 +49,7 @@ export class RunningNode implements Node, Source {
     if (stored) store.note(['restart', 'last']);
     const stopping = this.#stopping.signal;
     this.watchers = new Watchers(registry);
+    home.history.record(() => !this.startup?.isOver);
     this.provider = new Provider(registrar, home.trust, home.log);
     this.caller = new Caller(this, this.provider);
     peering.network.tunnels.answer = (call, id, origin) => this.provider.answer(call, id, origin);
@@ -147,6 +148,7 @@ export class RunningNode implements Node, Source {
     if (keep) this.#suspend(keep);
     else this.home.publisher.stop();
     this.watchers.close();
+    await this.home.history.close();
     const { peers } = await this.peering.acknowledgements();
     if (keep && peers > 0) await sleep(RESTART_LINGER);
     this.#remember();

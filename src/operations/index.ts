@@ -1,4 +1,5 @@
 /** Everything that can be asked of a node. The CLI, HTTP, MCP and the library all come through here. */
+import { eventOperations } from './events.js';
 import { fleetOperations } from './fleet.js';
 import { lookupOperations } from './lookups.js';
 import { nodeOperations } from './node.js';
@@ -9,6 +10,7 @@ import { callOperations } from './calls.js';
 export const operations = {
   ...serviceOperations,
   ...lookupOperations,
+  ...eventOperations,
   ...trustOperations,
   ...fleetOperations,
   ...callOperations,
