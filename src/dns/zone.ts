@@ -3,6 +3,7 @@ import { isIP } from 'node:net';
 import type { Question } from 'dns-packet';
 import type { Searchable } from '../model/filters.js';
 import type { Endpoint } from '../util/address.js';
+import { inSlices } from '../util/slices.js';
 import { dnsLabel, fold } from '../util/text.js';
 import { RCODE, bodyOf, encodeRecord, type Entry, type Prepared } from './message.js';
 
@@ -91,10 +92,14 @@ function hasTag(source: ZoneSource, service: Instance, tag: string): boolean {
 }
 
 /** By the first reading whose service exists, so that no one can take over a tag of `db` by offering `primary.db`. */
-function select(source: ZoneSource, selectors: Selector[]): Instance[] {
+async function select(source: ZoneSource, selectors: Selector[]): Promise<Instance[]> {
   for (const { service, tag } of selectors) {
     const found = named(source, service);
-    if (found.length > 0) return tag === undefined ? found : found.filter((each) => hasTag(source, each, tag));
+    if (found.length === 0) continue;
+    if (tag === undefined) return found;
+    const tagged: Instance[] = [];
+    await inSlices(found, (each) => hasTag(source, each, tag) && tagged.push(each));
+    return tagged;
   }
   return [];
 }
@@ -122,7 +127,7 @@ function srvEntries(host: string, ports: Set<number>, addresses: string[]): Entr
 }
 
 async function resolveService(source: ZoneSource, selectors: Selector[], type: string): Promise<Prepared | undefined> {
-  const services = select(source, selectors);
+  const services = await select(source, selectors);
   const hosts = [...hostsOf(source, services)];
   if (hosts.length === 0 && !source.knowsAll) return NOT_KNOWN;
   if (services.length === 0) return undefined;

@@ -13,7 +13,8 @@ const META = '__meta_leyline_';
  * A service as a Prometheus target, if its `metadata.url` has a host and port. A provider's own keys become only
  * `__meta_` labels, so it cannot choose another's job, path or parameters.
  */
-export function targetOf({ id, name, providerPubkey, tags, metadata }: Searchable): TargetGroup | undefined {
+export function targetOf(service: Searchable, health?: 'passing' | 'failing'): TargetGroup | undefined {
+  const { id, name, providerPubkey, tags, metadata } = service;
   const endpoint = endpointOf(metadata.url);
   if (!endpoint?.port) return undefined;
   const labels: Record<string, string> = {
@@ -24,6 +25,7 @@ export function targetOf({ id, name, providerPubkey, tags, metadata }: Searchabl
     // Commas at both ends let a relabelling rule match a whole tag, so a tag's own commas must not look like those.
     [`${META}tags`]: `,${tags.map((tag) => `${printable(tag).replaceAll(',', '%2C')},`).join('')}`,
   };
+  if (health) labels[`${META}health`] = health;
   if (endpoint.scheme === 'https') labels.__scheme__ = 'https';
   for (const [key, value] of Object.entries(metadata))
     labels[`${META}metadata_${key.replace(/\W/g, '_')}`] = printable(value);

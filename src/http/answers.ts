@@ -65,12 +65,15 @@ const chunksOf = (items: Iterable<Buffer>): Generator<Buffer[]> => batches(items
 /**
  * Sends a JSON array, encoding its items only as the client reads them.
  * @param encode gives undefined for an item that is to be left out.
+ * @param frame other text to put around the items, as for the members of an object.
  */
 export async function streamArray<T>(
   response: ServerResponse,
   items: T[],
   encode: (item: T) => Buffer | undefined,
+  frame = { open: '[', close: ']' },
 ): Promise<void> {
+  const { open, close } = frame;
   response.writeHead(200, { 'content-type': JSON_TYPE, 'x-content-type-options': 'nosniff' });
   let next = 0;
   const encodeChunk = (): Buffer[] => {
@@ -88,10 +91,10 @@ export async function streamArray<T>(
     charge(response, items.length * ITEM_BYTES + CHUNK_BYTES);
     const chunk = await paced(encodeChunk);
     if (chunk.length === 0) continue;
-    await write(response, joinJson(isEmpty ? '[' : ',', chunk, ''));
+    await write(response, joinJson(isEmpty ? open : ',', chunk, ''));
     isEmpty = false;
   }
-  response.end(isEmpty ? '[]' : ']');
+  response.end(isEmpty ? open + close : close);
 }
 
 /** @param keep is given the body, unless that is so large that it is sent in pieces. */

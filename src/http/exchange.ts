@@ -9,10 +9,10 @@ export interface Exchange {
   request: IncomingMessage;
   response: ServerResponse;
   search: string;
-  /** The last part of the path, for a route that ends in `*`. */
+  /** The rest of the path, for a route that ends in `*`. */
   last: string;
   /** Leaves out what this client may not read. */
-  accept?: (held: Held) => boolean;
+  accept?: (service: Pick<Held, 'holding'>) => boolean;
 }
 
 export type RouteTable = Record<string, (exchange: Exchange) => Promise<void> | void>;

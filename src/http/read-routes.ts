@@ -1,8 +1,8 @@
 import { codeOf } from '../util/errors.js';
 import { QuerySchema } from '../model/query.js';
-import { read } from '../util/schema.js';
+import { Flag, read } from '../util/schema.js';
 import type { ServiceQuery } from '../model/types.js';
-import { known, lookUp } from '../node/lookup.js';
+import { known, lookUp, type LookupOptions } from '../node/lookup.js';
 import type { RunningNode } from '../node/running-node.js';
 import { changeLine } from '../registry/watchers.js';
 import type { Held } from '../registry/holding.js';
@@ -10,15 +10,22 @@ import { AnswerCache } from '../node/answer-cache.js';
 import { untilGone, type Exchange, type RouteTable } from './exchange.js';
 import { JSON_TYPE, LINES_TYPE, sendArray, sendBytes, sendJson, streamArray, write } from './answers.js';
 import { flagOf } from '../operations/operation.js';
-import { queryFrom } from '../model/typed-query.js';
-import { prometheusTarget } from '../operations/lookups.js';
+import { queryFrom, switchValue } from '../model/typed-query.js';
+import { targetOf } from '../formats/prometheus-targets.js';
+import { callerAt, worksFor } from '../node/reach.js';
+import type { Withheld } from '../registry/withheld.js';
+import { consulRoutes } from './consul/routes.js';
 
 function queryIn(search: string): ServiceQuery {
   return read(QuerySchema, queryFrom(new URLSearchParams(search)), (path) => `parameter ${flagOf(path).slice(2)}`);
 }
 
 /** Throws, or marks the response, where the node is in doubt. */
-async function matches({ backend, accept, response }: Exchange, query: ServiceQuery, whole: boolean): Promise<Held[]> {
+async function matches(
+  { backend, accept, response }: Pick<Exchange, 'backend' | 'response'> & Pick<LookupOptions, 'accept'>,
+  query: ServiceQuery,
+  whole: boolean,
+): Promise<Held[]> {
   const node = await backend.node();
   const answer = await lookUp(node, query, { accept, signal: untilGone(response) });
   if (answer.doubt) response.setHeader('leyline-stale', 'true');
@@ -50,12 +57,36 @@ async function listServices(exchange: Exchange): Promise<void> {
   return sendArray(response, items, (whole) => cache?.set(search, whole, whole.length, found, revision));
 }
 
+/** With `failing`, also the services whose check fails, so that there is something to alert on. A drain is no fault. */
+async function listTargets(exchange: Exchange): Promise<void> {
+  const { backend, request, response } = exchange;
+  const parameters = new URLSearchParams(exchange.search);
+  const withFailing =
+    parameters.has('failing') && read(Flag, switchValue(parameters.get('failing')!), 'parameter failing');
+  parameters.delete('failing');
+  const query = queryIn(parameters.toString());
+  const caller = callerAt(request.socket.remoteAddress);
+  const accept = (service: Held | Withheld): boolean =>
+    (exchange.accept?.(service) ?? true) && worksFor(service, caller);
+
+  const passing = await matches({ ...exchange, accept }, query, true);
+  const { home } = await backend.node();
+  const withheld = withFailing ? await home.registry.withheld.find(home.withProviderKey(query)) : [];
+  const failing = withheld.filter((each) => each.reason === 'failing-check' && accept(each));
+  await streamArray(response, [...passing, ...failing].slice(0, query.limit), (service) => {
+    const health = 'reason' in service ? 'failing' : 'passing';
+    const target = targetOf(service, withFailing ? health : undefined);
+    return target && Buffer.from(JSON.stringify(target));
+  });
+}
+
 /** These change nothing, and are also served on the `--http` port. */
 export const readRoutes: RouteTable = {
+  ...consulRoutes,
+
   'GET /v1/services': listServices,
 
-  'GET /v1/prometheus': async (exchange) =>
-    streamArray(exchange.response, await matches(exchange, queryIn(exchange.search), true), prometheusTarget),
+  'GET /v1/prometheus': listTargets,
 
   'GET /v1/watch': async (exchange) => {
     const { backend, response, search, accept } = exchange;

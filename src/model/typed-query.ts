@@ -10,12 +10,17 @@ export type UncheckedQuery = Record<string, unknown>;
 const BY_OPTION = new Map(FILTER_LIST.map(([field, { option, form }]) => [option, { field, form }]));
 const SWITCHES = new Map(Object.entries({ '': true, true: true, 1: true, false: false, 0: false }));
 
+/** Text that is neither true nor false is left for the schema to refuse. */
+export function switchValue(text: string): boolean | string {
+  return SWITCHES.get(text) ?? text;
+}
+
 function valueOf(option: string, form: Form, texts: string[]): unknown {
   if (form === 'list') return splitList(texts);
   if (form === 'pairs') return splitPairs(texts);
   const [text = '', second] = texts;
   if (second !== undefined) throw invalid(`parameter ${option} is given twice`);
-  if (form === 'switch') return SWITCHES.get(text) ?? text;
+  if (form === 'switch') return switchValue(text);
   return form === 'count' ? wholeNumber(text) : text;
 }
 

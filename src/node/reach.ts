@@ -1,6 +1,8 @@
 /** Whether a service's URL can work from where the caller is. */
 import { endpointOf, hostPortOf, isHostOnlyUrl, isRelayed, type Endpoint } from '../util/address.js';
 import { hostMark, isOwnAddress } from '../system/this-host.js';
+import { descriptorIn } from '../model/records.js';
+import type { Withheld } from '../registry/withheld.js';
 import type { Held } from '../registry/holding.js';
 
 /** `local` is a program on this node's host. */
@@ -11,9 +13,10 @@ export function callerAt(clientAddress: string | undefined): Caller {
   return clientAddress === undefined || isOwnAddress(clientAddress) ? 'local' : 'remote';
 }
 
-function isFromThisHost({ bytes, providerPubkey }: Held): boolean {
-  const { host, multiaddrs } = JSON.parse(bytes.toString()) as { host?: unknown; multiaddrs: string[] };
-  const mark = hostMark(providerPubkey);
+function isFromThisHost(service: Held | Withheld): boolean {
+  const { host, multiaddrs = [] }: { host?: unknown; multiaddrs?: string[] } =
+    'bytes' in service ? descriptorIn(service.bytes) : { ...service.holding.presence };
+  const mark = hostMark(service.providerPubkey);
   if (mark && host) return host === mark;
   // Without a mark on both sides, its addresses are the best evidence. One in common proves nothing: bridges share them.
   const direct = multiaddrs.filter((address) => !isRelayed(address));
@@ -21,13 +24,13 @@ function isFromThisHost({ bytes, providerPubkey }: Held): boolean {
 }
 
 /** Whether each service's URL works on every host, only on this one, or only on another. A new URL is a new `Held`. */
-const reaches = new WeakMap<Held, 'everywhere' | 'here' | 'elsewhere'>();
+const reaches = new WeakMap<Held | Withheld, 'everywhere' | 'here' | 'elsewhere'>();
 
 /**
  * False where the URL would lead the caller to itself, or nowhere: a loopback, unspecified or link-local address, or a
  * socket's path, of another host than the caller's. True for a service with no URL.
  */
-export function worksFor(held: Held, caller: Caller): boolean {
+export function worksFor(held: Held | Withheld, caller: Caller): boolean {
   if (!reaches.has(held)) {
     if (isHostOnlyUrl(held.metadata.url)) reaches.set(held, isFromThisHost(held) ? 'here' : 'elsewhere');
     else reaches.set(held, 'everywhere');

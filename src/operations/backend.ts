@@ -30,7 +30,9 @@ export interface Listener {
 }
 
 /** A client on another host has no key, so it is a stranger to a provider that shares nothing with strangers. */
-export function filterFor(clientAddress: string | undefined): ((held: Held) => boolean) | undefined {
+export function filterFor(
+  clientAddress: string | undefined,
+): ((service: Pick<Held, 'holding'>) => boolean) | undefined {
   return /^(::1$|(::ffff:)?127\.)/.test(clientAddress ?? '') ? undefined : ({ holding }) => !holding.presence?.private;
 }
 

@@ -21,9 +21,9 @@ import { operation, type Call } from './operation.js';
 
 const MOST_COMPLETIONS = 200;
 
-export function prometheusTarget(held: Held): Buffer | undefined {
-  const target = targetOf(held);
-  return target && Buffer.from(JSON.stringify(target));
+function prometheusTarget(held: Held): Buffer | undefined {
+  const target = worksFor(held, 'local') && targetOf(held);
+  return target ? Buffer.from(JSON.stringify(target)) : undefined;
 }
 
 async function prometheusTargets(found: Held[]): Promise<Buffer[]> {

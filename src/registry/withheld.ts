@@ -46,6 +46,11 @@ export class WithheldServices {
     return [...this.#names.get(fold(name))].filter(this.isCurrent).sort(compareServices);
   }
 
+  /** The folded names of all that a provider has told of. */
+  namesOf({ notes }: Holding): string[] {
+    return [...notes.values()].flatMap((note) => this.#byNote.get(note)?.foldedName ?? []);
+  }
+
   /** Those that match, by name, provider and ID. `provider` must already be a key. */
   async find(query: ServiceQuery, signal?: AbortSignal): Promise<Withheld[]> {
     const matches = matcher(query);
