@@ -23,6 +23,7 @@ import type { Identity } from '../model/keys.js';
 import { LIMITS } from '../model/limits.js';
 import type { Settings } from '../model/settings.js';
 import { lookupUntil } from '../system/name-lookup.js';
+import { MINUTE } from '../util/duration.js';
 import { STREAM_WINDOW } from './framing.js';
 import { addBackpressure, gatherWrites, reduceToRouting, reserverOf } from './internals.js';
 import { noiseCrypto } from './noise-crypto.js';
@@ -103,7 +104,12 @@ export async function createHost({
     ],
     connectionEncrypters: [noise({ crypto: noiseCrypto })],
     streamMuxers: [
-      yamux({ maxInboundStreams: settings.relay ? 1024 : 96, streamOptions: { maxStreamWindowSize: STREAM_WINDOW } }),
+      yamux({
+        // Links have pings of their own. This keeps other connections open through NAT, which can forget after four minutes.
+        keepAliveInterval: 3 * MINUTE,
+        maxInboundStreams: settings.relay ? 1024 : 96,
+        streamOptions: { maxStreamWindowSize: STREAM_WINDOW },
+      }),
     ],
     connectionGater: {
       ...gater,

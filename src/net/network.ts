@@ -78,6 +78,7 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
       replica,
       Math.random,
       (key) => this.discoveryPeers.has(key) || this.asked.some((each) => keyOf(each) === key),
+      options.settings.relay,
     );
   }
 
@@ -183,8 +184,7 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
     this.#choresAt = performance.now() + SECOND / 2;
     if (role !== 'ask' && !replica.isSyncing) this.finder.tick();
     if (role === 'serve') replica.publisher.setAddresses(this.addresses);
-    // A relay's links carry other nodes' circuits, so it has none to spare.
-    if (!this.options.settings.relay) this.mesh.shed();
+    this.mesh.shed();
     for (const connection of this.connections.review()) void this.#speaksOnlyDiscovery(connection);
     this.#sweep();
   }
@@ -268,13 +268,14 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
     else if (this.options.replica.role !== 'ask') await this.discoveryPeers.add(connection);
   }
 
-  #link(stream: Stream, connection: Connection): void {
+  #link(stream: Stream, connection: Connection, referable = false): void {
     const { replica, log } = this.options;
     if (!this.#dialsEnabled) return connection.abort(new Error('not ready'));
     const link = carryLink(
       { replica, gate: this.#gate, log, traffic: this.traffic, connections: this.connections },
       stream,
       connection,
+      referable,
     );
     this.#speaksSync(connection);
     this.connections.about(connection).link = link;
@@ -317,6 +318,7 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
           this.#link(
             await connection.newStream(SYNC_PROTOCOL, { signal: AbortSignal.timeout(DIAL_DEADLINE_MS) }),
             connection,
+            contact.isReferable,
           );
         this.#speaksSync(connection);
       } catch (error) {

@@ -30,6 +30,7 @@ export function carryLink(
   { replica, gate, log, traffic, connections }: Carrier,
   stream: Stream,
   connection: Connection,
+  referable: boolean,
 ): Link {
   const key = keyOf(connection);
   let writing = false;
@@ -38,7 +39,7 @@ export function carryLink(
   function end(reason: string): void {
     if (ended) return;
     ended = true;
-    if (link.isNode) log('info', 'peer disconnected', { key, reason });
+    if (link.isNode && !link.referral) log('info', 'peer disconnected', { key, reason });
     stream.abort(new Error(reason));
     connections.linkEnded(connection, link);
     replica.disconnect(link);
@@ -78,6 +79,7 @@ export function carryLink(
   const link = replica.connect({
     key,
     outbound: stream.direction === 'outbound',
+    referable,
     wake: () => void (writing || write().catch(fail)),
     close: end,
   });

@@ -73,6 +73,11 @@ export class Registry extends EventEmitter<RegistryEvents> {
     trust.on('change', () => this.#applyTrust());
   }
 
+  /** When `work` next has something to expire. */
+  get nextDue(): number {
+    return Math.min(this.#byExpiry.minKey()?.expiresAt ?? Infinity, this.restarts.nextDue);
+  }
+
   holding(key: string): Holding {
     let holding = this.holdings.get(key);
     if (!holding) {

@@ -25,6 +25,11 @@ export class Restarts {
     if (this.#until.has(holding)) this.#until.set(holding, Math.min(this.#until.get(holding)!, now + RESTART_KEEP));
   }
 
+  /** When the first of them is due back. */
+  get nextDue(): number {
+    return Math.min(...this.#until.values());
+  }
+
   isAwaited(holding: Holding, now: number): boolean {
     return now < (this.#until.get(holding) ?? 0);
   }

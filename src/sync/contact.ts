@@ -4,8 +4,11 @@ import { isLoopback, withoutPeerId } from '../util/address.js';
 const PROVEN_ADDRESSES = 3;
 const FIRST_RETRY = 100;
 
-/** `idle`: linked, or free to be dialled at `nextTry`. `shed`: it closed the link because it has enough others. */
-export type DialState = 'idle' | 'dialling' | 'shed';
+/**
+ * `idle`: linked, or free to be dialled at `nextTry`. `shed`: it closed the link because it has enough others.
+ * `referred`: it did so at once, and the peers that it named instead are being tried.
+ */
+export type DialState = 'idle' | 'dialling' | 'referred' | 'shed';
 
 /** A peer that this node could dial. */
 export class Contact {
@@ -14,6 +17,8 @@ export class Contact {
   /** In uptime. */
   nextTry = 0;
   incarnation?: string;
+  /** Whether a referral to its peers will do. */
+  isReferable = true;
   /** Unix milliseconds. Set once the peer has been connected. */
   lastSeen?: number;
   lastError?: string;
@@ -59,6 +64,12 @@ export class Contact {
 
   enter(state: DialState): void {
     this.state = state;
+    if (state === 'shed') this.isReferable = true;
+  }
+
+  /** Nothing but a link of its own will do. */
+  insist(): void {
+    Object.assign(this, { state: 'idle', isReferable: false, nextTry: 0 });
   }
 
   reached(key: string): void {

@@ -1,6 +1,10 @@
 import type { Share } from '../model/types.js';
 import type { Credential } from '../trust/credentials.js';
 import type { Trust } from '../trust/trust.js';
+import { inParcels } from '../trust/wire.js';
+import { COST } from './budget.js';
+import type { SyncContext } from './context.js';
+import type { Link } from './link.js';
 
 /** What a key that is not trusted may read: what the node shares with strangers, unless it is shut out. */
 export function shareWith(trust: Trust, share: Share, peer: string): Share {
@@ -25,6 +29,28 @@ export function openingFor(trust: Trust, share: Share, peer: string, weDialled: 
   const hasRotated = trust.lineage.predecessors(trust.self).length > 0;
   const signs = hasRotated && trust.current.some((each) => each.kind !== 'succession' && each.issuer === trust.self);
   return signs ? trust.current : trust.chainOf(trust.self);
+}
+
+export function sendCredentials(link: Link, credentials: Credential[]): void {
+  for (const parcel of inParcels(credentials)) link.outbox.urgent({ kind: 'credentials', ...parcel });
+}
+
+/** Sends a peer all that it may see, at its own expense. */
+export function sendAllCredentials({ registry: { trust }, share, budgets }: SyncContext, link: Link): void {
+  budgets.charge(link.key, trust.current.length * COST.item);
+  sendCredentials(link, credentialsFor(trust, share, link.key, link.outbound));
+}
+
+/** Sends each peer those of the new credentials that it may see. */
+export function passOn({ registry: { trust }, share, openLinks }: SyncContext, learned: Credential[]): void {
+  const isNew = new Set(learned);
+  for (const link of openLinks) {
+    const visible = link.trusted ? learned : credentialsFor(trust, share, link.key, link.outbound);
+    sendCredentials(
+      link,
+      visible.filter((credential) => isNew.has(credential)),
+    );
+  }
 }
 
 const sums = new WeakMap<Credential[], number>();

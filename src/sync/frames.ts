@@ -3,7 +3,7 @@ import * as v from 'valibot';
 import { parcelFields } from '../trust/wire.js';
 import { PRESENCE_SLOT } from '../model/records.js';
 import { isObject, tryJson } from '../util/schema.js';
-import { Id, Key, Time } from '../model/fields.js';
+import { Addresses, Id, Key, Time } from '../model/fields.js';
 
 export const MAX_HOPS = 16;
 /** Offers below one hop: the sender has no route now but expects one, or has records and no route at all. */
@@ -32,8 +32,18 @@ const byProvider = <T>(value: v.GenericSchema<T>): v.GenericSchema<[string, T][]
 
 const Records = upTo(v.unknown(), RECORDS_PER_FRAME);
 
+const ReferralSchema = v.object({ peers: upTo(v.object({ key: Key, addresses: Addresses }), 8), providers: Integer });
+export type Referral = v.InferOutput<typeof ReferralSchema>;
+
 const schemas = {
-  hello: v.object({ run: Id, running: v.boolean(), time: Time, credentials: Integer }),
+  hello: v.object({
+    run: Id,
+    running: v.boolean(),
+    time: Time,
+    credentials: Integer,
+    addresses: v.optional(Addresses),
+    referable: v.optional(v.boolean()),
+  }),
   ping: v.object({ time: Time, links: Integer, relaxed: v.optional(v.boolean()) }),
   watch: v.object({ neighbours: upTo(Key, 8), suspects: upTo(Key, 8) }),
   credentials: v.object(parcelFields),
@@ -46,7 +56,7 @@ const schemas = {
   have: v.object({ have: byProvider(upTo(v.strictTuple([Slot, Integer]), SLOTS_PER_NOTICE)) }),
   barrier: v.object({}),
   ack: v.object({ refusal: v.optional(v.pipe(v.string(), v.regex(/^[a-z-]{1,32}$/))) }),
-  full: v.object({}),
+  full: v.object({ referral: v.optional(ReferralSchema) }),
 };
 
 type Kind = keyof typeof schemas;

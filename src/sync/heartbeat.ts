@@ -55,7 +55,7 @@ export class Heartbeat {
     const { uptime } = this.context;
     const late = members.filter(({ lateness }) => lateness >= TIMING.suspect).map(({ key }) => key);
     this.#announce(members, late);
-    const live = members.filter(({ state }) => state === 'live');
+    const live = members.filter(({ state, isWitness }) => isWitness && state === 'live');
     const suspects = new Set(live.flatMap(({ pulse }) => pulse.watch?.suspects ?? []));
     // A fault seldom takes one link alone, and may have taken the watchers who would tell of it.
     if (late.length > 0 || suspects.size > 0) this.#alertUntil = uptime + TIMING.alert;
@@ -87,7 +87,10 @@ export class Heartbeat {
 
   /** None in a fleet of three or fewer, where everyone has to watch everyone. */
   #neighbours(members: Link[]): string[] {
-    const keys = members.map(({ key }) => key).sort(compareText);
+    const keys = members
+      .filter(({ isWitness }) => isWitness)
+      .map(({ key }) => key)
+      .sort(compareText);
     if (keys.length <= WATCHERS) return [];
     const { self } = this.context.registry.trust;
     return [keys.findLast((key) => key < self) ?? keys.at(-1)!, keys.find((key) => key > self) ?? keys[0]!];

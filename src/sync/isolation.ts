@@ -33,14 +33,14 @@ export class Isolation {
   fellSilent(link: Link): void {
     if (!link.isNode || !link.mayRelay) return;
     const lately = this.context.uptime - TIMING.ping - TIMING.tick;
-    const hearsOthers = this.context.openLinks.some((each) => each.isMember && each.wasHeardSince(lately));
+    const hearsOthers = this.context.openLinks.some((each) => each.isWitness && each.wasHeardSince(lately));
     if (hearsOthers) return;
     this.#silent.add(link.key);
     if (!this.#isIsolated) this.#enter('unsure');
   }
 
   heard(link: Link): void {
-    if (!this.#isIsolated || !link.isNode || !(link.trusted || this.#silent.has(link.key))) return;
+    if (!this.#isIsolated || !link.isNode || !(link.isWitness || this.#silent.has(link.key))) return;
     this.#enter(this.isCutOff ? 'recovering' : 'in-touch');
   }
 

@@ -1,7 +1,7 @@
 import type { Holding } from '../registry/holding.js';
 import { SECOND } from '../util/duration.js';
 import type { SyncContext } from './context.js';
-import { NO_ROUTE, type Frame, type FrameOf } from './frames.js';
+import { NO_ROUTE, type Frame, type FrameOf, type Referral } from './frames.js';
 import type { Outbox } from './outbox.js';
 import { Pulse } from './pulse.js';
 import { TIMING } from './timing.js';
@@ -11,6 +11,8 @@ export interface Wire {
   key: string;
   /** Whether this node opened it. */
   outbound: boolean;
+  /** Whether this node, having opened it, would do as well with a link to one of the peer's own peers. */
+  referable?: boolean;
   /** The link's outbox has frames to take. */
   wake(): void;
   close(reason: string): void;
@@ -45,6 +47,8 @@ export class Link {
   degree = 0;
   /** One end has too many links, and chose this one to go. */
   isShed = false;
+  /** Set if that was before it carried anything, with whom to dial instead. */
+  referral?: Referral;
   roundTrip?: number;
   fastestRoundTrip = 0;
   /** The peer's wall clock minus ours. */
@@ -78,7 +82,12 @@ export class Link {
 
   /** A running node that this one trusts. */
   get isMember(): boolean {
-    return this.trusted && this.isNode;
+    return this.trusted && this.isNode && !this.referral;
+  }
+
+  /** A member whose word on others counts. */
+  get isWitness(): boolean {
+    return this.isMember && this.mayRelay;
   }
 
   /** How long the peer's next ping is overdue. A slow path earns patience, up to a point. */
@@ -147,7 +156,7 @@ export class Link {
     if (frame.kind === 'hello') this.hello = frame;
     if (frame.kind === 'ping') this.degree = frame.links;
     if (frame.kind === 'ping' || frame.kind === 'watch') this.pulse.note(frame);
-    if (frame.kind === 'full') this.isShed = true;
+    if (frame.kind === 'full') Object.assign(this, { isShed: true, referral: frame.referral });
     if (frame.kind === 'hello' || frame.kind === 'ping')
       this.clockOffset = frame.time - this.context.registry.clock.source.wall();
   }
@@ -173,9 +182,9 @@ export class Link {
     this.mayRelay = (standing.trusted && !standing.isReadOnly) || (configured.has(this.key) && !this.isShutOut);
   }
 
-  shed(): void {
-    this.isShed = true;
-    this.outbox.urgent({ kind: 'full' });
+  shed(referral?: Referral): void {
+    Object.assign(this, { isShed: true, referral });
+    this.outbox.urgent({ kind: 'full', referral });
   }
 
   enter(state: LinkState): void {

@@ -6,6 +6,7 @@ import { subjectOf } from '../trust/credentials.js';
 import { HOUR, SECOND } from '../util/duration.js';
 import { Contact } from './contact.js';
 import type { Link } from './link.js';
+import { Referrals, referralFrom } from './referrals.js';
 import type { Replica } from './replica.js';
 import { TIMING } from './timing.js';
 
@@ -40,6 +41,7 @@ type Dial = (contact: Contact) => Promise<Dialled>;
 
 /** Chooses whom to dial and when, and which links to give up. It does no I/O. */
 export class Mesh extends EventEmitter<{ dialled: [] }> {
+  readonly #referrals: Referrals;
   #dial?: Dial;
   #configured: Contact[] = [];
   readonly #known = new Map<string, Contact>();
@@ -49,8 +51,11 @@ export class Mesh extends EventEmitter<{ dialled: [] }> {
     private readonly random: () => number,
     /** For peers that are connected without a link, since they speak only the discovery protocol. */
     private readonly isConnectedOtherwise: (key: string) => boolean = () => false,
+    /** For a relay, whose links carry other nodes' circuits, so that it has none to spare. */
+    private readonly keepsEveryLink = false,
   ) {
     super();
+    this.#referrals = new Referrals(replica);
     const { registry } = replica;
     registry.on('presence', ({ key, presence }) => {
       if (presence?.running) this.#heardOfNode(key, presence.multiaddrs);
@@ -60,6 +65,7 @@ export class Mesh extends EventEmitter<{ dialled: [] }> {
     registry.trust.on('drop', (statements) => {
       for (const key of statements.map(subjectOf)) if (!registry.trust.trusts(key)) this.forget(key);
     });
+    replica.on('hello', (link) => this.#referIfFull(link));
     replica.on('linked', (link) => this.#linked(link));
     replica.on('unlinked', (link) => this.#unlinked(link));
   }
@@ -74,7 +80,10 @@ export class Mesh extends EventEmitter<{ dialled: [] }> {
       const known = [...this.#known.values()].find((contact) =>
         contact.addresses.some((each) => withoutPeerId(each) === address),
       );
-      return kept ?? new Contact(keyOfAddress(address) ?? known?.key, this.random(), true, [address]);
+      const contact = kept ?? new Contact(keyOfAddress(address) ?? known?.key, this.random(), true, [address]);
+      // A peer that is named while the node runs is named in order to be handed something.
+      if (!kept && this.#dial) contact.insist();
+      return contact;
     });
     this.#tellConfigured();
   }
@@ -117,7 +126,9 @@ export class Mesh extends EventEmitter<{ dialled: [] }> {
   dialDue(): void {
     const dial = this.#dial;
     if (!dial) return;
+    // The peers named in a referral go first, since it has failed if none of them can be dialled.
     for (const contact of this.#due()) void this.#attempt(dial, contact);
+    this.#referrals.review(this.contacts);
     const { uptime, schedule } = this.replica;
     const nextTry = this.contacts.reduce(
       (first, { nextTry }) => (nextTry > uptime ? Math.min(first, nextTry) : first),
@@ -143,7 +154,7 @@ export class Mesh extends EventEmitter<{ dialled: [] }> {
 
     const isWanted = (contact: Contact): boolean => {
       const reachable = this.#isReachable(contact);
-      if (contact.state === 'shed' && reachable) return false;
+      if (contact.state === 'referred' || (contact.state === 'shed' && reachable)) return false;
       if (contact.configured) return true;
       const standing = registry.trust.standing(contact.key!);
       if (!standing.trusted) return standing.reason === 'untrusted' && links.length + dialling.length < MESH.full;
@@ -188,9 +199,18 @@ export class Mesh extends EventEmitter<{ dialled: [] }> {
 
   /** Asks the newest peers that have enough other links to go, so that a hub stays an ordinary node. */
   shed(): void {
+    if (this.keepsEveryLink) return;
     const links = this.replica.openLinks.filter((link) => link.isMember && !link.isShed);
     const spare = links.filter((link) => !link.outbound && link.degree > MESH.outbound && !this.isConfigured(link.key));
     for (const link of spare.reverse().slice(0, Math.max(0, links.length - MESH.most))) link.shed();
+  }
+
+  #referIfFull(link: Link): void {
+    if (this.keepsEveryLink || link.outbound || !link.isMember || !link.hello?.referable || this.isConfigured(link.key))
+      return;
+    const others = this.replica.openLinks.filter((each) => each !== link && each.isMember && !each.isShed);
+    if (others.length < MESH.most || others.some(({ key }) => key === link.key)) return;
+    link.shed(referralFrom(this.replica, link.key, others, this.random));
   }
 
   async #attempt(dial: Dial, contact: Contact): Promise<void> {
@@ -256,14 +276,18 @@ export class Mesh extends EventEmitter<{ dialled: [] }> {
 
   #unlinked(link: Link): void {
     const { uptime, registry, openLinks } = this.replica;
+    if (link.referral && !link.outbound) return;
     queueMicrotask(() => this.dialDue());
     if (!link.isNode || openLinks.some(({ key }) => key === link.key)) return;
     const contacts = this.#contactsOf(link.key);
     for (const contact of contacts) {
       if (link.trusted) contact.seen(registry.clock.source.wall());
-      if (contact.state !== 'dialling') contact.enter(link.isShed ? 'shed' : 'idle');
+      if (link.referral && contact.isReferable) this.#referrals.follow(contact, link.referral);
+      else if (contact.state !== 'dialling') contact.enter(link.isShed ? 'shed' : 'idle');
       if (uptime - link.openedAt >= STABLE_LINK) contact.retryAt(0);
     }
+    for (const { key, addresses } of link.mayRelay ? (link.referral?.peers ?? []) : [])
+      if (registry.trust.trusts(key)) this.suggest(key, addresses, { hearsay: true });
     if (contacts.every(({ addresses }) => addresses.length === 0)) this.replica.dialFailed(link.key);
   }
 }

@@ -1,15 +1,14 @@
 import { EventEmitter } from 'node:events';
-import type { Credential } from '../trust/credentials.js';
-import { inParcels, unpack } from '../trust/wire.js';
+import { unpack } from '../trust/wire.js';
 import type { Verifier } from '../model/keys.js';
-import { LIMITS } from '../model/limits.js';
 import type { Share } from '../model/types.js';
 import type { Holding } from '../registry/holding.js';
 import type { Registry } from '../registry/registry.js';
 import { Budgets, COST } from './budget.js';
 import { CatchUp } from './catch-up.js';
+import { ClockSteps, type ClockStep } from './clock-steps.js';
 import type { Role, SyncContext } from './context.js';
-import { credentialSum, credentialsFor, openingFor } from './credential-exchange.js';
+import { credentialSum, openingFor, passOn, sendAllCredentials, sendCredentials } from './credential-exchange.js';
 import { Feed } from './feed.js';
 import { parseFrame, type Frame, type FrameOf } from './frames.js';
 import { Heartbeat } from './heartbeat.js';
@@ -21,6 +20,7 @@ import type { Publisher } from './publisher.js';
 import { Routes } from './routes.js';
 import { Schedule } from './schedule.js';
 import { slowReaders } from './slow-readers.js';
+import { nextDeadline, timeoutOf } from './timeouts.js';
 import { TIMING } from './timing.js';
 
 export interface ReplicaOptions {
@@ -34,14 +34,16 @@ export interface ReplicaOptions {
 }
 
 interface ReplicaEvents {
-  /** A peer has said hello. */
+  /** A peer has said hello, and can still be referred elsewhere at no cost. */
+  hello: [link: Link];
+  /** It has been offered what this node holds. */
   linked: [link: Link];
   unlinked: [link: Link];
   /** A frame was handled or a link lost, so `isSyncing`, `isCutOff` or `backlog` may have changed. */
   step: [];
   /** `schedule.untilTick` has been shortened. */
   sooner: [];
-  clock: [event: 'rewound' | 'jumped'];
+  clock: [event: ClockStep];
 }
 
 /**
@@ -65,8 +67,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   readonly #routes: Routes = new Routes(this, this.#isolation, (holding, via) => this.#catchUp.follow(holding, via));
   readonly #heartbeat: Heartbeat;
   readonly #feed: Feed;
-  /** The registry's clock at the last tick. */
-  #lastNow: number;
+  readonly #clockSteps: ClockSteps;
 
   constructor(private readonly options: ReplicaOptions) {
     super();
@@ -79,7 +80,10 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     this.schedule = new Schedule(registry.clock.source, () => this.emit('sooner'));
     this.#heartbeat = new Heartbeat(this);
     this.#feed = new Feed(this, this.#heartbeat);
-    this.#lastNow = registry.clock.now();
+    this.#clockSteps = new ClockSteps(registry, publisher, (step) => {
+      this.intake.compareEverything();
+      this.emit('clock', step);
+    });
 
     registry.on('stored', (holding, entry, origin) => {
       this.#routes.reconsiderAudience(holding);
@@ -88,7 +92,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     });
     registry.on('forgotten', (holding) => this.#forget(holding));
     registry.trust.on('change', () => this.#applyTrust());
-    registry.trust.on('learn', (learned) => this.openLinks.forEach((link) => this.#passOn(link, learned)));
+    registry.trust.on('learn', (learned) => passOn(this, learned));
     registry.trust.on('list', () => this.openLinks.forEach((link) => link.outbox.urgent({ kind: 'ask' })));
   }
 
@@ -126,6 +130,11 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     for (const holding of this.registry.holdings.values()) this.#routes.update(holding);
   }
 
+  /** How many other providers it has a route to. */
+  get routeCount(): number {
+    return this.#routes.activeCount;
+  }
+
   /** Whether some link leads to a key's node. */
   reaches(key: string): boolean {
     const holding = this.registry.holdings.get(key);
@@ -150,13 +159,14 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     const link: Link = new Link(wire, outbox, this);
     link.reviewTrust();
     this.links.add(link);
-    this.#sendCredentials(link, openingFor(trust, this.share, link.key, link.outbound));
+    sendCredentials(link, openingFor(trust, this.share, link.key, link.outbound));
     outbox.urgent({
       kind: 'hello',
       run: this.publisher.incarnation,
       running: this.role === 'serve',
       time: clock.source.wall(),
       credentials: credentialSum(trust),
+      ...(wire.outbound && this.role === 'serve' && { addresses: this.publisher.addresses, referable: wire.referable }),
     });
     void link.barrier();
     this.#stir();
@@ -174,7 +184,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
 
   /** Handles one frame. Wait for it, and for `budgets.delay`, before passing the link's next. Rejects if the peer broke the protocol. */
   async receive(link: Link, bytes: Buffer): Promise<void> {
-    if (link.state === 'closed') return;
+    if (link.state === 'closed' || link.referral) return;
     this.heard(link);
     const frame = parseFrame(bytes);
     this.budgets.charge(link.key, COST.frame + (frame?.kind === 'records' ? 0 : bytes.length * COST.byte));
@@ -219,22 +229,16 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
 
   /** Does what has come due. Returns whether `work` has more. */
   tick(): boolean {
-    const { clock, trust } = this.registry;
-    const now = clock.now();
+    const { registry, publisher, schedule } = this;
     // A command is there to wait for something, so it is never idle.
-    const gap = this.schedule.ticked(this.role === 'serve' ? TIMING.ping : TIMING.tick);
-    // What was refused as dated ahead may be acceptable after a step forwards.
-    if (now - this.#lastNow - gap > LIMITS.clockSkew / 4) this.#compareEverything('jumped');
-    this.#lastNow = now;
-
-    trust.tick();
+    this.#clockSteps.tick(schedule.ticked(this.role === 'serve' ? TIMING.ping : TIMING.tick));
+    registry.trust.tick();
     for (const link of slowReaders(this)) this.close(link, 'it does not read what it is sent');
     this.#heartbeat.tick();
-    for (const link of this.links) this.#judgeSilence(link);
+    for (const link of this.links) this.#judge(link);
     for (const part of [this.#isolation, this.#routes, this.#catchUp, this.#feed, this.budgets]) part.tick();
     const hasMore = this.work();
-    const nextDue = this.publisher.nextDue;
-    this.schedule.tickWithin(Math.max(nextDue - now, TIMING.tick));
+    schedule.tickWithin(Math.max(Math.min(publisher.nextDue, registry.nextDue) - registry.clock.now(), TIMING.tick));
     this.emit('step');
     return hasMore;
   }
@@ -251,15 +255,17 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
         return this.#greet(link, frame);
       case 'ping':
         if (link.pulse.isOwed) this.#heartbeat.ping(link);
-        return this.#compareClocks(frame.time);
+        return this.#clockSteps.compare(frame.time);
       case 'watch':
-        return link.trusted && frame.suspects.length > 0 ? this.schedule.tickWithin(0) : undefined;
+        if (!link.isWitness || frame.suspects.length === 0) return;
+        this.budgets.charge(link.key, this.registry.holdings.size * COST.item);
+        return this.schedule.tickWithin(0);
       case 'credentials':
         this.budgets.charge(link.key, (frame.credentials.length + (frame.extended?.length ?? 0)) * COST.item);
         if (!trust.learn(unpack(frame), frame.more)) throw new Error('sent a forged credential');
         return;
       case 'ask':
-        return this.#sendCredentials(link);
+        return sendAllCredentials(this, link);
       case 'routes':
         this.budgets.charge(link.key, frame.routes.length * COST.item);
         return this.intake.takeOffers(link, frame);
@@ -276,11 +282,15 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
       case 'ack':
         return link.acknowledge(frame);
       case 'full':
+        this.budgets.charge(link.key, this.routeCount * COST.item);
+        if (!link.referral && this.#routes.dependsOn(link)) return;
         return this.close(link, 'it has enough links');
     }
   }
 
   #greet(link: Link, hello: FrameOf<'hello'>): void {
+    this.emit('hello', link);
+    if (link.referral) return;
     const other = this.openLinks.find(
       (each) => each !== link && each.key === link.key && each.hello?.run === hello.run,
     );
@@ -291,8 +301,8 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
       this.close(spare, 'a second link to the same node');
       if (spare === link) return;
     }
-    this.#compareClocks(hello.time);
-    if (hello.credentials !== credentialSum(this.registry.trust)) this.#sendCredentials(link);
+    this.#clockSteps.compare(hello.time);
+    if (hello.credentials !== credentialSum(this.registry.trust)) sendAllCredentials(this, link);
     this.budgets.charge(link.key, this.registry.holdings.size * COST.item);
     this.#routes.offerAll(link);
     if (link.isNode) this.#feed.echo(link);
@@ -313,38 +323,9 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
       if ((wasTrusted && !link.trusted) || (link.isShutOut && !wasShutOut)) this.#routes.retractAll(link);
       const readsMore = (link.trusted && !wasTrusted) || (wasShutOut && !link.isShutOut);
       if (!readsMore) continue;
-      this.#sendCredentials(link);
+      sendAllCredentials(this, link);
       this.#routes.offerAll(link);
     }
-  }
-
-  #passOn(link: Link, learned: Credential[]): void {
-    const visible = link.trusted ? learned : credentialsFor(this.registry.trust, this.share, link.key, link.outbound);
-    const isNew = new Set(learned);
-    this.#sendCredentials(
-      link,
-      visible.filter((credential) => isNew.has(credential)),
-    );
-  }
-
-  #sendCredentials(link: Link, credentials?: Credential[]): void {
-    if (!credentials) this.budgets.charge(link.key, this.registry.trust.current.length * COST.item);
-    const chosen = credentials ?? credentialsFor(this.registry.trust, this.share, link.key, link.outbound);
-    for (const parcel of inParcels(chosen)) link.outbox.urgent({ kind: 'credentials', ...parcel });
-  }
-
-  #compareClocks(peerWall: number): void {
-    const { clock, holdings } = this.registry;
-    if (!clock.rewind(peerWall)) return;
-    this.#lastNow = clock.now();
-    this.publisher.redate();
-    for (const holding of holdings.values()) this.registry.review(holding);
-    this.#compareEverything('rewound');
-  }
-
-  #compareEverything(why: 'rewound' | 'jumped'): void {
-    this.intake.compareEverything();
-    this.emit('clock', why);
   }
 
   /** Something has happened, whose consequences the next tick sees to. */
@@ -352,21 +333,16 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     this.schedule.tickWithin(TIMING.tick);
   }
 
-  #judgeSilence(link: Link): void {
-    const { uptime } = this;
-    if (link.state !== 'live') this.#stir();
-    if (link.state === 'closed') return uptime - link.closedAt >= TIMING.grace ? this.#discard(link) : undefined;
-    if ((this.share === 'none' || link.isShutOut) && link.isUninvited && uptime - link.openedAt > TIMING.introduction)
-      return this.close(link, 'not trusted');
-    if (!link.introduced && uptime - link.openedAt > TIMING.firstAck) return this.close(link, 'it never answered');
-    const { lateness } = link;
-    const isSuspect = lateness >= TIMING.suspect;
-    if (link.state === 'silent') return lateness >= TIMING.dead ? this.close(link, 'it has fallen silent') : undefined;
-    if (lateness < TIMING.silent)
-      return this.schedule.tickWithin((isSuspect ? TIMING.silent : TIMING.suspect) - lateness);
-    link.enter('silent');
-    this.#isolation.fellSilent(link);
-    this.#routes.linkChanged(link, true);
+  #judge(link: Link): void {
+    if (link.state === 'closed' && this.uptime - link.closedAt >= TIMING.grace) return this.#discard(link);
+    const timeout = timeoutOf(link, this);
+    if (timeout) return this.close(link, timeout);
+    if (link.state === 'live' && link.lateness >= TIMING.silent) {
+      link.enter('silent');
+      this.#isolation.fellSilent(link);
+      this.#routes.linkChanged(link, true);
+    }
+    this.schedule.tickWithin(nextDeadline(link));
   }
 
   #discard(link: Link): void {

@@ -43,12 +43,17 @@ export class Routes {
   readonly #routes = new Map<Holding, Route>();
   /** Routes with a hold-down or a grace period running. */
   readonly #waiting = new Set<Holding>();
+  readonly #active = new Set<Holding>();
 
   constructor(
     private readonly context: SyncContext,
     private readonly isolation: Isolation,
     private readonly onRoute: (holding: Holding, via: Link) => void,
   ) {}
+
+  get activeCount(): number {
+    return this.#active.size;
+  }
 
   hasRoute(holding: Holding): boolean {
     return this.#routes.get(holding)?.hops !== undefined;
@@ -57,6 +62,12 @@ export class Routes {
   /** Unlike a holding's `reachable`, this leaves out providers that are only being kept. */
   reaches(holding: Holding): boolean {
     return holding.reachable && this.#routes.get(holding)?.state !== 'stale';
+  }
+
+  /** Whether some provider is offered on this link and on no other. */
+  dependsOn(link: Link): boolean {
+    const others = this.context.openLinks.filter((each) => each !== link);
+    return [...this.#active].some(({ key }) => link.hopsTo(key) > 0 && others.every((each) => each.hopsTo(key) <= 0));
   }
 
   /** Tells a peer of every provider that it may read. */
@@ -95,6 +106,7 @@ export class Routes {
     if (route) this.#announce(holding, route, { audience: 'nobody' });
     this.isolation.drop(holding);
     this.#routes.delete(holding);
+    this.#active.delete(holding);
     this.#waiting.delete(holding);
   }
 
@@ -130,6 +142,8 @@ export class Routes {
     route.fallback = this.#fallback(holding, route);
     if (route.state === 'hold-down' || route.state === 'grace') this.#waiting.add(holding);
     else this.#waiting.delete(holding);
+    if (route.state === 'active') this.#active.add(holding);
+    else this.#active.delete(holding);
     this.#announce(holding, before, route);
     if (route.state === 'active') this.onRoute(holding, route.via!);
     if (!isSelf) registry.setReachable(holding, route.state !== 'lost');
@@ -197,7 +211,7 @@ export class Routes {
 
   #offerTo(link: Link, holding: Holding, { audience, hops, via, fallback }: Offer): number | null {
     if (audience === 'nobody' || link.isShutOut || (audience === 'trusted' && !link.trusted)) return null;
-    if (!link.hello || (link.isNode && link.key === holding.key)) return null;
+    if (!link.hello || link.referral || (link.isNode && link.key === holding.key)) return null;
     if (hops !== undefined && link !== via) return hops < MAX_HOPS ? hops + 1 : NO_ROUTE;
     return fallback && fallback !== link ? REROUTING : NO_ROUTE;
   }

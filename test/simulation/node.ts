@@ -44,6 +44,8 @@ export class SimulatedNode {
   clockError = 0;
   peers = [];
   share = 'own';
+  /** False for one behind NAT. */
+  isDiallable = true;
   /** Its trust list, if that is not everyone. */
   trusts;
   /** Rewrites each frame that this node sends into the frames that it really sends. */
@@ -182,13 +184,13 @@ export class SimulatedNode {
     });
   }
 
-  #dial({ addresses: [address] }) {
+  #dial({ addresses: [address], isReferable }) {
     const { world, replica } = this;
     const target = world.nodes[Number(address.split('/')[2])];
-    const answers = world.canReach(this, target) && !target.paused && !this.paused;
+    const answers = world.canReach(this, target) && target.isDiallable && !target.paused && !this.paused;
     const outcome = () => {
       if (!answers || !target.running) return { error: answers ? 'refused' : 'timed out', refused: answers };
-      world.connect(this, target);
+      world.connect(this, target, isReferable);
       return { key: target.key, address: target.address };
     };
     return new Promise((resolve) =>

@@ -56,7 +56,7 @@ export class World {
   }
 
   /** A stream like TCP's: in order, and held back while the path is cut or the reader is paused. */
-  connect(opener, acceptor) {
+  connect(opener, acceptor, referable) {
     const latency = this.latency();
     const ends = [opener, acceptor].map((node) => ({
       node,
@@ -113,6 +113,7 @@ export class World {
       end.link = end.replica.connect({
         key: other.node.key,
         outbound: end === ends[0],
+        referable,
         wake,
         close: () => close(end, other),
       });
