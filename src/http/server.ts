@@ -18,7 +18,8 @@ import { readRoutes } from './read-routes.js';
 import { socketRoutes } from './socket-routes.js';
 import { upgradeToCalls } from './connect-route.js';
 
-const MOST_TCP_CLIENTS = 512;
+/** Prometheus, as a client of Consul's API, keeps a connection for each service. */
+const MOST_TCP_CLIENTS = 2560;
 /** Not `os.tmpdir()`, which can itself be too long. */
 const SHORT_SOCKET_PREFIX = '/tmp/leyline-';
 
@@ -32,7 +33,8 @@ async function dispatch(
   const { method, url = '' } = request;
   const mark = url.indexOf('?');
   const path = mark < 0 ? url : url.slice(0, mark);
-  const cut = path.lastIndexOf('/') + 1;
+  // No route has more than three fixed parts, and the name after those may hold slashes.
+  const cut = /^(\/[^/]*){0,3}\//.exec(path)?.[0].length ?? 0;
   const pattern = `${path.slice(0, cut)}*`;
   const route = routes[`${method} ${path}`] ?? routes[`${method} ${pattern}`];
   try {

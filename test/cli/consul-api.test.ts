@@ -44,7 +44,7 @@ test("Consul's routes list a provider's instances, with failing and drained ones
   expect(await json('catalog/service/web?tag=b')).toMatchObject([
     { Node: 'web-1', Address: '127.0.0.1', ServiceName: 'web', ServiceAddress: '10.0.0.1', ServiceMeta: { k: 'v' } },
   ]);
-  expect(await json('health/service/io.test%2Fweb%20tools')).toMatchObject([{ Service: { Address: '', Port: 0 } }]);
+  expect(await json('health/service/io.test/web%20tools')).toMatchObject([{ Service: { Address: '', Port: 0 } }]);
   expect((await json('catalog/nodes')).map(({ Node }) => Node).sort()).toEqual(['self', 'web-1']);
   expect(Object.keys((await json('catalog/node/web-1')).Services)).toHaveLength(4);
   expect([await json('catalog/node/nobody'), await json('health/service/we')]).toEqual([null, []]);
