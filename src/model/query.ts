@@ -1,14 +1,19 @@
 import * as v from 'valibot';
-import { fields } from '../util/schema.js';
+import { fields, isObject } from '../util/schema.js';
 import { compareText } from '../util/text.js';
+import { Tags } from './fields.js';
 import { FILTER_LIST, type Searchable, type ServiceTest } from './filters.js';
 import type { ServiceQuery } from './types.js';
 
 const entries = Object.fromEntries(FILTER_LIST.map(([field, { schema }]) => [field, v.optional(schema)]));
 
 export const QuerySchema: v.GenericSchema<unknown, ServiceQuery> = fields(entries);
-/** On the wire, filters that we do not know are ignored. */
-export const WireQuerySchema: v.GenericSchema<unknown, ServiceQuery> = v.object(entries);
+/** On the wire, null means absent, filters that we do not know are ignored, and an empty tag just matches nothing. */
+export const WireQuerySchema: v.GenericSchema<unknown, ServiceQuery> = v.pipe(
+  v.custom<object>(isObject),
+  v.transform((query) => Object.fromEntries(Object.entries(query).filter(([, value]) => value !== null))),
+  v.object({ ...entries, tags: v.optional(Tags) }),
+);
 
 /** Compiles every filter but `limit`. `provider` must already be a key in hex. */
 export function matcher(query: ServiceQuery): ServiceTest {

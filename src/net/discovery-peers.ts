@@ -1,30 +1,41 @@
 import type { Connection } from '@libp2p/interface';
 import { messageOf } from '../util/errors.js';
-import { MINUTE, SECOND } from '../util/duration.js';
+import { SECOND } from '../util/duration.js';
 import type { Log } from '../util/log.js';
 import type { ServiceQuery } from '../model/types.js';
 import type { Held } from '../registry/holding.js';
 import { shareWith } from '../sync/credential-exchange.js';
 import type { Replica } from '../sync/replica.js';
-import { fitsOriginal, type Discovery } from './discovery.js';
+import { CutShort, fitsOriginal, type Discovery } from './discovery.js';
+import { FrameBudget, LOOKUP_SPACING } from './frame-budget.js';
 import { keyOf } from './framing.js';
 
-/** The original hangs up on more than 30 frames in any minute. Lookups and advertisements each leave the polls room. */
-const FRAME_BUDGET = { poll: 29, lookup: 26, advertisement: 20 };
-const BUDGET_WINDOW = MINUTE + SECOND;
 const POLL_EVERY = 30 * SECOND;
 const DEADLINE = 2 * SECOND;
 const MOST_WAITING = 1000;
 
 interface Peer {
   connection: Connection;
-  sentAt: number[];
+  budget: FrameBudget;
   polledAt: number;
   /** IDs of own services to advertise when the budget allows. */
   waiting: Set<string>;
-  /** Lookups stop waiting for a peer that has failed to answer, until it answers a poll. */
-  answers: boolean;
+  /** Whether all that it holds fitted in its answer to the last poll. Asking it for all then serves every lookup. */
+  isSmall: boolean;
+  /** Why it last failed to answer. Lookups do not wait for it again until it has answered a poll. */
+  failure?: string;
+  /** The latest query, as JSON, and why its answer fell short, if it did. */
+  latest?: { query: string; at: number; shortfall: Promise<string | undefined> };
 }
+
+/** A peer whose answer to a lookup is missing, or may lack some matches. */
+export interface Shortfall {
+  kind: 'cut-short';
+  address: string;
+  reason: string;
+}
+
+const EVERYTHING = JSON.stringify({});
 
 /** Keeps up with peers that speak only the discovery protocol, by asking them and advertising to them. */
 export class DiscoveryPeers {
@@ -57,10 +68,10 @@ export class DiscoveryPeers {
     const own = advertises ? registry.find({ provider: registry.trust.self, limit: MOST_WAITING }) : [];
     const peer = {
       connection,
-      sentAt: this.#peers.get(key)?.sentAt ?? [],
+      budget: this.#peers.get(key)?.budget ?? new FrameBudget(),
       polledAt: 0,
       waiting: new Set(own.map(({ id }) => id)),
-      answers: true,
+      isSmall: false,
     };
     this.#peers.set(key, peer);
     this.log('info', 'peer connected', { key, protocol: 'discovery' });
@@ -77,8 +88,7 @@ export class DiscoveryPeers {
     for (const [key, peer] of this.#peers) {
       if (peer.connection.status !== 'open') {
         // Its count of our frames outlasts the connection, so ours must too.
-        if (!this.replica.registry.trust.trusts(key) || now - (peer.sentAt.at(-1) ?? 0) > BUDGET_WINDOW)
-          this.#peers.delete(key);
+        if (!this.replica.registry.trust.trusts(key) || peer.budget.isRested) this.#peers.delete(key);
       } else if (this.replica.role === 'deliver') continue;
       else if (now - peer.polledAt > POLL_EVERY) void this.#poll(peer);
       else if (this.replica.role === 'serve') void this.#advertise(peer);
@@ -86,13 +96,19 @@ export class DiscoveryPeers {
   }
 
   /** Undefined when there is nobody to ask, so that the usual lookup waits for nothing. */
-  lookUp(query: ServiceQuery): Promise<unknown> | undefined {
+  lookUp(query: ServiceQuery): Promise<Shortfall[]> | undefined {
     if (this.#peers.size === 0) return undefined;
-    const invited = [...this.#peers].filter(
-      ([key, { connection, answers }]) =>
-        answers && (connection.direction === 'outbound' || this.replica.registry.trust.trusts(key)),
+    const invited = [...this.#peers.values()].filter(
+      ({ connection }) =>
+        connection.status === 'open' && (connection.direction === 'outbound' || !this.discovery.isStranger(connection)),
     );
-    return Promise.all(invited.map(([, peer]) => this.#query(peer, query, FRAME_BUDGET.lookup)));
+    const shortfalls = invited.map(async (peer): Promise<Shortfall[]> => {
+      const reason = peer.failure ?? (await this.#lookUpAt(peer, query));
+      // A stranger must not be able to put every empty answer in doubt.
+      if (!reason || this.discovery.isStranger(peer.connection)) return [];
+      return [{ kind: 'cut-short', address: peer.connection.remoteAddr.toString(), reason }];
+    });
+    return Promise.all(shortfalls).then((each) => each.flat());
   }
 
   /** Sends what is waiting, and resolves to the keys of the peers that took all of it. */
@@ -103,18 +119,35 @@ export class DiscoveryPeers {
     return sent.flat();
   }
 
-  #poll(peer: Peer): Promise<void> {
+  async #poll(peer: Peer): Promise<void> {
     peer.polledAt = performance.now();
-    return this.#query(peer, {}, FRAME_BUDGET.poll);
+    if (peer.budget.spend('poll')) await this.#query(peer, {});
   }
 
-  async #query(peer: Peer, query: ServiceQuery, budget: number): Promise<void> {
-    if (!this.#spendFrame(peer, budget)) return;
-    peer.answers = await this.#attempt(peer, (signal) => this.discovery.query(peer.connection, query, signal));
+  /** Resolves to why the answer falls short, if it does. Past the budget, one from a moment ago will do. */
+  async #lookUpAt(peer: Peer, wanted: ServiceQuery): Promise<string | undefined> {
+    const query = peer.isSmall ? {} : wanted;
+    if (peer.budget.spend('lookup')) return this.#query(peer, query);
+    const { latest } = peer;
+    const isRecent = latest?.query === JSON.stringify(query) && performance.now() - latest.at <= LOOKUP_SPACING;
+    return isRecent ? latest.shortfall : 'it cannot be asked again so soon';
+  }
+
+  #query(peer: Peer, query: ServiceQuery): Promise<string | undefined> {
+    const asked = JSON.stringify(query);
+    const shortfall = this.#attempt(peer, (signal) => this.discovery.query(peer.connection, query, signal)).then(
+      (error) => {
+        if (asked === EVERYTHING) peer.isSmall = !error;
+        peer.failure = error && !(error instanceof CutShort) ? error.message : undefined;
+        return error?.message;
+      },
+    );
+    peer.latest = { query: asked, at: performance.now(), shortfall };
+    return shortfall;
   }
 
   async #advertise(peer: Peer): Promise<boolean> {
-    if (peer.waiting.size === 0) return false;
+    if (peer.waiting.size === 0 || peer.connection.status !== 'open') return false;
     const { registry, share } = this.replica;
     const own = registry.holding(registry.trust.self);
     const key = keyOf(peer.connection);
@@ -124,7 +157,7 @@ export class DiscoveryPeers {
     for (const id of peer.waiting) {
       const held = own.services.get(id);
       const fits = held && fitsOriginal(held.bytes);
-      if (fits && !this.#spendFrame(peer, FRAME_BUDGET.advertisement)) break;
+      if (fits && !peer.budget.spend('advertisement')) break;
       peer.waiting.delete(id);
       if (fits) services.push(held);
       else if (held) complete = false;
@@ -132,25 +165,19 @@ export class DiscoveryPeers {
     const bytes = services.map((held) => held.bytes);
     const sent =
       bytes.length > 0 &&
-      (await this.#attempt(peer, (signal) => this.discovery.advertise(peer.connection, bytes, signal)));
+      !(await this.#attempt(peer, (signal) => this.discovery.advertise(peer.connection, bytes, signal)));
     return sent && complete && peer.waiting.size === 0;
   }
 
-  #spendFrame(peer: Peer, budget: number): boolean {
-    const now = performance.now();
-    peer.sentAt = peer.sentAt.filter((time) => now - time < BUDGET_WINDOW);
-    if (peer.connection.status !== 'open' || peer.sentAt.length >= budget) return false;
-    peer.sentAt.push(now);
-    return true;
-  }
-
-  async #attempt({ connection }: Peer, send: (signal: AbortSignal) => Promise<void>): Promise<boolean> {
+  /** Resolves to what went wrong, if anything did. */
+  async #attempt({ connection }: Peer, send: (signal: AbortSignal) => Promise<void>): Promise<Error | undefined> {
     try {
       await send(AbortSignal.timeout(DEADLINE));
-      return true;
+      return undefined;
     } catch (error) {
+      if (error instanceof CutShort) return error;
       this.log('warn', 'peer did not answer', { key: keyOf(connection), error: messageOf(error) });
-      return false;
+      return new Error(messageOf(error));
     }
   }
 }

@@ -53,6 +53,13 @@ interface Answer {
   limit?: number;
 }
 
+/** The peer's answer is as long as the original Leyline ever gives, so there may be more. */
+export class CutShort extends Error {
+  constructor() {
+    super(`it lists at most ${SERVICES_PER_RESULT} services, so narrow the query with --tag or --name`);
+  }
+}
+
 export class Discovery {
   /** Each may be sending a large frame, which is held until it is whole. */
   readonly #askingStrangers = new Lane(STRANGERS_ASKED_AT_ONCE);
@@ -78,16 +85,22 @@ export class Discovery {
     });
   }
 
-  /** Asks a peer, and admits what it answers. The limit stays here, where it can be applied after our own trust. */
+  /**
+   * Asks a peer, and admits what it answers. Rejects unless that is all that it has.
+   * The limit stays here, where it can be applied after our own trust.
+   */
   async query(connection: Connection, { limit: _, ...query }: ServiceQuery, signal: AbortSignal): Promise<void> {
     // The original would take a wildcard literally. Results are checked against the query in any case.
     if (query.tags?.some((tag) => tag.includes('*')) && !this.isLeyline(connection)) delete query.tags;
     const requestId = randomUUID();
+    let [results, services] = [0, 0];
     const frame = jsonFrame({ kind: 'query', query, requestId, ...this.#envelope() });
     const isStranger = this.gate.isStranger(connection);
     const take = async (reply: Buffer): Promise<void> => {
       const message = tryJson(reply.toString());
       if (!v.is(ResultMessage, message) || message.requestId !== requestId) return;
+      results++;
+      services += message.result.services.length;
       for (const batch of batches(message.result.services, ADMISSION_BATCH))
         await this.#take(batch, this.isLeyline(connection));
     };
@@ -97,6 +110,8 @@ export class Discovery {
         this.gate.handleAlone(isStranger, () => take(reply), signal),
       );
     await (isStranger ? this.#askingStrangers.run(ask, signal) : ask());
+    if (results === 0) throw new Error('it hung up with no result, as it does past its rate limit');
+    if (results === 1 && services === SERVICES_PER_RESULT && !this.isLeyline(connection)) throw new CutShort();
   }
 
   async advertise(connection: Connection, descriptors: Buffer[], signal: AbortSignal): Promise<void> {
@@ -105,6 +120,10 @@ export class Discovery {
       joinJson('{"kind":"advertisement","descriptor":', [bytes], `,${envelope}`),
     );
     await request(connection, DISCOVERY_PROTOCOL, frames, { signal, maxBytes: LIMITS.frameBytes }, () => undefined);
+  }
+
+  isStranger(connection: Connection): boolean {
+    return this.gate.isStranger(connection);
   }
 
   #envelope(): { senderPeerId: string; timestamp: number } {
@@ -136,7 +155,8 @@ export class Discovery {
     }
     const { requestId } = message;
     const parsed = v.safeParse(WireQuerySchema, message.query);
-    if (!parsed.success) return { requestId, found: [] };
+    // An empty result would say that nothing matches.
+    if (!parsed.success) return undefined;
     const { limit, ...query } = parsed.output;
     const tooLong = new AbortController();
     const timer = this.gate.isStranger(connection) ? setTimeout(() => tooLong.abort(), LIMITS.strangerScanTime) : 0;

@@ -66,7 +66,7 @@ export class Client implements Source {
     this.options.requireStanding?.();
     const gaps = this.#canvass.gaps();
     if (peering.replica.role === 'ask') gaps.push(...(await this.#ask(query)));
-    else await peering.briefWait();
+    else gaps.push(...(await peering.refresh(query)));
     return this.hasPeer ? gaps : [...gaps, { kind: 'no-peer' }];
   }
 

@@ -1,6 +1,7 @@
 import { EventEmitter } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Settings } from '../model/settings.js';
+import type { ServiceQuery } from '../model/types.js';
 import { SECOND } from '../util/duration.js';
 import { LeylineError } from '../util/errors.js';
 import type { FleetHost } from '../net/fleet.js';
@@ -11,7 +12,7 @@ import { TIMING } from '../sync/timing.js';
 import type { Role } from '../sync/context.js';
 import type { Home } from './home.js';
 import { recallPeers } from './memory.js';
-import type { Peers } from './node.js';
+import type { Gap, Peers } from './node.js';
 import { until, within } from '../util/until.js';
 
 /** How long a lookup waits for a sync in flight, counted from when the sync began, so that a long one delays few. */
@@ -29,6 +30,8 @@ export const TWIN_REPORT_LASTS = 3 * TIMING.contest;
 export interface Acknowledgements {
   peers: number;
   acknowledged: number;
+  /** Peers that were sent it by the discovery protocol, which has no acknowledgement. */
+  unconfirmed: number;
   /** Peers that answered but do not show the change, and why. */
   refusals: { publicKey: string; reason: string }[];
 }
@@ -149,6 +152,12 @@ export class Peering extends EventEmitter<{ step: [] }> {
       : undefined;
   }
 
+  /** Waits briefly for a sync in flight, and asks the peers that do not sync. */
+  async refresh(query: ServiceQuery): Promise<Gap[]> {
+    const [, shortfalls = []] = await Promise.all([this.briefWait(), this.network.discoveryPeers.lookUp(query)]);
+    return shortfalls;
+  }
+
   /** Waits until each peer that is being tried for the first time has answered or failed. */
   async firstDials({ mdns = false, patience = FIRST_DIALS_WAIT } = {}): Promise<void> {
     if (mdns) await sleep(MDNS_ROUND);
@@ -176,6 +185,7 @@ export class Peering extends EventEmitter<{ step: [] }> {
     const result: Acknowledgements = {
       peers: links.length + discoveryPeers.keys.length,
       acknowledged: 0,
+      unconfirmed: 0,
       refusals: [],
     };
     const answers = links
@@ -186,7 +196,7 @@ export class Peering extends EventEmitter<{ step: [] }> {
         else if (ack) result.acknowledged++;
       });
     if (result.peers > links.length)
-      answers.push(discoveryPeers.flush().then((keys) => void (result.acknowledged += keys.length)));
+      answers.push(discoveryPeers.flush().then((keys) => void (result.unconfirmed += keys.length)));
     if (answers.length > 0) await within(patience, Promise.all(answers));
     return { ...result, refusals: [...result.refusals] };
   }

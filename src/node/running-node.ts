@@ -126,8 +126,7 @@ export class RunningNode implements Node, Source {
 
   async refresh(query: ServiceQuery): Promise<Gap[]> {
     await this.startup.briefWait();
-    await Promise.all([this.peering.briefWait(), this.peering.network.discoveryPeers.lookUp(query)]);
-    return [];
+    return this.peering.refresh(query);
   }
 
   /** The current matches, one `synced`, and then each change, until the signal fires or the node stops. */

@@ -19,7 +19,7 @@ test('a node queries a peer on libp2p 2, and advertises to it, inside its rate l
   const node = await startNode({ peers: [peer.address] });
   await node.allowAgent(peer.key);
   expect(await names(node, { tags: ['rare'], limit: 1 })).toEqual(['wanted']);
-  expect(await names(node, { metadata: { unknown: 'to it' } })).toEqual([]);
+  expect(await names(node, { tags: ['rare'], metadata: { unknown: 'to it' } })).toEqual([]);
 
   await node.registerService({ name: 'too-large', description: 'x'.repeat(513) });
   const descriptor = await node.registerService({ name: 'ours' });

@@ -79,6 +79,19 @@ const commands = {
   address: () => node.getMultiaddrs()[0].toString(),
   offer: (descriptors) => void (services = descriptors),
   received: () => received,
+  useUpLimit: () => void received.push(...Array(30).fill({})),
+
+  /** Opens a stream for each message, all before the first is sent. */
+  async spread(address, messages) {
+    const connection = await node.dial(multiaddr(address));
+    const streams = await Promise.allSettled(messages.map(() => connection.newStream(DISCOVERY)));
+    const send = async ({ value: stream }, index) => {
+      await stream.sink(encode([messages[index]]));
+      for await (const frame of lp.decode(stream.source)) parse(frame);
+    };
+    await Promise.allSettled(streams.map(send));
+  },
+
   dial: async (address) => void (await node.dial(multiaddr(address))),
 
   /** Sends messages, or raw bytes in hex, and gives the replies up to the end or the reset of the stream. */

@@ -122,7 +122,7 @@ async function run(session: Session, words: string[], options: Options): Promise
   const reply = await out.during(doing, call(target, 'register', args, { items: services }));
   const { delivery, waiting, outOfScope } = reply;
   const notes = dryRun ? [] : deliveryNotes(delivery, nobodyServes(target.paths.home));
-  if (peers && delivery && (delivery.acknowledged === 0 || delivery.heldBack?.length)) {
+  if (peers && delivery && ((!delivery.acknowledged && !delivery.unconfirmed) || delivery.heldBack?.length)) {
     const untrusted = delivery.refusals.some(({ reason }) => reason === 'untrusted');
     const key = untrusted && reply.items[0] && (JSON.parse(reply.items[0]) as ServiceDescriptor).providerPubkey;
     const why = delivery.heldBack?.length ? notes.slice(0, -1) : notes;

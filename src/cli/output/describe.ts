@@ -102,14 +102,17 @@ export function serviceTable(
 /** Says how far a change has gone. */
 export function deliveryNotes(delivery: Delivery | undefined, offline: string): string[] {
   if (!delivery) return [offline];
-  const { peers, acknowledged, refusals, heldBack = [] } = delivery;
+  const { peers, acknowledged, unconfirmed = 0, refusals, heldBack = [] } = delivery;
   const reasons = [
     ...new Set(refusals.map(({ reason }) => (reason === 'untrusted' ? 'this node is not allowed there' : reason))),
   ];
+  const others = peers - unconfirmed;
   const refused = refusals.length > 0 ? ` ${refusals.length} refused: ${reasons.join(', ')}.` : '';
   return [
     ...heldBack.map((each) => `Not delivered: ${each}`),
-    peers === 0 ? 'No peers are connected.' : `Acknowledged by ${acknowledged} of ${plural(peers, 'peer')}.${refused}`,
+    ...(unconfirmed ? [`Sent to ${plural(unconfirmed, 'peer')} whose protocol does not say whether it arrived.`] : []),
+    ...(peers === 0 ? ['No peers are connected.'] : []),
+    ...(others > 0 ? [`Acknowledged by ${acknowledged} of ${plural(others, 'peer')}.${refused}`] : []),
   ];
 }
 
