@@ -218,7 +218,7 @@ complete -c leyline -n '__leyline_at "verify"' -l home -r -F -d 'the node\'s dir
 complete -c leyline -n '__leyline_at "verify"' -l config -r -F -d 'read settings from this file, not the home\'s config.yaml'
 complete -c leyline -n '__leyline_at "verify"' -l json -d 'print JSON'
 complete -c leyline -n '__leyline_at "verify"' -l debug -d 'show where an error came from'
-complete -c leyline -n '__leyline_at "serve"' -l listen -r -d 'listen here (default: 0.0.0.0:9876)'
+complete -c leyline -n '__leyline_at "serve"' -l listen -r -d 'listen here (default: 0.0.0.0:9876 and [::]:9876)'
 complete -c leyline -n '__leyline_at "serve"' -l announce -r -d 'tell others to dial this address instead'
 complete -c leyline -n '__leyline_at "serve"' -l peer -r -d 'connect to this peer, and keep redialling it'
 complete -c leyline -n '__leyline_at "serve"' -l no-mdns -d 'do not look for peers on the LAN'

@@ -53,7 +53,7 @@ async function checkModes(paths: HomePaths): Promise<Observation[]> {
 }
 
 async function checkPort(address: string, ifTaken: Verdict): Promise<Observation> {
-  const server = createServer().listen(hostPortOf(address));
+  const server = createServer().listen({ ...hostPortOf(address), ipv6Only: true });
   const failure = await once(server, 'listening').then(
     () => undefined,
     (error: unknown) => codeOf(error) ?? messageOf(error),
@@ -65,8 +65,11 @@ async function checkPort(address: string, ifTaken: Verdict): Promise<Observation
 async function checkPorts({ settings, registrar }: Home, listening: string[]): Promise<Observation[]> {
   if (listening.length > 0) return [{ kind: 'listening', verdict: 'ok', addresses: listening }];
   // A home that offers nothing and names no port, such as a pipeline's, can do without a node.
-  const onlyAsks = registrar.byId.size === 0 && settings.listen.join() === DEFAULT_SETTINGS.listen.join();
-  return Promise.all(settings.listen.map((address) => checkPort(address, onlyAsks ? 'note' : 'fail')));
+  const isDefault = settings.listen.join() === DEFAULT_SETTINGS.listen.join();
+  const onlyAsks = registrar.byId.size === 0 && isDefault;
+  // A node can do without the default's second address, since a host may have no IPv6.
+  const needed = isDefault ? settings.listen.slice(0, 1) : settings.listen;
+  return Promise.all(needed.map((address) => checkPort(address, onlyAsks ? 'note' : 'fail')));
 }
 
 /** Connecting a UDP socket looks up the route and sends nothing. */

@@ -63,7 +63,7 @@ export const SettingsSchema: v.GenericSchema<unknown, Partial<Settings>> = field
 });
 
 export const DEFAULT_SETTINGS: Settings = {
-  listen: [`/ip4/0.0.0.0/tcp/${DEFAULT_PORT}`],
+  listen: [`/ip4/0.0.0.0/tcp/${DEFAULT_PORT}`, `/ip6/::/tcp/${DEFAULT_PORT}`],
   announce: [],
   peers: [],
   mdns: true,

@@ -19,6 +19,8 @@ export interface ServiceDescriptor {
   metadata: Record<string, string>;
   /** True if the provider's node takes connections for it, from the callers that it allows. */
   exposed?: boolean;
+  /** With a URL such as a loopback one: lets other nodes tell whether they are on the provider's host. */
+  host?: string;
   signature: string;
 }
 
@@ -79,6 +81,10 @@ export interface ServiceInput {
   metadata?: Record<string, string | number | boolean>;
   /** Short for `metadata.url`. */
   url?: string;
+  /** In place of `url`: the URL is this host's address with this port, and follows the address when it changes. */
+  port?: number;
+  /** With `port`. `http` by default. */
+  scheme?: string;
   /** Tells apart services of one name on one node. */
   instance?: string;
   /** The service is advertised only while every check passes. */

@@ -89,7 +89,9 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
   /** The listen addresses, with any port 0 replaced by the one that was given out. */
   get listening(): string[] {
     const bound = this.#host.boundAddresses();
-    return this.options.settings.listen.map((address) => {
+    const hasIpv6 = bound.some((each) => each.startsWith('/ip6/'));
+    const taken = this.options.settings.listen.filter((address) => hasIpv6 || !address.startsWith('/ip6/::/'));
+    return taken.map((address) => {
       const { host } = hostPortOf(address);
       const match =
         bound.find((each) => hostPortOf(each).host === host) ??
@@ -125,7 +127,7 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
       addresses: () => this.addresses,
     });
     const { libp2p } = (this.#host = host);
-    this.#own = new OwnAddresses(host, settings.announce, this.options.log);
+    this.#own = new OwnAddresses(host, settings, this.options.log);
     this.finder = new Finder(host, this.mesh, replica.registry.trust, isListed);
 
     libp2p.addEventListener('connection:open', ({ detail }) => this.#opened(detail));

@@ -1,6 +1,8 @@
 import { RELAY_V2_HOP_CODEC } from '@libp2p/circuit-relay-v2';
 import type { Connection } from '@libp2p/interface';
-import { isLoopback, isRelayed, withoutPeerId } from '../util/address.js';
+import { outwardAddresses } from '../system/this-host.js';
+import type { Settings } from '../model/settings.js';
+import { hostPortOf, isLoopback, isRelayed, withoutPeerId } from '../util/address.js';
 import { messageOf } from '../util/errors.js';
 import { MINUTE, SECOND } from '../util/duration.js';
 import type { Log } from '../util/log.js';
@@ -27,15 +29,14 @@ export class OwnAddresses {
 
   constructor(
     private readonly host: Host,
-    private readonly announced: string[],
+    private readonly settings: Pick<Settings, 'listen' | 'announce'>,
     private readonly log: Log,
   ) {}
 
   list(): string[] {
     const bound = this.host.boundAddresses().filter((address) => !isRelayed(address));
-    // On any other host, a loopback address would lead to the wrong node.
-    const outward = bound.filter((address) => !isLoopback(address));
-    const direct = this.announced.length > 0 ? this.announced : outward.length > 0 ? outward : bound;
+    const outward = this.#outward(bound);
+    const direct = [this.settings.announce, outward, bound].find((each) => each.length > 0) ?? [];
     return [...direct, ...this.#reserved()].map((address) => `${address}/p2p/${this.host.libp2p.peerId.toString()}`);
   }
 
@@ -66,6 +67,16 @@ export class OwnAddresses {
       slot.reserved = false;
     }
     slot.nextTry = performance.now() + (slot.reserved ? CONFIRM_RESERVATION : RETRY_RESERVATION);
+  }
+
+  /**
+   * The default route's address comes first. On any other host, a loopback address or a container bridge's would lead
+   * to the wrong node, so a bridge's is given only if the operator named it.
+   */
+  #outward(bound: string[]): string[] {
+    const named = this.settings.listen.filter((address) => !isLoopback(address)).map((each) => hostPortOf(each).host);
+    const hosts = new Set([...named, ...outwardAddresses()]);
+    return [...hosts].flatMap((host) => bound.filter((address) => hostPortOf(address).host === host));
   }
 
   #reserved(): string[] {

@@ -65,7 +65,7 @@ export const serve: Define = (program, session) => {
       'leyline serve --http 9877 --dns 8600',
     ],
   })
-    .option('--listen <addr>', 'listen here (default: 0.0.0.0:9876)', repeatable)
+    .option('--listen <addr>', 'listen here (default: 0.0.0.0:9876 and [::]:9876)', repeatable)
     .option('--announce <addr>', 'tell others to dial this address instead', repeatable)
     .option('--peer <addr>', 'connect to this peer, and keep redialling it', repeatable)
     .option('--no-mdns', 'do not look for peers on the LAN')
