@@ -63,6 +63,13 @@ export default defineConfig(
       '@typescript-eslint/explicit-module-boundary-types': 'error',
       '@typescript-eslint/require-await': 'off',
       '@typescript-eslint/unbound-method': 'off',
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector: 'AssignmentExpression[left.object.name=/^(link|contact)$/]',
+          message: 'A link or a contact changes only through its own methods.',
+        },
+      ],
     },
   },
   layerRules,

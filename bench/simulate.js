@@ -6,12 +6,11 @@ export async function simulate(sizes = '16,100,1000') {
   const rows = [];
   for (const size of sizes.split(',').map(Number)) {
     progress(`${size} simulated nodes`);
-    const { mostHops, copiesPerNode, meanLinks, mostLinks, idleBytesPerSecond, bytesPerChange } = await measureFleet(
-      size,
-      progress,
-    );
+    const { hubBytesPerJoin, mostHops, copiesPerNode, meanLinks, mostLinks, idleBytesPerSecond, bytesPerChange } =
+      await measureFleet(size, progress);
     rows.push([
       figure(size),
+      figure(hubBytesPerJoin, 'B'),
       mostHops,
       copiesPerNode.toFixed(2),
       `${meanLinks.toFixed(1)} / ${mostLinks}`,
@@ -22,6 +21,7 @@ export async function simulate(sizes = '16,100,1000') {
   printTable(
     [
       'Nodes',
+      'First node, traffic per join',
       'Most hops',
       'Copies per node',
       'Links, mean / most',

@@ -8,7 +8,8 @@ import { HOUR } from '../util/duration.js';
 import { encodeRecord, ofNotice, type Presence, type Withdrawal } from '../model/records.js';
 import { inSlices } from '../util/slices.js';
 import type { Registry } from '../registry/registry.js';
-import type { Contact, Mesh } from '../sync/mesh.js';
+import type { Contact } from '../sync/contact.js';
+import type { Mesh } from '../sync/mesh.js';
 
 export async function recall(store: Store, registry: Registry): Promise<void> {
   const restore = (record: Presence | Withdrawal): unknown =>

@@ -28,8 +28,6 @@ const STABLE_LINK = 10 * SECOND;
 const PARALLEL_DIALS = { node: 8, command: 64 };
 const DEAD_AFTER_FAILURES = 4;
 
-export type { Contact };
-
 interface DialFailure {
   error: string;
   /** Whether something at the address answered, and was not the node. */

@@ -89,8 +89,11 @@ export async function join(
     { key: maker, addresses: [...new Set([welcome.address, ...token.addresses])] },
     ...(welcome.members ?? []),
   ].filter(({ key }) => key !== trust.self && trust.trusts(key));
-  for (const { key, addresses } of peers)
-    Object.assign(network.mesh.suggest(key, addresses) ?? {}, { lastSeen, nextTry: 0, failures: 0 });
+  for (const { key, addresses } of peers) {
+    const contact = network.mesh.suggest(key, addresses);
+    contact?.seen(lastSeen);
+    contact?.retryAt(0);
+  }
   await store.commit([
     // What was learned is already on its way to the disk. This much must be there before the command returns.
     ...trust.chainOf(trust.self).map(storing),
