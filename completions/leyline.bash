@@ -16,7 +16,7 @@ _leyline() {
       continue
     fi
     case $word in
-      --home|--config|--name|--tag|--description|--url|--port|--scheme|--meta|--ttl|--instance|--peer|--stop-delay|--file|--check-http|--check-tcp|--check-grpc|--check-cmd|--check-interval|--check-timeout|--check-fails|--check-passes|--check-header|--check-ca|--expose|--expose-cmd|--allow|--reason|--not-tag|--text|--provider|--id|--limit|--trust|--min|--wait|--format|--exec|--since|--listen|--announce|--share|--http|--dns|--keep|--forget|--label|--expires|--role|--for|--fleet|--uses|--valid) flag=$word ;;
+      --home|--config|--name|--tag|--description|--url|--port|--scheme|--meta|--ttl|--instance|--peer|--stop-delay|--file|--check-http|--check-tcp|--check-grpc|--check-cmd|--check-interval|--check-timeout|--check-fails|--check-passes|--check-header|--check-ca|--expose|--expose-cmd|--allow|--reason|--not-tag|--text|--provider|--id|--limit|--trust|--min|--wait|--format|--exec|--since|--listen|--announce|--share|--http|--dns|--app-socket|--keep|--forget|--label|--expires|--role|--for|--fleet|--uses|--valid) flag=$word ;;
     esac
     case "${at:+$at }$word" in
       'register'|'unregister'|'drain'|'undrain'|'discover'|'resolve'|'watch'|'events'|'connect'|'verify'|'serve'|'restart'|'stop'|'status'|'peers'|'doctor'|'keys'|'keys gen'|'keys show'|'keys rotate'|'trust'|'trust allow'|'trust block'|'trust remove'|'trust list'|'trust pending'|'trust members'|'trust reserved'|'trust revoke'|'trust assign'|'trust promote'|'trust demote'|'trust reserve'|'trust release'|'trust invites'|'trust cancel'|'invite'|'join'|'leave'|'pass'|'mcp'|'completion') at="${at:+$at }$word" ;;
@@ -73,7 +73,7 @@ _leyline() {
       'events') offer=(--tag --all-tags --not-tag --name --exact --text --meta --provider --id --exposed --limit --since --help --version --home --config --json --debug) ;;
       'connect') offer=(--tag --all-tags --not-tag --text --meta --provider --id --peer --trust --no-mdns --listen --wait --help --version --home --config --json --debug) ;;
       'verify') offer=(--help --version --home --config --json --debug) ;;
-      'serve') offer=(--listen --announce --peer --no-mdns --share --relay --http --dns --detach --help --version --home --config --json --debug) ;;
+      'serve') offer=(--listen --announce --peer --no-mdns --share --relay --http --dns --app-socket --detach --help --version --home --config --json --debug) ;;
       'restart') offer=(--help --version --home --config --json --debug) ;;
       'stop') offer=(--keep --help --version --home --config --json --debug) ;;
       'status') offer=(--help --version --home --config --json --debug) ;;

@@ -17,7 +17,9 @@ async function main(argv: string[]): Promise<number> {
       const { home, config } = program.opts<{ home?: string; config?: string }>();
       // An unset shell variable must not send a command to the default home.
       if (home === '') throw invalid('--home must not be empty');
-      return { paths: homePaths(locateHome(home, process.env)), config, env: process.env };
+      const { env } = process;
+      const paths = { ...homePaths(locateHome(home, env)), appSocket: env.LEYLINE_SOCKET || undefined };
+      return { paths, config, env };
     },
   };
   const program = createProgram(session);

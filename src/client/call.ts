@@ -1,5 +1,5 @@
 import { invalid } from '../util/errors.js';
-import { callNode, statusIn } from './socket.js';
+import { callNode, noNode, statusIn } from './socket.js';
 import type { Target } from './target.js';
 import { inTurn } from './turns.js';
 import type { ArgsOf, OperationName, Reply } from '../operations/index.js';
@@ -19,6 +19,8 @@ const SIGNING: OperationName[] = [
   'release',
   'rotate',
 ];
+
+const APP_SOCKET_WAIT_SECONDS = 2;
 
 /** Whether a node is running under another key than the one that `LEYLINE_KEY` asks for. */
 export async function runsAnotherKey({ paths, env }: Target): Promise<boolean> {
@@ -48,8 +50,15 @@ export async function call<N extends OperationName>(
       'LEYLINE_KEY is not the key of the node that is running in this home',
       'Unset it, or give another --home.',
     );
+  const giveUpAt = process.uptime() + APP_SOCKET_WAIT_SECONDS;
+  const withoutNode = async (): Promise<object | undefined> => {
+    if (skipNode || !target.paths.appSocket)
+      return (await import('./offline.js')).runOffline(target, name, args, items, signal);
+    // This user's own home is no stand-in for that node, which may only be restarting.
+    if (process.uptime() > giveUpAt) throw noNode(target.paths);
+    return undefined;
+  };
   const attempt = async (): Promise<object | undefined> =>
-    (skipNode ? undefined : await callNode(target.paths, name, args, items)) ??
-    (await import('./offline.js')).runOffline(target, name, args, items, signal);
+    (skipNode ? undefined : await callNode(target.paths, name, args, items)) ?? withoutNode();
   return (await inTurn(target.paths, attempt)) as Reply<N>;
 }

@@ -85,7 +85,7 @@ export async function* watchStreams(
   onNote: (note: string) => void,
 ): AsyncGenerator<string[] | undefined> {
   const ownClient = await needsClient(target);
-  let hadNode = false;
+  let hadNode = !ownClient && target.paths.appSocket !== undefined;
   let lost = false;
   for (;;) {
     const response = ownClient ? undefined : await openWatch(target, filters);

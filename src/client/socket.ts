@@ -1,6 +1,7 @@
 /** Talks to a running node, over its socket. Every command loads this, so it imports next to nothing. */
 import { lstatSync } from 'node:fs';
 import { request, type IncomingMessage } from 'node:http';
+import { connect } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { socketTarget, type HomePaths } from '../home/paths.js';
 import type { Status } from '../operations/node.js';
@@ -24,7 +25,11 @@ export function isGone(error: unknown): boolean {
   return GONE.includes(codeOf(error) ?? '');
 }
 
-export function noNode({ home }: HomePaths): LeylineError {
+export function noNode({ home, appSocket }: HomePaths): LeylineError {
+  if (appSocket) {
+    const hint = 'Start its node with --app-socket, or unset LEYLINE_SOCKET.';
+    return new LeylineError('no-node', `no node is listening on ${appSocket}`, hint);
+  }
   return new LeylineError('no-node', `no node is running in ${home}`, 'Start one with: leyline serve --detach');
 }
 
@@ -42,6 +47,7 @@ export function textOf(body: IncomingMessage): Promise<string> {
 }
 
 function socketOf(paths: HomePaths): string | undefined {
+  if (paths.appSocket) return paths.appSocket;
   const target = socketTarget(paths);
   if (!target || target === paths.socket) return target;
   // A link left by a crash points into the shared temporary directory, where anyone could since have put a socket.
@@ -55,7 +61,9 @@ function responseTo(
   return new Promise((resolve, reject) => {
     let response: IncomingMessage | undefined;
     const headers = upgrade && { connection: 'upgrade', upgrade: upgrade.protocol };
-    const outgoing = request({ socketPath, method, path, headers, agent: false, timeout: endless ? 0 : SILENCE_MS });
+    // Not an agent, which would spend milliseconds finding out that the host is no IP address.
+    const createConnection = (): Duplex => connect(socketPath);
+    const outgoing = request({ method, path, headers, createConnection, timeout: endless ? 0 : SILENCE_MS });
     outgoing.on('response', (incoming) => {
       response = incoming.setEncoding('utf8');
       resolve(response);
@@ -70,7 +78,7 @@ function responseTo(
       (response ?? outgoing).destroy(new LeylineError('no-node', `the node at ${socketPath} does not answer`, hint));
     });
     outgoing.on('error', (error) => {
-      const hint = 'Run this as the user who runs the node.';
+      const hint = "Run this as the user who runs the node, or use its app socket from a user in that socket's group.";
       if (isGone(error)) resolve(undefined);
       else if (error instanceof LeylineError) reject(error);
       else reject(new LeylineError('failed', `cannot reach the node: ${messageOf(error)}`, hint));
@@ -111,6 +119,10 @@ export async function statusIn(paths: HomePaths): Promise<Status | undefined> {
 
 /** Asks the running node, if there is one, to speak another protocol on a connection, and resolves to that connection. */
 export async function upgrade(paths: HomePaths, path: string, protocol: string): Promise<Duplex | undefined> {
+  if (paths.appSocket) {
+    const hint = 'Unset LEYLINE_SOCKET, and call with a pass or a home of your own.';
+    throw new LeylineError('refused', 'calling as the node is not allowed on its app socket', hint);
+  }
   const socket = socketOf(paths);
   let upgraded: Duplex | undefined;
   const onUpgrade = (stream: Duplex): void => void (upgraded = stream);

@@ -15,6 +15,7 @@ import type { Endpoints } from '../operations/operation.js';
 import { inTurn } from '../client/turns.js';
 import type { Target } from '../client/target.js';
 import { statusIn } from '../client/socket.js';
+import { listenForApps } from '../http/app-socket.js';
 import { listenOnPort, listenOnSocket } from '../http/server.js';
 import { identityFromEnvironment } from '../client/identity.js';
 import type { Backend, Listener } from '../operations/backend.js';
@@ -43,7 +44,7 @@ export class Daemon implements Backend {
   #end!: { resolve(): void; reject(error: unknown): void };
   readonly #transitions = pLimit(1);
   readonly #held = new Set<Promise<unknown>>();
-  readonly #listeners: { socket?: Listener; http?: Listener; dns?: Listener } = {};
+  readonly #listeners: { socket?: Listener; appSocket?: Listener; http?: Listener; dns?: Listener } = {};
   #stopping = new AbortController();
   #ending = false;
   #settings!: Settings;
@@ -60,8 +61,8 @@ export class Daemon implements Backend {
   }
 
   get endpoints(): Endpoints {
-    const { socket, http, dns } = this.#listeners;
-    return { socket: socket?.address, http: http?.address, dns: dns?.address };
+    const { socket, appSocket, http, dns } = this.#listeners;
+    return { socket: socket?.address, appSocket: appSocket?.address, http: http?.address, dns: dns?.address };
   }
 
   start(): Promise<Status> {
@@ -124,7 +125,7 @@ export class Daemon implements Backend {
       if (!this.ready) return;
       const [old, next] = [this.#settings, await this.#readSettings()];
       await this.#bindEndpoints(next, old);
-      this.#settings = { ...old, http: next.http, dns: next.dns };
+      this.#settings = { ...old, http: next.http, dns: next.dns, appSocket: next.appSocket };
       if (NEED_RESTART.some((key) => String(old[key]) !== String(next[key]))) {
         const listen = await this.#closeNode(RESTART_KEEP);
         await this.#serve(String(old.listen) === String(next.listen) ? { ...next, listen } : next).catch(
@@ -208,11 +209,12 @@ export class Daemon implements Backend {
 
   async #bindEndpoints(next: Settings, old: Partial<Settings>): Promise<void> {
     const binders = {
+      appSocket: listenForApps,
       http: listenOnPort,
       dns: async (endpoint: string, backend: Backend) =>
         (await import('../dns/server.js')).listenForDns(endpoint, backend),
     };
-    for (const kind of ['http', 'dns'] as const) {
+    for (const kind of ['appSocket', 'http', 'dns'] as const) {
       const [endpoint, previous] = [next[kind], this.#listeners[kind]];
       if (endpoint === old[kind]) continue;
       // The old one goes first, since the new address may share its port.
@@ -230,7 +232,7 @@ export class Daemon implements Backend {
   async #release(): Promise<void> {
     this.#ending = true;
     this.#stopping.abort();
-    for (const kind of ['socket', 'http', 'dns'] as const) {
+    for (const kind of ['socket', 'appSocket', 'http', 'dns'] as const) {
       await this.#listeners[kind]
         ?.close()
         .catch((error: unknown) => this.log('warn', 'cannot close a listener', { error: messageOf(error) }));

@@ -19,7 +19,8 @@ export interface SettingSources {
 }
 
 /** `peers` is spelt `--peer` and `LEYLINE_PEER`, after the flag that repeats. */
-const outwardName = (path: string): string => path.split('.')[0]!.replace('peers', 'peer');
+const outwardName = (path: string): string =>
+  path.split('.')[0]!.replace('peers', 'peer').replace('appSocket', 'app-socket');
 const BOOLEANS = new Map([
   ['true', true],
   ['1', true],
@@ -43,6 +44,7 @@ function fromEnvironment(env: NodeJS.ProcessEnv): SettingFlags {
     relay: flag('RELAY'),
     http: text('HTTP'),
     dns: text('DNS'),
+    appSocket: text('APP_SOCKET'),
   };
 }
 
@@ -59,7 +61,11 @@ export async function loadSettings(sources: SettingSources): Promise<Settings> {
   return {
     ...DEFAULT_SETTINGS,
     ...(await fromFile(sources)),
-    ...read(SettingsSchema, fromEnvironment(sources.env), (path) => `LEYLINE_${outwardName(path).toUpperCase()}`),
+    ...read(
+      SettingsSchema,
+      fromEnvironment(sources.env),
+      (path) => `LEYLINE_${outwardName(path).toUpperCase().replace('-', '_')}`,
+    ),
     ...read(SettingsSchema, sources.flags, (path) => `--${outwardName(path)}`),
   };
 }

@@ -17,6 +17,8 @@ export interface HomePaths {
   lockSockets: string;
   socket: string;
   log: string;
+  /** From `LEYLINE_SOCKET`: the app socket of a node that takes the place of this home's. */
+  appSocket?: string;
 }
 
 export function locateHome(flag: string | undefined, env: NodeJS.ProcessEnv): string {

@@ -11,6 +11,8 @@ export interface Exchange {
   search: string;
   /** The rest of the path, for a route that ends in `*`. */
   last: string;
+  /** Set on the app socket. */
+  byApp?: boolean;
   /** Leaves out what this client may not read. */
   accept?: (service: Pick<Held, 'holding'>) => boolean;
 }

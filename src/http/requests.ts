@@ -15,15 +15,15 @@ async function* bodyOf(request: IncomingMessage, most: number): AsyncGenerator<B
   }
 }
 
-export async function readJson(request: IncomingMessage): Promise<unknown> {
+export async function readJson(request: IncomingMessage, most = LIMITS.serviceFileBytes): Promise<unknown> {
   const chunks: Buffer[] = [];
-  for await (const chunk of bodyOf(request, LIMITS.serviceFileBytes)) chunks.push(chunk);
+  for await (const chunk of bodyOf(request, most)) chunks.push(chunk);
   const place = 'the request body';
   return parseJson(decodeText(Buffer.concat(chunks), place), place);
 }
 
 /** Parses JSON Lines as they arrive. The limit leaves room for what turning a file into JSON adds. */
-export async function readJsonLines(request: IncomingMessage): Promise<unknown[]> {
+export async function readJsonLines(request: IncomingMessage, most = 2 * LIMITS.serviceFileBytes): Promise<unknown[]> {
   const values: unknown[] = [];
   let parts: Buffer[] = [];
   const endLine = (): void => {
@@ -32,7 +32,7 @@ export async function readJsonLines(request: IncomingMessage): Promise<unknown[]
     if (line.trim()) values.push(parseJson(line, place));
     parts = [];
   };
-  for await (const chunk of bodyOf(request, 2 * LIMITS.serviceFileBytes)) {
+  for await (const chunk of bodyOf(request, most)) {
     let start = 0;
     for (let end; (end = chunk.indexOf('\n', start)) >= 0; start = end + 1) {
       parts.push(chunk.subarray(start, end));

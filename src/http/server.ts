@@ -23,7 +23,7 @@ const MOST_TCP_CLIENTS = 2560;
 /** Not `os.tmpdir()`, which can itself be too long. */
 const SHORT_SOCKET_PREFIX = '/tmp/leyline-';
 
-async function dispatch(
+export async function dispatch(
   routes: RouteTable,
   backend: Backend,
   request: IncomingMessage,
@@ -44,7 +44,7 @@ async function dispatch(
       .map((key) => key.split(' '))
       .filter(([, each]) => each === path || each === pattern)
       .map(([each]) => each);
-    if (allowed.length === 0 && (routes === socketRoutes || method === 'GET'))
+    if (allowed.length === 0 && ('POST /v1/services' in routes || method === 'GET'))
       throw new LeylineError('not-found', `there is no route ${quote(path)}`);
     response.setHeader('allow', allowed.join(', '));
     sendJson(response, 405, {

@@ -6,14 +6,14 @@ import { SECOND } from '../util/duration.js';
 import { duration, fields, read } from '../util/schema.js';
 import { LeylineError } from '../util/errors.js';
 import { quote } from '../util/text.js';
-import type { Backend } from '../operations/backend.js';
 import { statusOf } from '../operations/node.js';
 import { peerReports } from '../diagnosis/peer-reports.js';
-import { untilGone, type RouteTable } from './exchange.js';
+import { untilGone, type Exchange, type RouteTable } from './exchange.js';
 import { JSON_TYPE, LINES_TYPE, endWithLines, sendArray, sendBytes, sendJson } from './answers.js';
 import { readJson, readJsonLines } from './requests.js';
 import { flagOf, type Call, type SomeOperation } from '../operations/operation.js';
 import { operations, type OperationName } from '../operations/index.js';
+import { screenForApp } from '../operations/app-limits.js';
 import { readRoutes } from './read-routes.js';
 import { readServices } from '../operations/services.js';
 import { prepareExposed } from '../node/calls/prepare.js';
@@ -28,14 +28,20 @@ function showingBusy<T>(response: ServerResponse, work: Promise<T>): Promise<T> 
   return work.finally(() => clearInterval(timer));
 }
 
+/** Another user's program gets as little room as a fetched document does. */
+function bodyLimit({ byApp }: Exchange): number | undefined {
+  return byApp ? LIMITS.fetchedBytes : undefined;
+}
+
 async function perform(
-  backend: Backend,
-  operation: SomeOperation,
+  { backend, response, byApp }: Exchange,
+  name: OperationName,
   [given = {}, ...items]: unknown[],
-  response: ServerResponse,
 ): Promise<{ items?: Buffer[] }> {
+  if (byApp) screenForApp(name, given, items);
+  const operation = operations[name] as SomeOperation;
   const args = await operation.check(given, items);
-  const call = (): Call => ({ endpoints: backend.endpoints, signal: untilGone(response, backend.stopping) });
+  const call = (): Call => ({ endpoints: backend.endpoints, signal: untilGone(response, backend.stopping), byApp });
   switch (operation.needs) {
     case 'stopped':
       return backend.whileStopped(async (node) => operation.run(node, args, {}));
@@ -61,31 +67,33 @@ export const socketRoutes: RouteTable = {
   'GET /v1/trust': async ({ backend, response }) =>
     sendJson(response, 200, (await backend.node()).home.trustList.list()),
 
-  'POST /v1/services': async ({ backend, request, response }) => {
-    const body =
-      request.headers['content-type'] === LINES_TYPE ? await readJsonLines(request) : await readJson(request);
-    const args = await operations.register.check({ origin: 'the request body' }, Array.isArray(body) ? body : [body]);
-    const { items } = await backend.hold(async (node) => operations.register.run(node, args, {}));
+  'POST /v1/services': async (exchange) => {
+    const { request, response } = exchange;
+    const readBody = request.headers['content-type'] === LINES_TYPE ? readJsonLines : readJson;
+    const body = await readBody(request, bodyLimit(exchange));
+    const { items = [] } = await perform(exchange, 'register', [{ origin: 'the request body' }, body].flat());
     return Array.isArray(body) ? sendArray(response, items) : sendBytes(response, 200, JSON_TYPE, items[0]!);
   },
 
-  'DELETE /v1/services/*': async ({ backend, response, last }) => {
+  'DELETE /v1/services/*': async (exchange) => {
+    const { response, last } = exchange;
     if (!/^[0-9a-f]{32}$/i.test(last)) throw new LeylineError('not-found', `${quote(last)} is not a service ID`);
-    const { items } = await backend.hold(async (node) => operations.unregister.run(node, { service: last }, {}));
+    const { items = [] } = await perform(exchange, 'unregister', [{ service: last }]);
     return sendArray(response, items);
   },
 
   // The rest are the CLI's own, and may change with it.
 
-  'POST /v1/call/*': async ({ backend, request, response, last }) => {
+  'POST /v1/call/*': async (exchange) => {
+    const { request, response, last } = exchange;
     if (!Object.hasOwn(operations, last))
       throw new LeylineError(
         'not-found',
         `the running node has no operation ${quote(last)}`,
         'It may be an older version. Restart it.',
       );
-    const operation = operations[last as OperationName] as SomeOperation;
-    const result = await showingBusy(response, perform(backend, operation, await readJsonLines(request), response));
+    const lines = await readJsonLines(request, bodyLimit(exchange));
+    const result = await showingBusy(response, perform(exchange, last as OperationName, lines));
     await endWithLines(response, [
       Buffer.from(JSON.stringify({ result: { ...result, items: result.items?.length } })),
       ...(result.items ?? []),
@@ -93,13 +101,16 @@ export const socketRoutes: RouteTable = {
   },
 
   /** Advertises a service for as long as the connection stays open. */
-  'POST /v1/lease': async ({ backend, request, response, search }) => {
+  'POST /v1/lease': async (exchange) => {
+    const { backend, request, response, search, byApp } = exchange;
     const formerId = /^\?id=([0-9a-f]{32})$/.exec(search)?.[1];
-    const given = await readServices([await readJson(request)], undefined);
+    const body = await readJson(request, bodyLimit(exchange));
+    if (byApp) screenForApp('register', {}, [body]);
+    const given = await readServices([body], undefined);
     const services = await prepareExposed(given, (await backend.node()).home.trust);
     await backend.hold(async (node) => {
       const { registrar } = node.home;
-      const { registrations, descriptors } = await registrar.register(services, { save: false, formerId });
+      const { registrations, descriptors } = await registrar.register(services, { save: false, formerId, byApp });
       const release = (): void => registrar.release(registrations[0]!);
       if (response.destroyed) return release();
       response.on('close', release);

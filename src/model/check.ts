@@ -1,8 +1,8 @@
-import { isAbsolute } from 'node:path';
 import * as v from 'valibot';
 import { parseHostPort, type HostPort } from '../util/address.js';
 import { DAY, MINUTE, SECOND } from '../util/duration.js';
 import { Flag, duration, fields, isObject, list, parsed, text, words } from '../util/schema.js';
+import { AbsolutePath } from './fields.js';
 import { LIMITS } from './limits.js';
 import type { CheckInput } from './types.js';
 
@@ -107,7 +107,7 @@ const CheckSchema = v.pipe(
     body: v.optional(text(LIMITS.metadataValue)),
     redirects: v.optional(v.picklist(['pass', 'follow', 'fail'], 'must be pass, follow or fail')),
     tls: v.optional(Flag),
-    ca: v.optional(v.pipe(withoutNul(words(LIMITS.metadataValue)), v.check(isAbsolute, 'must be an absolute path'))),
+    ca: v.optional(AbsolutePath),
     insecure: v.optional(Flag),
     sni: v.optional(words(LIMITS.name)),
   }),

@@ -28,10 +28,12 @@ export interface Located {
   host?: string;
 }
 
-/** A service as registered: checked, with every default filled in. It is itself a valid service input. */
+/** A service as registered: checked, with every default filled in. */
 export interface Service extends ServiceContent {
   instance?: string;
   check?: Check[];
+  /** Set by the node, on what is registered on its app socket. */
+  byApp?: true;
   /** Who may call it. Given exactly when it is exposed. */
   allow?: string[];
 }

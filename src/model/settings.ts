@@ -2,6 +2,7 @@ import * as v from 'valibot';
 import { formatHostPort, hostPortOf, isRelayed, parseLocalEndpoint, withoutPeerId } from '../util/address.js';
 import { ADDRESS_FORMS, parseAddress } from './multiaddr.js';
 import { DEFAULT_PORT, LIMITS } from './limits.js';
+import { AbsolutePath } from './fields.js';
 import { Flag, fields, list, parsed } from '../util/schema.js';
 import type { Share } from './types.js';
 
@@ -16,6 +17,7 @@ export interface Settings {
   relay: boolean;
   http?: string;
   dns?: string;
+  appSocket?: string;
 }
 
 const Address = parsed(parseAddress, ADDRESS_FORMS);
@@ -60,6 +62,7 @@ export const SettingsSchema: v.GenericSchema<unknown, Partial<Settings>> = field
   ...networkFields,
   http: v.optional(LocalEndpoint),
   dns: v.optional(LocalEndpoint),
+  appSocket: v.optional(AbsolutePath),
 });
 
 export const DEFAULT_SETTINGS: Settings = {

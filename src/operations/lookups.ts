@@ -109,9 +109,12 @@ async function discover(
 export const lookupOperations = {
   discover: operation('lookup', DiscoverSchema, discover),
 
-  local: operation('read', fields({ query: QuerySchema }), async ({ home }, { query }) => {
+  local: operation('read', fields({ query: QuerySchema }), async ({ home }, { query }, { byApp }) => {
     const { registrar } = home;
-    const registrations = await registrar.matching(home.withProviderKey(query));
+    const registrations = await registrar.matching(
+      home.withProviderKey(query),
+      ({ service }) => !byApp || service.byApp === true,
+    );
     const scopeFaultOf = ownScopeTest(home.trust);
     return {
       items: await mapInSlices(registrations, (registration) => registrar.descriptorOf(registration)),

@@ -22,6 +22,7 @@ export type Need = keyof Subjects;
 /** Where the process that runs a node can be asked. */
 export interface Endpoints {
   socket?: string;
+  appSocket?: string;
   http?: string;
   dns?: string;
 }
@@ -30,6 +31,8 @@ export interface Call {
   /** Fires when the caller has gone or the node is stopping. */
   signal?: AbortSignal;
   endpoints?: Endpoints;
+  /** Set for a call on the app socket, which may change only what was registered there. */
+  byApp?: boolean;
 }
 
 export interface Operation<N extends Need, Checked, Result, Args = Partial<Record<keyof Checked, unknown>>> {

@@ -94,10 +94,10 @@ const register: Operation<'sign', RegisterArgs, RegisterResult, Partial<Record<k
     const options = read(RegisterSchema, args, flagOf);
     return { ...options, services: await readServices(items, options.origin), save: true };
   },
-  async run(node, { services: given, peers, ...options }) {
+  async run(node, { services: given, peers, ...options }, { byApp }) {
     const { registrar, trust } = node.home;
     const services = await prepareExposed(given, trust, options.dryRun);
-    const { steps, removed, registrations, descriptors } = await registrar.register(services, options);
+    const { steps, removed, registrations, descriptors } = await registrar.register(services, { ...options, byApp });
     const counts = { added: 0, updated: 0, unchanged: 0, removed: removed.length };
     for (const { action } of steps) counts[action]++;
     const changes = options.dryRun
@@ -118,9 +118,9 @@ const register: Operation<'sign', RegisterArgs, RegisterResult, Partial<Record<k
 };
 
 const drain = (change: (given?: string, before?: string) => string | undefined) =>
-  operation('write', fields({ ...selector, reason: v.optional(text(LIMITS.name)) }), async (node, args) => {
+  operation('write', fields({ ...selector, reason: v.optional(text(LIMITS.name)) }), async (node, args, { byApp }) => {
     const { registrar } = node.home;
-    const changed = await registrar.setDrained(args, (before) => change(args.reason, before));
+    const changed = await registrar.setDrained({ ...args, byApp }, (before) => change(args.reason, before));
     return {
       items: await mapInSlices(changed, (each) => registrar.descriptorOf(each)),
       waiting: waitingAmong(registrar, changed),
@@ -131,8 +131,8 @@ const drain = (change: (given?: string, before?: string) => string | undefined) 
 export const serviceOperations = {
   register,
 
-  unregister: operation('write', fields({ ...selector, peers: networkFields.peers }), async (node, args) => {
-    const { registrations, descriptors } = await node.home.registrar.unregister(args);
+  unregister: operation('write', fields({ ...selector, peers: networkFields.peers }), async (node, args, { byApp }) => {
+    const { registrations, descriptors } = await node.home.registrar.unregister({ ...args, byApp });
     return { items: descriptors, delivery: await announce(node, args.peers, registrations) };
   }),
 

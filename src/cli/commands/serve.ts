@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { Option } from 'commander';
 import { call } from '../../client/call.js';
 import type { ChildKind } from '../../daemon/processes.js';
@@ -78,9 +79,16 @@ export const serve: Define = (program, session) => {
     .option('--relay', 'relay connections for trusted peers that cannot be dialled')
     .option('--http <addr>', 'serve read-only HTTP and metrics; a bare port is on loopback')
     .option('--dns <addr>', 'answer DNS for NAME.service.leyline; a bare port is on loopback')
+    .option(
+      '--app-socket <path>',
+      "let the socket's group look up and register services, with LEYLINE_SOCKET",
+      (path) => resolve(path),
+    )
     .option('--detach', 'run in the background, and return once the node is ready')
     .addOption(new Option('--child <kind>').hideHelp())
     .action(async (options: Options) => {
+      // That names another node's socket, or this one's for others. A node and its checks go by their own home.
+      delete process.env.LEYLINE_SOCKET;
       const { out, target, argv } = session;
       if (!options.detach || options.child) return runNode(session, options);
       await out.during('Starting', (await import('../../daemon/processes.js')).startDetached(argv));

@@ -19,6 +19,7 @@ export function printStatus(out: Output, status: Status): Promise<void> {
       ['Services', `${services.local} local, ${services.remote} remote`],
       ['Withheld', unadvertised > 0 ? `${unadvertised} of its own; for why: leyline discover --local` : undefined],
       ['Socket', socket],
+      ['App socket', status.appSocket],
       ['HTTP', http],
       ['DNS', dns],
     ]);

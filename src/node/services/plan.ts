@@ -1,10 +1,10 @@
 import { HOUR, SECOND } from '../../util/duration.js';
-import { invalid } from '../../util/errors.js';
+import { LeylineError, invalid } from '../../util/errors.js';
 import { LIMITS } from '../../model/limits.js';
 import { QUOTA, overrun, shift, usageOfService, type Usage } from '../../model/quota.js';
 import { registrationKey, signedSize, type Service } from '../../model/service.js';
 import { inSlices } from '../../util/slices.js';
-import { quote } from '../../util/text.js';
+import { dnsLabel, quote } from '../../util/text.js';
 import type { Monitor } from './health.js';
 
 /** One of this node's own services. */
@@ -39,7 +39,7 @@ export interface Registrations {
 }
 
 export interface PlanOptions {
-  /** Also removes the saved services that are not listed. */
+  /** Also removes the saved services that are not listed, other than those of apps. */
   prune?: boolean;
   /** False for services that are not to be saved. Each is then new, whatever its name. */
   save: boolean;
@@ -47,6 +47,8 @@ export interface PlanOptions {
   formerId?: string;
   /** For services copied from descriptors, the IDs they had: one of this node's own is updated, not registered twice. */
   copiedIds?: (string | null)[];
+  /** For services that come by the app socket. */
+  byApp?: boolean;
 }
 
 export function describeService({ name, instance }: Service): string {
@@ -80,6 +82,19 @@ function withUnadvertised(copy: Service, original: Service): Service {
   return { ...copy, instance: original.instance, check: original.check, expose, allow };
 }
 
+/** An app may not use a name of the operator's, even as another instance, which would take a share of its traffic. */
+async function asApps(present: Registrations, services: Service[]): Promise<Service[]> {
+  const wanted = new Set(services.map(({ name }) => dnsLabel(name)));
+  await inSlices(present.byId.values(), ({ service }) => {
+    if (!service.byApp && wanted.has(dnsLabel(service.name))) throw operatorsOwn(service);
+  });
+  return services.map((service) => ({ ...service, byApp: true }));
+}
+
+export function operatorsOwn({ name }: Service): LeylineError {
+  return new LeylineError('refused', `${quote(name)} is the operator's own, and cannot be changed on the app socket`);
+}
+
 /** Works out what registering these services would change, and refuses the lot if it would pass a limit. */
 export async function planRegistration(
   present: Registrations,
@@ -91,7 +106,7 @@ export async function planRegistration(
   const listed = new Set<string>();
   const usage = { ...present.usage };
 
-  await inSlices(services, (given, index) => {
+  await inSlices(options.byApp ? await asApps(present, services) : services, (given, index) => {
     const original = present.byId.get(options.copiedIds?.[index] ?? '');
     const isCopy = original?.saved && original.service.name === given.name;
     const service = isCopy ? withUnadvertised(given, original.service) : given;
@@ -105,7 +120,7 @@ export async function planRegistration(
     shift(usage, usageOf(service), existing && usageOf(existing.service));
   });
   await inSlices(options.prune ? present.byKey : [], ([key, registration]) => {
-    if (listed.has(key)) return;
+    if (listed.has(key) || registration.service.byApp) return;
     plan.removed.push(registration);
     shift(usage, undefined, usageOf(registration.service));
   });

@@ -16,7 +16,7 @@ import type { Publisher } from '../../sync/publisher.js';
 import { Monitor } from './health.js';
 import { noUsage, shift } from '../../model/quota.js';
 import { Withholding } from './withholding.js';
-import { planRegistration, usageOf, type Plan, type PlanOptions, type Registration } from './plan.js';
+import { operatorsOwn, planRegistration, usageOf, type Plan, type PlanOptions, type Registration } from './plan.js';
 import { within } from '../../util/until.js';
 
 /** How long `register` waits for first checks, so that a healthy service is advertised by the time it returns. */
@@ -28,6 +28,8 @@ export interface Selector {
   /** A name or an ID. */
   service: string;
   instance?: string;
+  /** Selects only what was registered on the app socket. */
+  byApp?: boolean;
 }
 
 export interface Registered extends Plan {
@@ -207,11 +209,13 @@ export class Registrar extends EventEmitter<{ change: [] }> {
   }
 
   /** A name alone means every instance of it. */
-  #select({ service, instance }: Selector): Registration[] {
+  #select({ service, instance, byApp }: Selector): Registration[] {
     const exact = this.byId.get(service.toLowerCase());
     const isMeant = (each: Service): boolean => each.name === service && (!instance || each.instance === instance);
     const found = exact ? [exact] : [...this.byId.values()].filter((each) => isMeant(each.service));
-    if (found.length > 0) return found;
+    const allowed = found.filter((each) => !byApp || each.service.byApp);
+    if (allowed.length > 0) return allowed;
+    if (found[0]) throw operatorsOwn(found[0].service);
     const which = instance ? ` with instance ${quote(instance)}` : '';
     const names = [...this.byId.values()].map((each) => each.service.name);
     const meant = nearMiss(service, names);
