@@ -111,12 +111,12 @@ async function listen(out: Output, connector: Connector, address: HostPort, wait
   };
 }
 
-/** Runs until SIGINT or SIGTERM. */
+/** Runs until it is signalled to stop. */
 export function forwardPort({ out }: Session, forwarding: Forwarding, address: HostPort): Promise<void> {
   return withConnector(forwarding, async (connector) => {
     const { name } = await connector.find(forwarding.wait);
     const { bound, stop } = await listen(out, connector, address, forwarding.wait);
-    const signalled = Promise.race(['SIGINT', 'SIGTERM'].map((signal) => once(process, signal)));
+    const signalled = Promise.race(['SIGINT', 'SIGTERM', 'SIGHUP'].map((signal) => once(process, signal)));
     const where = formatHostPort(bound);
     await out.result({ address: where }, () => out.lines(`${where} leads to ${printable(name)}`));
     await signalled;

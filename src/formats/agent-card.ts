@@ -30,7 +30,7 @@ function idOf({ id }: Fields): string | undefined {
 }
 
 /** Each skill's name and description under `skill.ID`, where a search by text finds them. */
-function describeSkills(skills: Fields[], dropped: string[]): Fields {
+export function describeSkills(skills: Fields[], dropped: string[] = []): Fields {
   const described: Fields = {};
   let room = SKILL_BYTES;
   for (const [index, skill] of skills.entries()) {

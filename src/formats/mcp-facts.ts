@@ -1,5 +1,6 @@
 import { LIMITS } from '../model/limits.js';
 import type { Service } from '../model/service.js';
+import { describeSkills } from './agent-card.js';
 import { withoutBlanks, type Fields } from './imported.js';
 
 /** What a running MCP server says of itself. */
@@ -15,18 +16,14 @@ function within(most: number, text: string): string {
   return text.slice(0, most).toWellFormed();
 }
 
-/** Each tool becomes a `skill:` tag. What the operator wrote is kept, and what does not fit the limits is left out. */
+/** Each tool becomes a skill, as in an agent card. What the operator wrote is kept, and what does not fit the limits is left out. */
 export function withMcpFacts(service: Service, { description, version, transport, path, tools }: McpFacts): Fields {
-  const skills = tools
-    .map(({ name }) => `skill:${name}`)
-    .filter((tag) => tag.length <= LIMITS.tag && tag.isWellFormed());
-  const about = tools.map(({ name, description }) => [name, description?.trim()].filter(Boolean).join(': '));
-  const told = withoutBlanks({
-    transport,
-    path,
-    version: version && within(LIMITS.name, version),
-    skills: within(LIMITS.metadataValue, about.join('\n')),
-  });
+  const named = tools.filter(({ name }) => `skill:${name}`.length <= LIMITS.tag && name.isWellFormed());
+  const skills = named.map(({ name }) => `skill:${name}`);
+  const told = {
+    ...withoutBlanks({ transport, path, version: version && within(LIMITS.name, version) }),
+    ...describeSkills(named.map(({ name, description }) => ({ id: name, description: description?.trim() }))),
+  };
   return {
     ...service,
     description: service.description || within(LIMITS.description, description ?? ''),

@@ -3,9 +3,10 @@
  * so an upgrade that moves one stops the node with its name, and fails test/library/internals.test.ts.
  */
 import type { Socket } from 'node:net';
-import type { MultiaddrConnection, PeerId, Stream, Transport } from '@libp2p/interface';
+import type { MultiaddrConnection, PeerId, Stream, StreamMuxerFactory, Transport } from '@libp2p/interface';
 import { MessageType, type KadDHT, type QueryEvent } from '@libp2p/kad-dht';
 import { isRelayed } from '../util/address.js';
+import { STREAM_WINDOW } from './framing.js';
 
 /** Gives an object its private type, having checked that each dotted path leads to something. */
 function expose<T>(value: object, ...paths: string[]): T {
@@ -182,4 +183,35 @@ export function addBackpressure(server: object): void {
     };
     return handleConnect(hop, options);
   };
+}
+
+/** No stream's window lets a peer send more in one frame, and nothing of ours sends as much. */
+const LARGEST_FRAME = 2 * STREAM_WINDOW;
+/** Streams wait while a connection is full, so this many frames can only be answers that the peer is not reading. */
+const MOST_UNREAD_FRAMES = 4096;
+
+interface YamuxMuxer {
+  decoder: { buffer: { byteLength: number } };
+  send(frame: unknown): boolean;
+}
+
+/** yamux gathers a frame of up to 4 GiB before it checks the window, and answers every ping though none is read. */
+export function withBoundedBuffers(muxers: StreamMuxerFactory): StreamMuxerFactory {
+  const create = muxers.createStreamMuxer.bind(muxers);
+  muxers.createStreamMuxer = (connection) => {
+    const muxer = create(connection);
+    const yamux = expose<YamuxMuxer>(muxer, 'decoder.buffer.byteLength', 'send');
+    const send = yamux.send.bind(yamux);
+    let unread = 0;
+    yamux.send = (frame) => {
+      unread = connection.writableNeedsDrain ? unread + 1 : 0;
+      if (unread === MOST_UNREAD_FRAMES) queueMicrotask(() => connection.abort(new Error('it does not read')));
+      return send(frame);
+    };
+    connection.addEventListener('message', () => {
+      if (yamux.decoder.buffer.byteLength > LARGEST_FRAME) connection.abort(new Error('it sent too large a frame'));
+    });
+    return muxer;
+  };
+  return muxers;
 }

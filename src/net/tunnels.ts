@@ -4,7 +4,8 @@ import type { Connection, Stream } from '@libp2p/interface';
 import { multiaddr } from '@multiformats/multiaddr';
 import type { Replica } from '../sync/replica.js';
 import type { Call } from '../tunnel/call.js';
-import { CallError } from '../tunnel/errors.js';
+import { CallError, type Reason } from '../tunnel/errors.js';
+import { KIND, frame } from '../tunnel/frames.js';
 import { Session, type SessionOptions } from '../tunnel/session.js';
 import { hostPortOf } from '../util/address.js';
 import { SECOND } from '../util/duration.js';
@@ -21,6 +22,7 @@ import { CONNECT_PROTOCOL } from './protocols.js';
 const LINGER = 2 * SECOND;
 /** A session that has carried this much makes the node say that it is `busy`. */
 const BUSY_BYTES = 1024 * 1024;
+const NOT_ALLOWED = frame(KIND.reset, 0, Buffer.from('not-allowed' satisfies Reason));
 
 /** Who is calling. The address is that of its node, and is not known through a relay. */
 export interface Origin {
@@ -40,8 +42,17 @@ function originOf(connection: Connection): Origin {
   return { key, ip, port: hostPortOf(connection.remoteAddr.toString()).port };
 }
 
+/** Reads no more, and gives the peer a moment to take what was sent. */
+function hangUp(stream: Stream): void {
+  const abort = (): void => stream.abort(new Error('closed'));
+  const timer = setTimeout(abort, LINGER).unref();
+  stream.addEventListener('close', () => clearTimeout(timer));
+  stream.closeRead().catch(abort);
+  stream.close().catch(abort);
+}
+
 /** The sessions that a node has opened and taken. Any connection to the peer will do, whoever dialled it. */
-export class Tunnels extends EventEmitter<{ busy: [] }> {
+export class Tunnels extends EventEmitter<{ busy: []; untrusted: [key: string] }> {
   /** Set by a node that takes calls. */
   answer?: Answer;
   readonly #sessions = new Map<Session, Connection>();
@@ -77,11 +88,14 @@ export class Tunnels extends EventEmitter<{ busy: [] }> {
   /** Takes a session. A key that is not trusted is told so, and none of its frames is read. */
   serve(stream: Stream, connection: Connection): void {
     const origin = originOf(connection);
-    const session = this.#carry(stream, connection, (call, serviceId) =>
+    if (!this.replica.registry.trust.trusts(origin.key)) {
+      this.emit('untrusted', origin.key);
+      stream.send(NOT_ALLOWED);
+      return hangUp(stream);
+    }
+    this.#carry(stream, connection, (call, serviceId) =>
       this.answer ? this.answer(call, serviceId, origin) : call.destroy(new CallError('unavailable')),
     );
-    if (this.replica.registry.trust.trusts(origin.key)) widenWindow(stream, () => session.roundTrip);
-    else session.close(new CallError('not-allowed'));
   }
 
   /** A session on which to call a provider. Rejects with `no-route`. */
@@ -132,7 +146,6 @@ export class Tunnels extends EventEmitter<{ busy: [] }> {
     else if (!link.introduced) await within(DIAL_DEADLINE_MS, link.barrier());
     const stream = await connection.newStream(CONNECT_PROTOCOL, { signal: AbortSignal.timeout(DIAL_DEADLINE_MS) });
     const session = this.#carry(stream, connection);
-    widenWindow(stream, () => session.roundTrip);
     this.#outbound.set(key, session);
     session.once('close', () => this.#outbound.get(key) === session && this.#outbound.delete(key));
     if (!this.replica.registry.trust.trusts(key)) session.close(new CallError('untrusted'));
@@ -151,14 +164,10 @@ export class Tunnels extends EventEmitter<{ busy: [] }> {
           // The connection has gone. libp2p has aborted the stream, whose event closes the session.
         }
       },
-      close(): void {
-        const abort = (): void => stream.abort(new Error('closed'));
-        stream.closeRead().catch(abort);
-        stream.close().catch(abort);
-        setTimeout(abort, LINGER).unref();
-      },
+      close: () => hangUp(stream),
     };
     const session = new Session(carrier, { answer });
+    widenWindow(stream, () => session.roundTrip);
     stream.addEventListener('message', ({ data }) => {
       // On a slow path a ping waits behind these bytes, which show just as well that the peer is there.
       const { link } = this.connections.about(connection);

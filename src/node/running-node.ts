@@ -52,7 +52,7 @@ export class RunningNode implements Node, Source {
     home.history.record(() => !this.startup?.isOver);
     this.provider = new Provider(registrar, home.trust, home.log);
     this.caller = new Caller(this, this.provider);
-    peering.network.tunnels.answer = (call, id, origin) => this.provider.answer(call, id, origin);
+    this.provider.answerOn(peering.network.tunnels);
     peering.replica.start(this.addresses, restart !== undefined);
     this.#tell();
     peering.replica.on('linked', () => this.#rememberSoon()).on('unlinked', () => this.#rememberSoon());

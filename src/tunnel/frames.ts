@@ -113,3 +113,10 @@ export class FrameWriter {
     this.#space = Buffer.allocUnsafeSlow(BATCH_BYTES);
   }
 }
+
+/** One frame by itself. */
+export function frame(kind: number, call: number, payload: Buffer): Buffer {
+  const writer = new FrameWriter();
+  writer.write(kind, call, payload);
+  return Buffer.from(writer.take());
+}

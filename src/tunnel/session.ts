@@ -11,6 +11,7 @@ const TICK = 5 * SECOND;
 const QUIET_TICKS = 12;
 /** Data waits its turn, so only a peer that asks for answers and does not read them can leave this much unsent. */
 const MOST_UNSENT = 1024 * 1024;
+const MOST_WAITS = 6;
 const LAST_CALL = 2 ** 32 - 1;
 
 /** An ordered stream of bytes to the peer. Its owner calls the session's `receive`, `drained` and `close`. */
@@ -46,6 +47,7 @@ export class Session extends EventEmitter<{ close: [] }> implements Trunk {
   #isFlushDue = false;
   #lastCall = 0;
   #openedThisTurn = 0;
+  #timesHeard = 0;
   #silentTicks = 0;
   #idleTicks = 0;
 
@@ -76,23 +78,26 @@ export class Session extends EventEmitter<{ close: [] }> implements Trunk {
     return this.#calls.size;
   }
 
-  /** Resolves once the peer has accepted, and rejects with its reason or after `patience`. Nothing is sent until then. */
+  /**
+   * Resolves once the peer has accepted, and rejects with its reason. Nothing is sent until then.
+   * @param patience how long the peer may be silent. One that is heard from gets longer, as its answer may be queued.
+   */
   open(request: string, patience?: number): Promise<Call> {
     if (this.#closedBy) return Promise.reject(this.#closedBy);
     if (!this.options.local && this.size >= CALL_LIMITS.callerConnections) return Promise.reject(new CallError('busy'));
     const call = this.#add(++this.#lastCall);
     this.send(KIND.open, call.id, Buffer.from(request));
-    return new Promise((resolve, reject) => {
-      const timer = patience && setTimeout(() => call.destroy(new CallError('no-route', 'timed out')), patience);
-      call.on('error', (error) => {
-        clearTimeout(timer);
-        reject(error);
-      });
-      this.#unanswered.set(call, () => {
-        clearTimeout(timer);
-        resolve(call);
-      });
-    });
+    let [waits, heardBefore] = [0, this.#timesHeard];
+    const giveUpIfSilent = (): void => {
+      if (this.#timesHeard === heardBefore || ++waits === MOST_WAITS)
+        call.destroy(new CallError('no-route', 'timed out'));
+      heardBefore = this.#timesHeard;
+    };
+    const timer = patience && setInterval(giveUpIfSilent, patience);
+    return new Promise<Call>((resolve, reject) => {
+      this.#unanswered.set(call, () => resolve(call));
+      call.on('error', reject);
+    }).finally(() => clearInterval(timer));
   }
 
   /** Resolves to true once the peer has handled all that was sent before, or to false if the session closes first. */
@@ -109,6 +114,7 @@ export class Session extends EventEmitter<{ close: [] }> implements Trunk {
   }
 
   receive(bytes: Buffer): void {
+    this.#timesHeard++;
     this.#silentTicks = 0;
     try {
       this.#reader.read(bytes);

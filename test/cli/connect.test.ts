@@ -147,9 +147,9 @@ test("--mcp advertises a server's description and tools, and says why if it cann
   ).toMatchObject({
     description: 'Does sums.',
     tags: ['protocol:mcp', 'skill:add', 'skill:whoami'],
-    metadata: { transport: 'stdio', version: '1.2.3', skills: 'add: Adds two numbers.\nwhoami' },
+    metadata: { transport: 'stdio', version: '1.2.3', 'skill.add': 'Adds two numbers.' },
   });
   const { message } = await node.fails(['register', '--name', 'broken', ...expose('echo no key >&2; exit 3')]);
   expect(message).toContain('exit 3: no key');
-  expect(await node.names()).toEqual(['sums']);
+  expect([await node.names(), await node.names('--text', 'numbers')]).toEqual([['sums'], ['sums']]);
 });

@@ -18,6 +18,7 @@ async function startHost(settings = {}) {
     identity: Identity.generate(),
     settings: { ...DEFAULT_SETTINGS, share: 'own', listen: ['/ip4/127.0.0.1/tcp/0'], mdns: false, ...settings },
     serving: true,
+    isListed: true,
     gater: {},
     addresses: () => host.boundAddresses(),
   });
@@ -92,7 +93,10 @@ test('a widened window grows past the usual limit only where its path would hold
     widenWindow(receiver, () => roundTrip);
     let received = 0;
     receiver.addEventListener('message', ({ data }) => (received += data.byteLength));
-    sender.send(new Uint8Array(4_000_000));
+    for (let sent = 0; sent < 4_000_000; sent += 50_000) {
+      sender.send(new Uint8Array(50_000));
+      while (sender.writableNeedsDrain) await sender.onDrain();
+    }
     await eventually(() => received === 4_000_000);
     return receiver.recvWindow;
   }
@@ -120,4 +124,25 @@ test('a relay stops reading a circuit whose far end does not, and goes on when i
   expect(entry.writeBufferLength).toBeGreaterThan(17_000_000);
   exit.resume();
   await eventually(() => received >= 20_000_000);
+});
+
+test.each([
+  [
+    'announces a huge frame',
+    ({ muxer }) => muxer.send(Buffer.concat([Buffer.from('00000000000000017fffffff', 'hex'), Buffer.alloc(3_000_000)])),
+  ],
+  [
+    'pings and reads no answer',
+    ({ muxer, maConn }, atFarEnd) => {
+      maConn.socket.pause();
+      // As it is once the kernel's buffers have filled.
+      atFarEnd.muxer.maConn.writableNeedsDrain = true;
+      muxer.send(Buffer.alloc(12 * 5000, '000200010000000000000001', 'hex'));
+    },
+  ],
+])('a peer that %s is disconnected', async (_, misbehave) => {
+  const { far, connection } = await connectedPair();
+  const atFarEnd = await eventually(() => far.libp2p.getConnections()[0] ?? false);
+  misbehave(connection, atFarEnd);
+  await eventually(() => atFarEnd.status === 'aborted', 10_000);
 });

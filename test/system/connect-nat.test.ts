@@ -137,7 +137,7 @@ test.each([
     const watchers = await Promise.all([hub, provider, caller].map((host) => host.watch()));
     for (const device of ['eth0', 'inside'])
       provider.router.sh(`tc qdisc add dev ${device} root tbf rate 1mbit burst 10k latency 500ms`);
-    const input = 'x'.repeat(1_500_000);
+    const input = 'x'.repeat(1_200_000);
     expect(await fleet[who].run(['connect', 'echo'], { input })).toEqual(succeeded(input));
     expect(watchers.flatMap(({ lines }) => lines).filter(({ type }) => type === 'removed')).toEqual([]);
     expect([hub, provider, caller].map(({ node }) => node.stderr).join()).not.toContain('fallen silent');

@@ -8,11 +8,11 @@ import type { Session } from '../../tunnel/session.js';
 import { SECOND } from '../../util/duration.js';
 import { LeylineError, messageOf } from '../../util/errors.js';
 import { printable, quote } from '../../util/text.js';
-import { known, lookUp } from '../lookup.js';
+import { known, lookUp, type Answer } from '../lookup.js';
 import type { Source } from '../node.js';
 import type { Provider } from './provider.js';
 
-/** More than a provider takes to give up on its backend. */
+/** How long a provider may be silent before it answers: more than it takes to give up on its backend. */
 const ANSWER_DEADLINE = 5 * SECOND;
 /** Long enough for a provider's node to restart. */
 const RETRY_FOR = 5 * SECOND;
@@ -58,7 +58,7 @@ export class Caller {
     const query = { ...home.withProviderKey(given), exact: true, exposed: true };
     const atHand = home.registry.find(query);
     if (atHand.length > 0) return atHand;
-    const found = known(await lookUp(this.source, query, { wait: wait || undefined, signal }));
+    const found = known(await this.#lookUp(query, { wait: wait || undefined, signal }));
     if (found.length > 0) return found;
     const name = quote(query.name ?? '');
     if (home.registry.find({ ...query, exposed: false, limit: 1 }).length > 0)
@@ -98,6 +98,15 @@ export class Caller {
 
   stop(): void {
     this.#own?.close(new CallError('stopping'));
+  }
+
+  /** A command's own client starts with nothing, so its "none" counts only once it has all that its peers hold. */
+  async #lookUp(query: ServiceQuery, options: CallOptions): Promise<Answer> {
+    const { peering } = this.source;
+    const answer = await lookUp(this.source, query, options);
+    if (answer.found.length > 0 || peering.replica.role === 'serve') return answer;
+    await peering.caughtUp();
+    return lookUp(this.source, query, { signal: options.signal });
   }
 
   #inOrder(instances: Held[]): Held[] {

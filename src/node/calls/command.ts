@@ -10,6 +10,8 @@ import { within } from '../../util/until.js';
 /** How long a command has to end by itself, once it is asked to. */
 const GRACE = SECOND;
 const STDERR_KEPT = 200;
+/** A daemon that the command left behind may keep its stderr open for ever. */
+const STDERR_WAIT = 100;
 
 type Done = (error?: Error | null) => void;
 
@@ -21,6 +23,7 @@ export class Command extends Duplex {
   /** How it exited and the end of its stderr, if it failed. */
   failure?: string;
   readonly #exited: Promise<void>;
+  #stderr = '';
   #outcome?: 'succeeded' | 'failed';
 
   private constructor(
@@ -28,8 +31,7 @@ export class Command extends Duplex {
     reaper: Reaper,
   ) {
     super({ readableHighWaterMark: 1 });
-    let stderr = '';
-    child.stderr.on('data', (chunk: Buffer) => (stderr = (stderr + chunk.toString()).slice(-STDERR_KEPT)));
+    child.stderr.on('data', (chunk: Buffer) => (this.#stderr = (this.#stderr + chunk.toString()).slice(-STDERR_KEPT)));
     // A command need not read its input.
     child.stdin.on('error', () => undefined);
     child.stdout.on('data', (chunk: Buffer) => this.push(chunk) || child.stdout.pause());
@@ -37,12 +39,7 @@ export class Command extends Duplex {
     this.#exited = new Promise<void>((resolve) => child.once('exit', () => resolve()))
       .then(() => endGroup(child))
       .then(() => reaper.delete(child.pid!));
-    void Promise.all([this.#exited, new Promise((resolve) => child.stdout.once('end', resolve))]).then(() => {
-      const { exitCode, signalCode } = child;
-      this.#outcome = exitCode === 0 ? 'succeeded' : 'failed';
-      if (exitCode !== 0) this.failure = [signalCode ?? `exit ${exitCode}`, stderr.trim()].filter(Boolean).join(': ');
-      this.#finish();
-    });
+    void this.#awaitOutcome();
     this.once('end', () => this.destroy());
   }
 
@@ -76,6 +73,20 @@ export class Command extends Duplex {
 
   override _destroy(error: Error | null, done: Done): void {
     void this.#end().then(() => done(error));
+  }
+
+  async #awaitOutcome(): Promise<void> {
+    const { child } = this;
+    const [outputEnded, errorsEnded] = [child.stdout, child.stderr].map(
+      (stream) => new Promise((resolve) => stream.once('end', resolve)),
+    );
+    await Promise.all([this.#exited, outputEnded]);
+    if (child.exitCode !== 0) {
+      await within(STDERR_WAIT, errorsEnded!);
+      this.failure = [child.signalCode ?? `exit ${child.exitCode}`, this.#stderr.trim()].filter(Boolean).join(': ');
+    }
+    this.#outcome = child.exitCode === 0 ? 'succeeded' : 'failed';
+    this.#finish();
   }
 
   #finish(): void {

@@ -1,8 +1,10 @@
 import { once } from 'node:events';
 import { connect, isIP, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import type { Exposure } from '../../model/exposure.js';
-import type { Origin } from '../../net/tunnels.js';
+import type { Origin, Tunnels } from '../../net/tunnels.js';
 import { lookupUntil } from '../../system/name-lookup.js';
 import { Reaper } from '../../system/reaper.js';
 import type { Trust } from '../../trust/trust.js';
@@ -74,6 +76,7 @@ export class Provider {
   readonly #served = new Map<Served, Promise<void>>();
   readonly #reaper = new Reaper();
   readonly #log: ConnectionLog;
+  readonly #inTurn = pLimit(1);
   #isReviewDue = false;
   #isStopped = false;
 
@@ -85,6 +88,15 @@ export class Provider {
     this.#log = new ConnectionLog(log);
     trust.on('change', () => this.#reviewSoon());
     registrar.on('change', () => this.#reviewSoon());
+  }
+
+  answerOn(tunnels: Tunnels): void {
+    tunnels.answer = (call, serviceId, origin) => this.answer(call, serviceId, origin);
+    tunnels.on('untrusted', (key) => {
+      this.outcomes['not-allowed']++;
+      // A message of its own, so that strangers cannot crowd members' refusals out of the log.
+      this.#log.note('warn', 'call from an untrusted key', { caller: key, reason: this.trust.distrustOf(key) });
+    });
   }
 
   answer(call: Call, serviceId: string, origin: Origin): void {
@@ -129,11 +141,10 @@ export class Provider {
     const { call, origin } = served;
     let backend: Duplex;
     try {
-      backend = await (exposure.cmd
-        ? Command.start(exposure.cmd, origin.key, this.#reaper)
-        : dialBackend(exposure, origin));
+      backend = await (exposure.cmd ? this.#startCommand(exposure.cmd, served) : dialBackend(exposure, origin));
     } catch (error) {
-      return this.#refuse(served, 'backend-down', messageOf(error) || codeOf(error));
+      if (!call.destroyed) this.#refuse(served, 'backend-down', messageOf(error) || codeOf(error));
+      return;
     }
     if (!call.destroyed) call.accept();
     join(call, backend);
@@ -142,6 +153,15 @@ export class Provider {
     await Promise.all([closed(call), closed(backend)]);
     if (backend instanceof Command && backend.failure && call.errored === backend.errored)
       this.#log.note('warn', 'exposed command failed', { ...this.#about(served), detail: backend.failure });
+  }
+
+  /** Starting a process holds up the node for some milliseconds, so each gets a turn of its own. */
+  #startCommand(command: string, { call, origin }: Served): Promise<Command> {
+    return this.#inTurn(async () => {
+      await nextTurn();
+      if (call.destroyed) throw new Error('the connection has ended');
+      return Command.start(command, origin.key, this.#reaper);
+    });
   }
 
   #refuse(
