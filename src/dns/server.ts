@@ -1,9 +1,9 @@
-import { createSocket, type RemoteInfo, type SocketOptions } from 'node:dgram';
 import { once } from 'node:events';
-import { createServer, isIP, type AddressInfo, type Socket } from 'node:net';
+import { createServer, type AddressInfo, type Socket } from 'node:net';
 import { formatHostPort, parseHostPort } from '../util/address.js';
 import { codeOf } from '../util/errors.js';
 import { Responder } from './responder.js';
+import { UdpListener } from './udp.js';
 import { cannotListen, type Backend, type Listener } from '../operations/backend.js';
 
 const IDLE_MS = 10_000;
@@ -24,9 +24,6 @@ async function* messagesIn(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer
   }
 }
 
-/** Replies go to addresses, which need no lookup. Node's own would cost each of them a turn. */
-const asItIs: SocketOptions['lookup'] = (address, _, done) => done(null, address, isIP(address));
-
 /** Answers on one port, over UDP and TCP. */
 export async function listenForDns(endpoint: string, backend: Backend): Promise<Listener> {
   const { host, port: wantedPort } = parseHostPort(endpoint)!;
@@ -42,23 +39,14 @@ export async function listenForDns(endpoint: string, backend: Backend): Promise<
     socket.end();
   }
 
-  async function answer(query: Buffer, { address, port }: RemoteInfo): Promise<void> {
-    const reply = await responder.reply(query, 'udp', address);
-    if (reply) udp.send(reply, port, address);
-  }
-
   const tcp = createServer({ allowHalfOpen: true }, (socket) => void converse(socket).catch(() => socket.destroy()));
   tcp.maxConnections = MOST_CLIENTS;
-  const udp = createSocket({ type: isIP(host) === 6 ? 'udp6' : 'udp4', lookup: asItIs });
-  // Sending throws for a client at port 0, and once the socket is closed.
-  udp.on('message', (query, client) => void answer(query, client).catch(() => undefined));
+  const udp = new UdpListener((query, client) => responder.reply(query, 'udp', client));
   const close = async (): Promise<void> => void [tcp.close(), udp.close()];
   try {
     await once(tcp.listen({ host, port: wantedPort }), 'listening');
     const { address, port } = tcp.address() as AddressInfo;
-    const bound = once(udp, 'listening');
-    udp.bind(port, address);
-    await bound;
+    await udp.listen(address, port);
     return { address: formatHostPort({ host, port }), close };
   } catch (error) {
     await close();

@@ -27,10 +27,16 @@ const NOT_CARRIED =
 const KNOWN = [...CARRIED, ...OTHER_KINDS, ...NOT_CARRIED];
 const ALSO_OURS = [...KINDS, 'interval', 'timeout', 'method', 'body'];
 
+const ONLY_OURS = 'cmd fails passes headers redirects tls ca insecure sni'.split(' ');
+
 export const CHECK_HINT = 'Give it a check of your own with --check-http, --check-tcp, --check-grpc or --check-cmd.';
 
 export function isConsulCheck(check: Fields): boolean {
   return Object.keys(plainKeys(check)).some((key) => KNOWN.includes(key) && !ALSO_OURS.includes(key));
+}
+
+export function isOwnCheck(check: Fields): boolean {
+  return ONLY_OURS.some((key) => key in check);
 }
 
 /** Consul's API writes zero, as `0` or `"0s"`, for a duration that was not set, and takes a number as nanoseconds. */

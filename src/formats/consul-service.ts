@@ -2,7 +2,7 @@ import { endpointOf, formatHostPort } from '../util/address.js';
 import { invalid } from '../util/errors.js';
 import { isObject, suggest } from '../util/schema.js';
 import { quote } from '../util/text.js';
-import { CHECK_HINT, fromConsulCheck, isConsulCheck } from './consul-check.js';
+import { CHECK_HINT, fromConsulCheck, isConsulCheck, isOwnCheck } from './consul-check.js';
 import { objectsIn, otherKeys, plainKeys, withoutBlanks, type Fields, type Imported } from './imported.js';
 
 const CARRIED = ['name', 'id', 'tags', 'address', 'port', 'meta', 'check', 'checks'];
@@ -38,7 +38,7 @@ export interface ConsulContext {
 export function isConsulService(document: Fields, { wrapped, isJson, sharedChecks }: ConsulContext): boolean {
   const service = plainKeys(document);
   const has = (key: string): boolean => key in service;
-  if (ONLY_LEYLINE.some(has)) return false;
+  if (ONLY_LEYLINE.some(has) || objectsIn(service.check).some(isOwnCheck)) return false;
   const hasItsChecks = sharedChecks.length > 0 || objectsIn(service.check).some(isConsulCheck);
   return wrapped || hasItsChecks || ONLY_CONSUL.some(has) || (isJson && has('port'));
 }

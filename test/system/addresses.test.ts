@@ -85,3 +85,15 @@ test('a URL that works only on its own host is given to callers there, and to no
   expect((await consumer.run(['resolve', 'api', '--all'])).stdout).toBe('http://10.0.0.99:81\n');
   expect(JSON.parse((await consumer.run(['discover', '--format', 'prometheus'])).stdout)).toHaveLength(1);
 });
+
+test('DNS on every address replies from the one that was asked, also if it is new', async () => {
+  const lan = new Lan();
+  const [server, client] = [await lan.host(), await lan.host()];
+  await server.serve('--dns', '[::]:8600');
+  await server.register('api', '--url', '10.0.0.99:1');
+  server.sh('ip addr add 10.0.0.200/24 dev eth0');
+  for (const address of [server.ip, server.ip6, '10.0.0.200'])
+    await eventually(async () =>
+      expect(await dig(client, '+time=1 +tries=1 api.service.leyline', address)).toBe('10.0.0.99'),
+    );
+});

@@ -68,6 +68,7 @@ test("a port with no address is left to follow the host's, and the command line 
   const consul = { service: { name: 'a', port: 81 } };
   expect(read(consul)).toMatchObject([{ port: 81, scheme: 'tcp' }]);
   expect(read('services:\n- {name: a, port: 81}')).toMatchObject([{ port: 81, scheme: 'http' }]);
+  expect(read({ name: 'a', port: 81, check: { cmd: 'true' } })).toMatchObject([{ scheme: 'http' }]);
   expect(read(consul, { extra: { url: 'h:1' } })[0]).not.toHaveProperty('port');
   expect(read({ name: 'a', url: 'h:1' }, { extra: { port: 2 } })[0].metadata).toEqual({});
 });
