@@ -111,7 +111,9 @@ test('a service is advertised only while its checks pass', async () => {
   for (const name of ['web', 'db', 'job']) await watcher.sees('added', name);
   rmSync(flag);
   expect((await watcher.sees('removed', 'job')).reason).toBe('failing-check');
-  expect(await consumer.hidden()).toEqual(['failing-check job']);
+  await eventually(async () =>
+    expect((await consumer.hidden()).sort()).toEqual(['failing-check job', 'failing-check stuck']),
+  );
   expect(await provider.hidden('--local')).toEqual(['failing-check job', 'failing-check stuck']);
 });
 
