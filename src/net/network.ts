@@ -185,7 +185,8 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
     if (performance.now() < this.#choresAt) return;
     this.#choresAt = performance.now() + SECOND / 2;
     if (role !== 'ask' && !replica.isSyncing) this.finder.tick();
-    if (role === 'serve') replica.publisher.setAddresses(this.addresses);
+    const addresses = role === 'serve' && this.#own?.poll();
+    if (addresses) replica.publisher.setAddresses(addresses);
     this.mesh.shed();
     for (const connection of this.connections.review()) void this.#speaksOnlyDiscovery(connection);
     this.#sweep();

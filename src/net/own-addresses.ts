@@ -13,6 +13,8 @@ const MOST_RELAYS = 2;
 const RETRY_RESERVATION = 2 * SECOND;
 /** libp2p renews a slot itself, but gives it up without a word after one failure. Asking is free while it is fresh. */
 const CONFIRM_RESERVATION = MINUTE;
+/** Reading the host's interfaces and routes costs more than all else that an idle node does in a tick. */
+const READ_INTERFACES_EVERY = 3 * SECOND;
 
 interface Slot {
   circuit: string;
@@ -26,6 +28,7 @@ interface Slot {
  */
 export class OwnAddresses {
   readonly #relays = new Map<Connection, Slot>();
+  #polled = { at: -Infinity, slots: '' };
 
   constructor(
     private readonly host: Host,
@@ -38,6 +41,14 @@ export class OwnAddresses {
     const outward = this.#outward(bound);
     const direct = [this.settings.announce, outward, bound].find((each) => each.length > 0) ?? [];
     return [...direct, ...this.#reserved()].map((address) => `${address}/p2p/${this.host.libp2p.peerId.toString()}`);
+  }
+
+  /** The list, if it is time to look again or a relay's slot has come or gone. */
+  poll(): string[] | undefined {
+    const slots = this.#reserved().join();
+    if (slots === this.#polled.slots && performance.now() - this.#polled.at < READ_INTERFACES_EVERY) return undefined;
+    this.#polled = { at: performance.now(), slots };
+    return this.list();
   }
 
   identified(connection: Connection, protocols: string[], itsAddresses: string[]): void {
