@@ -1,7 +1,6 @@
 import { SECOND } from '../util/duration.js';
 import { LIMITS } from '../model/limits.js';
 import { peerIdOf } from '../model/peer-id.js';
-import { matcher } from '../model/query.js';
 import type { ServiceQuery } from '../model/types.js';
 import type { Absence, AbsentService } from '../registry/absences.js';
 import { HINTS, allowCommand, skewHint } from './wording/hints.js';
@@ -138,12 +137,11 @@ async function ownHidden({ registry, registrar, trust }: Home, query: ServiceQue
 
 /** Only the name and tags are kept of what is gone, so other filters do not narrow this part. */
 function absentServices({ absences }: Registry, query: ServiceQuery): Promise<AbsentService[]> {
-  const matches = matcher({ ...query, metadata: undefined });
   return scan({
-    query,
+    query: { ...query, metadata: undefined },
     size: absences.services.size,
     candidates: () => [...absences.services.values()],
-    pick: (absent) => (matches({ ...absent, metadata: {} }) ? absent : undefined),
+    pick: (absent, matches) => (matches({ ...absent, metadata: {} }) ? absent : undefined),
   });
 }
 

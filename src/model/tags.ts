@@ -3,10 +3,11 @@ export function tagTest(pattern: string): (tag: string) => boolean {
   const [head = '', ...middle] = pattern.split('*');
   const tail = middle.pop();
   if (tail === undefined) return (tag) => tag === pattern;
+  const parts = middle.filter((part) => part !== '');
   return (tag) => {
     if (!tag.startsWith(head) || !tag.endsWith(tail)) return false;
     let position = head.length;
-    for (const part of middle) {
+    for (const part of parts) {
       position = tag.indexOf(part, position);
       if (position < 0) return false;
       position += part.length;

@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import * as v from 'valibot';
 import { appendHistory, readHistory } from '../home/history-file.js';
 import { Id, Key, Tags, Time } from '../model/fields.js';
-import { matcher } from '../model/query.js';
+import type { ServiceTest } from '../model/filters.js';
 import { DescriptorSchema, descriptorIn } from '../model/records.js';
 import type { ServiceQuery } from '../model/types.js';
 import { withheldFactsIn, withheldNoteId } from '../model/withheld-note.js';
@@ -93,8 +93,7 @@ export class History {
   /** Oldest first. With a limit, the latest that many. `provider` must already be a key. */
   async find(query: ServiceQuery, since = 0, signal?: AbortSignal): Promise<ServiceEvent[]> {
     await this.#flush();
-    const matches = matcher(query);
-    const pick = (line: string): ServiceEvent | undefined => {
+    const pick = (line: string, matches: ServiceTest): ServiceEvent | undefined => {
       const event = eventIn(line);
       return event && event.at >= since && matches(event) ? v.parse(EventSchema, event) : undefined;
     };

@@ -2,7 +2,7 @@ import { getHeapStatistics } from 'node:v8';
 import { LIMITS } from '../model/limits.js';
 
 /** The rest is for garbage, and for all else that a node does. */
-const SHARE_OF_HEAP = 0.6;
+const SHARE_OF_HEAP = 0.5;
 
 /** The heap that all providers' records share. */
 export class MemoryBudget {

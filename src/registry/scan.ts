@@ -1,5 +1,7 @@
 /** Passing a query over many services, at a cost in time and memory that no query or number of them can raise. */
+import type { ServiceTest } from '../model/filters.js';
 import { LIMITS } from '../model/limits.js';
+import { matcher } from '../model/query.js';
 import type { ServiceQuery } from '../model/types.js';
 import { formatDuration } from '../util/duration.js';
 import { LeylineError } from '../util/errors.js';
@@ -25,16 +27,17 @@ export interface Scan<T, Found> {
   size: number;
   /** Called when the scan begins, which may be after a wait. */
   candidates: () => Iterable<T>;
-  /** What to keep of a candidate, if anything. */
-  pick: (item: T) => Found | undefined;
+  /** What to keep of a candidate, if anything. The query is compiled only while it runs, since that can take 250 KiB. */
+  pick: (item: T, matches: ServiceTest) => Found | undefined;
   limit?: number;
   /** Further work on what was found, which is done in the same lane. */
   finish?: (found: Found[]) => Promise<Found[]>;
   signal?: AbortSignal;
 }
 
-async function collect<T, Found>({ candidates, pick, limit, signal }: Scan<T, Found>): Promise<Found[]> {
+async function collect<T, Found>({ query, candidates, pick, limit, signal }: Scan<T, Found>): Promise<Found[]> {
   signal?.throwIfAborted();
+  const matches = matcher(query);
   const found: Found[] = [];
   const deadline = performance.now() + LIMITS.scanTime;
   function* untilFull(): Generator<T> {
@@ -44,7 +47,7 @@ async function collect<T, Found>({ candidates, pick, limit, signal }: Scan<T, Fo
     }
   }
   await inSlices(untilFull(), (item, index) => {
-    const picked = pick(item);
+    const picked = pick(item, matches);
     if (picked) found.push(picked);
     if (index % CHECK_EVERY > 0) return;
     signal?.throwIfAborted();

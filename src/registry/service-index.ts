@@ -57,14 +57,13 @@ export class ServiceIndex {
     signal?: AbortSignal,
   ): Promise<Held[]> {
     const { text, limit } = query;
-    const matches = matcher(query);
     const ranked = async (found: Held[]): Promise<Held[]> =>
       (await (await import('./ranking.js')).rank(text!, found)).slice(0, limit);
     return scan({
       query,
       size: this.countCandidates(query, provider),
       candidates: () => this.candidates(query, provider),
-      pick: (held) => (matches(held) && accept(held) ? held : undefined),
+      pick: (held, matches) => (matches(held) && accept(held) ? held : undefined),
       ...(text === undefined ? { limit } : { finish: ranked }),
       signal,
     });

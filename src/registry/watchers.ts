@@ -1,5 +1,5 @@
+import type { ServiceTest } from '../model/filters.js';
 import { LIMITS } from '../model/limits.js';
-import { matcher } from '../model/query.js';
 import type { ServiceQuery } from '../model/types.js';
 import { LeylineError } from '../util/errors.js';
 import type { Absence } from './absences.js';
@@ -67,14 +67,12 @@ export class Watchers {
   ): AsyncGenerator<Change[]> {
     if (this.size >= LIMITS.watchers)
       throw new LeylineError('refused', `this node already has ${LIMITS.watchers} watchers`);
-    const matchesQuery = matcher(query);
-    const matches = (held: Held): boolean => matchesQuery(held) && accept(held);
     const reader: Reader = { position: 0, first: [], hasOverflowed: false };
     const wake = (): void => reader.wake?.();
     this.size++;
     signal?.addEventListener('abort', wake);
     try {
-      await this.#begin(reader, query, matches, signal);
+      await this.#begin(reader, query, accept, signal);
       const at = this.registry.clock.source.wall();
       while (reader.first.length > 0) {
         const batch = this.#log.takeFirst(reader, BATCH_BYTES);
@@ -85,7 +83,7 @@ export class Watchers {
       while (!signal?.aborted) {
         requireWhole(reader);
         if (this.#log.hasMore(reader)) {
-          const changes = await this.#nextChanges(reader, query, matches, signal);
+          const changes = await this.#nextChanges(reader, query, accept, signal);
           if (changes.length > 0) yield changes;
         } else if (this.#closed) return;
         else await new Promise<void>((resolve) => (reader.wake = resolve));
@@ -108,7 +106,7 @@ export class Watchers {
   async #begin(
     reader: Reader,
     query: ServiceQuery,
-    matches: (held: Held) => boolean,
+    accept: (held: Held) => boolean,
     signal?: AbortSignal,
   ): Promise<void> {
     const { index, holdings } = this.registry;
@@ -119,14 +117,15 @@ export class Watchers {
       return [...index.candidates(query, provider())].filter(({ shown }) => shown);
     };
     const size = index.countCandidates(query, provider());
-    const pick = (held: Held): Held | undefined => (matches(held) ? held : undefined);
+    const pick = (held: Held, matches: ServiceTest): Held | undefined =>
+      matches(held) && accept(held) ? held : undefined;
     this.#log.setFirst(reader, await scan({ query, size, candidates, pick, signal }));
   }
 
   #nextChanges(
     reader: Reader,
     query: ServiceQuery,
-    matches: (held: Held) => boolean,
+    accept: (held: Held) => boolean,
     signal?: AbortSignal,
   ): Promise<Change[]> {
     const log = this.#log;
@@ -135,8 +134,8 @@ export class Watchers {
       for (let count = 0; count < SHORT_SCAN && bytes < BATCH_BYTES && log.hasMore(reader); count++)
         yield log.take(reader);
     }
-    const pick = (logged: LoggedChange): Change | undefined => {
-      const change = seenBy(matches, logged);
+    const pick = (logged: LoggedChange, matches: ServiceTest): Change | undefined => {
+      const change = seenBy((held) => matches(held) && accept(held), logged);
       bytes += change?.descriptor.length ?? 0;
       return change;
     };

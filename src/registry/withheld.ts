@@ -1,4 +1,4 @@
-import { compareServices, matcher } from '../model/query.js';
+import { compareServices } from '../model/query.js';
 import type { ServiceQuery } from '../model/types.js';
 import { withheldFactsIn, type WithheldFacts } from '../model/withheld-note.js';
 import { fold } from '../util/text.js';
@@ -53,12 +53,11 @@ export class WithheldServices {
 
   /** Those that match, by name, provider and ID. `provider` must already be a key. */
   async find(query: ServiceQuery, signal?: AbortSignal): Promise<Withheld[]> {
-    const matches = matcher(query);
     const found = await scan({
       query,
       size: this.#byNote.size,
       candidates: () => [...this.#byNote.values()],
-      pick: (withheld) => (matches(withheld) && this.isCurrent(withheld) ? withheld : undefined),
+      pick: (withheld, matches) => (matches(withheld) && this.isCurrent(withheld) ? withheld : undefined),
       signal,
     });
     return found.sort(compareServices).slice(0, query.limit);

@@ -1,8 +1,8 @@
 // Strangers flood a node whose heap is capped. Through each flood, a new trusted peer must connect and sync.
-import { readFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { Home } from '../support/cli.js';
 import { later } from '../support/dispose.js';
+import { peakMiB } from '../support/memory.js';
 import { startOldPeer } from '../support/old-peer.js';
 import { Signer } from '../support/signer.js';
 import { eventually } from '../support/wait.js';
@@ -13,8 +13,6 @@ const SERVICES = 5000;
 const SYNC = '/leyline/sync/1.0.0';
 const hello = { kind: 'hello', run: '0'.repeat(32), running: true, time: Date.now(), credentials: 0 };
 const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
-const peakMiB = ({ status }) =>
-  Math.round(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${status.pid}/status`, 'utf8'))[1] / 1024);
 
 const floods = {
   'idle sockets': async ({ node }) => {
