@@ -6,6 +6,7 @@ import { disposeAll } from '../test/support/dispose.js';
 const PARTS = {
   compare: 'compare',
   connect: 'connect',
+  history: 'history',
   scale: 'scale',
   floors: 'floors',
   wide: 'wide/index',

@@ -29,7 +29,7 @@ export function reportFailure(out: Output, error: unknown, command: string, debu
   if (isUsageError(error) && error.exitCode === 0) return 0;
   const report = isUsageError(error) ? usageReport(error, command) : reportOf(error);
   // A token typed in the wrong place would otherwise be quoted back.
-  report.message = report.message.replace(/leyline1\.[\w-]+/g, 'leyline1.…');
+  report.message = report.message.replace(/(leyline(-pass)?1)\.[\w-]+/g, '$1.…');
   if (out.json) out.writeError(`${printableJson(JSON.stringify({ error: report }))}\n`);
   else if (!isUsageError(error) || error.code !== 'commander.help')
     out.note(`error: ${report.message}`, ...(report.hint ? [`  ${report.hint}`] : []));

@@ -31,7 +31,9 @@ async function runOnClient(
   const client = await startClient(target, args.wait ? 'follow' : 'ask');
   try {
     await client.add(known);
-    const result: Result & { matched?: number } = await operation.run(client, args, { signal });
+    const result: Result & { matched?: number } = await operation.run(client, args, {
+      signal: AbortSignal.any([client.ended, ...(signal ? [signal] : [])]),
+    });
     const waitedItOut = args.wait && (result.matched ?? 0) >= (args.min ?? 1);
     if (target.peers && !waitedItOut) client.requirePeer();
     return result;
@@ -90,10 +92,11 @@ export async function* watchOffline(
   target: Target,
   given: object,
   onNote: (note: string) => void,
-  signal: AbortSignal,
+  stopping: AbortSignal,
 ): AsyncGenerator<string[]> {
   const checked = read(QuerySchema, given, flagOf);
   const client = await startClient(target, 'follow');
+  const signal = AbortSignal.any([stopping, client.ended]);
   try {
     const query = client.home.withProviderKey(checked);
     const gaps = await client.refresh(query);
@@ -101,12 +104,13 @@ export async function* watchOffline(
     for (const gap of gaps) onNote(noteText(gap));
     await client.peering.caughtUp();
     // An empty start would be taken for an answer, so it waits until there is one.
-    const hasAnswer = (): boolean => client.hasPeer || client.home.registry.find({ ...query, limit: 1 }).length > 0;
+    const hasAnswer = (): boolean => client.isInformed || client.home.registry.find({ ...query, limit: 1 }).length > 0;
     if (doubtOf(client, query, gaps)) await until(hasAnswer, client.peering, 'step', Infinity, signal);
     await client.peering.caughtUp();
-    if (signal.aborted) return;
-    for await (const changes of new Watchers(client.home.registry).watch(query, signal))
+    const batches = signal.aborted ? [] : new Watchers(client.home.registry).watch(query, signal);
+    for await (const changes of batches)
       yield changes.map((change) => Buffer.concat(changeLine(change)).toString().trimEnd());
+    client.ended.throwIfAborted();
   } finally {
     await client.stop();
   }

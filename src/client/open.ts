@@ -3,7 +3,7 @@ import { loadSettings } from '../home/config.js';
 import { Identity } from '../model/keys.js';
 import type { Settings } from '../model/settings.js';
 import { Client } from '../node/client.js';
-import { adoptPass, requireValidPass } from '../node/fleet/passes.js';
+import { adoptPass, faultOfPass } from '../node/fleet/passes.js';
 import { Home, type Access } from '../node/home.js';
 import { decodePass } from '../trust/pass.js';
 import { silent } from '../util/log.js';
@@ -27,7 +27,8 @@ async function openPass(target: Target, text: string): Promise<Home> {
   const settings = await settingsOf(target, undefined);
   const home = await Home.open({ settings, access: 'read', log: silent, identity: new Identity(pass.key) });
   await adoptPass(home, pass);
-  requireValidPass(home.trust);
+  const fault = faultOfPass(home.trust);
+  if (fault) throw fault;
   return home;
 }
 
@@ -36,7 +37,7 @@ export async function startClient(target: Target, role: 'ask' | 'follow'): Promi
   const pass = target.env.LEYLINE_PASS;
   const home = await (pass ? openPass(target, pass) : openHome(target, 'read'));
   const sought = await home.trustList.allowForThisRun(target.trust ?? []);
-  if (pass) return Client.start(home, role, { sought, requireStanding: () => requireValidPass(home.trust) });
+  if (pass) return Client.start(home, role, { sought, whyEnded: () => faultOfPass(home.trust) });
   const keeper = new Keeper(home, target.paths);
   return Client.start(home, role, { sought, remember: (running) => keeper.finish(running) });
 }

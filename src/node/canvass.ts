@@ -3,6 +3,7 @@ import type { Contact } from '../sync/contact.js';
 import { SECOND } from '../util/duration.js';
 import { until } from '../util/until.js';
 import type { Answering } from '../net/network.js';
+import { fleetName, joinedFleets, withIssuers } from './fleet/membership.js';
 import type { Home } from './home.js';
 import { knownPeers, type KnownPeer } from './memory.js';
 import type { Gap } from './node.js';
@@ -34,10 +35,12 @@ export class Canvass {
     private readonly peering: Peering,
   ) {
     const { trust, store, registry, settings } = home;
-    const known = knownPeers(store, registry).filter(({ key }) => !trust.isRetired(key));
+    const known = knownPeers(store, registry)
+      .map((peer) => ({ ...peer, key: trust.lineage.current(peer.key) }))
+      .filter(({ key }) => !trust.isRetired(key));
     const rankOf = ({ key, lastSeen = 0 }: KnownPeer): number => (this.#isIssuer(key) ? Number.MAX_VALUE : lastSeen);
     this.#waiting = known.filter(({ key }) => this.#isMember(key)).sort((a, b) => rankOf(b) - rankOf(a));
-    this.#knowsMembers = this.#waiting.length > 0;
+    this.#knowsMembers = this.#waiting.length > 0 || joinedFleets(trust).length > 0;
     this.#dial(known.filter(({ key }) => !this.#isMember(key)));
     peering.network.mesh.suggestAllowed();
     peering.dial(settings.peers);
@@ -53,6 +56,13 @@ export class Canvass {
     return [...named, ...answered]
       .map(({ key, addresses }) => ({ key: key!, addresses, lastSeen: trust.now() }))
       .filter(({ key }) => this.#isMember(key));
+  }
+
+  /** Whether a member that is current has answered or, outside a fleet, any peer that lets this key read. */
+  get isInformed(): boolean {
+    if (this.#knowsMembers) return this.#witnesses.some(({ welcome }) => !welcome.doubtful);
+    const { connections } = this.peering.network;
+    return connections.dialled.some((connection) => !connections.about(connection).welcome?.closed);
   }
 
   /** Resolves once every provider that is known of has answered, has failed to, or is accounted for. */
@@ -87,11 +97,11 @@ export class Canvass {
     });
     const gaps = silent.filter(({ configured }) => configured).map((each) => noAnswer(each));
     const remembered = silent.filter(({ configured }) => !configured);
-    const isInformed = this.#knowsMembers ? this.#witnesses.some(({ welcome }) => !welcome.doubtful) : this.#hasAnswer;
-    const unknown = isInformed ? remembered.filter(({ isOnFirstDial }) => isOnFirstDial) : remembered;
+    const unknown = this.isInformed ? remembered.filter(({ isOnFirstDial }) => isOnFirstDial) : remembered;
     gaps.push(...unknown.slice(0, MOST_NAMED).map((each) => noAnswer(each)));
     gaps.push(...this.#unaccounted.slice(0, MOST_NAMED).map((each) => noAnswer(each, 'there was no time to ask it')));
-    return this.#accounts.length > 0 ? gaps : [...gaps, ...this.#unhelpful()];
+    if (this.#accounts.length === 0) gaps.push(...this.#unhelpful());
+    return gaps.length > 0 ? gaps : this.#unheardFleets();
   }
 
   get #contacts(): Contact[] {
@@ -100,10 +110,6 @@ export class Canvass {
 
   get #inFlight(): Contact[] {
     return this.#contacts.filter(({ isOnFirstDial }) => isOnFirstDial);
-  }
-
-  get #hasAnswer(): boolean {
-    return this.peering.network.connections.dialled.length > 0;
   }
 
   /** Members that trust this node and are believed by it. A pass is not: its key is in many hands. */
@@ -139,6 +145,20 @@ export class Canvass {
         kind: 'no-answer',
         address,
         reason: welcome.closed ? 'it shares nothing with this key' : 'it is starting, or cut off',
+      }));
+  }
+
+  /** A fleet that was joined is not known to be empty until one of its members says so. */
+  #unheardFleets(): Gap[] {
+    const { trust } = this.home;
+    const isHeard = (issuer: string): boolean =>
+      this.#witnesses.some(({ key }) => withIssuers(trust, key).includes(issuer));
+    return joinedFleets(trust)
+      .filter(({ issuer }) => !isHeard(issuer))
+      .map(({ issuer }) => ({
+        kind: 'no-answer',
+        address: fleetName(trust, issuer),
+        reason: 'no member that trusts this key was reached',
       }));
   }
 

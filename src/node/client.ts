@@ -19,8 +19,8 @@ const WIDEN_AFTER = 2 * SECOND;
 export interface ClientOptions {
   /** Keys to look for in the DHT if no peer has anything of theirs. */
   sought?: string[];
-  /** Throws if this key can no longer read, once peers have had their say. */
-  requireStanding?(): void;
+  /** Is asked at each change of trust whether this key can no longer read. */
+  whyEnded?(): Error | undefined;
   /** Is given the members that were found to be up, as the client stops. */
   remember?(running: KnownPeer[]): Promise<void>;
 }
@@ -28,6 +28,7 @@ export interface ClientOptions {
 /** What a command that looks things up is on the network, when no node is running for its home. */
 export class Client implements Source {
   readonly #canvass: Canvass;
+  readonly #ending = new AbortController();
   readonly #reached: Promise<void>;
   readonly #widening?: NodeJS.Timeout;
 
@@ -38,6 +39,7 @@ export class Client implements Source {
   ) {
     this.#canvass = new Canvass(home, peering);
     this.#reached = this.#canvass.run();
+    home.trust.on('change', () => this.#checkStanding());
     if (peering.replica.role === 'follow')
       this.#widening = setTimeout(() => this.#canvass.dialTheRest(), WIDEN_AFTER).unref();
   }
@@ -47,6 +49,16 @@ export class Client implements Source {
     const peering = await Peering.start(home, role, dialOnly(home.settings));
     home.trustList.watch();
     return new Client(home, peering, options);
+  }
+
+  /** Fires, with the error to report, when this key can no longer read. */
+  get ended(): AbortSignal {
+    return this.#ending.signal;
+  }
+
+  /** Whether it has heard from a peer whose word on what there is can be taken. */
+  get isInformed(): boolean {
+    return this.#canvass.isInformed;
   }
 
   get certainty(): Certainty {
@@ -63,7 +75,7 @@ export class Client implements Source {
     const { peering } = this;
     await this.#offerOwn(query);
     await this.#reachPeers(wait);
-    this.options.requireStanding?.();
+    this.ended.throwIfAborted();
     const gaps = this.#canvass.gaps();
     if (peering.replica.role === 'ask') gaps.push(...(await this.#ask(query)));
     else gaps.push(...(await peering.refresh(query)));
@@ -87,6 +99,11 @@ export class Client implements Source {
   get hasPeer(): boolean {
     const { links, discoveryKeys } = this.peering.peers;
     return links.length + discoveryKeys.length + this.peering.network.asked.length > 0;
+  }
+
+  #checkStanding(): void {
+    const error = this.options.whyEnded?.();
+    if (error) this.#ending.abort(error);
   }
 
   /** Checks are run by a running node; without one, a checked service is not known to be well. */

@@ -47,8 +47,10 @@ export async function lookUp(
   const { registry } = source.home;
   const query = source.home.withProviderKey(given);
   const started = performance.now();
-  const gaps = await source.refresh(query, wait);
+  let gaps = await source.refresh(query, wait);
   if (wait) await waitForMatches(source, query, started + wait, { min, signal, accept });
+  // A peer that was silent at first may have answered since.
+  if (wait && gaps.length > 0) gaps = await source.refresh(query, 0);
   registry.lookups++;
   // Taken before the search, which may span the moment at which the doubt ends.
   const doubt = doubtOf(source, query, gaps);

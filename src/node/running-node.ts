@@ -11,6 +11,7 @@ import type { Certainty } from './certainty.js';
 import { bringUp } from './services/resume.js';
 import { Startup } from './startup.js';
 import { handOver, type Delivery } from './delivery.js';
+import { isPutOut } from './fleet/membership.js';
 import { Home, type HomeOptions } from './home.js';
 import { rememberPeers } from './memory.js';
 import type { Gap, Node, Peers, Source } from './node.js';
@@ -38,6 +39,7 @@ export class RunningNode implements Node, Source {
   readonly #since = Date.now();
   readonly #remembering = setInterval(() => this.#remember(), REMEMBER.every);
   #rememberingSoon?: NodeJS.Timeout;
+  #isPutOut: boolean;
 
   private constructor(
     readonly home: Home,
@@ -48,6 +50,8 @@ export class RunningNode implements Node, Source {
     const restart = stored && stored.backBy > clock.now() ? stored : undefined;
     if (stored) store.note(['restart', 'last']);
     const stopping = this.#stopping.signal;
+    this.#isPutOut = isPutOut(home.trust);
+    home.trust.on('change', () => (this.#isPutOut = isPutOut(home.trust)));
     this.watchers = new Watchers(registry);
     home.history.record(() => !this.startup?.isOver);
     this.provider = new Provider(registrar, home.trust, home.log);
@@ -87,7 +91,7 @@ export class RunningNode implements Node, Source {
 
   get certainty(): Certainty {
     if (!this.startup.isOver) return 'starting';
-    return this.peering.replica.isCutOff ? 'cut-off' : 'current';
+    return this.peering.replica.isCutOff || this.#isPutOut ? 'cut-off' : 'current';
   }
 
   get addresses(): string[] {

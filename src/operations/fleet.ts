@@ -147,7 +147,7 @@ export const fleetOperations = {
   ),
 
   reserve: operation(
-    'write',
+    'sign',
     fields({ ...reserved, for: v.pipe(list(Named, MOST_HOLDERS), v.nonEmpty('is required')) }),
     async (node, { service, for: typed, fleet }) => {
       const { trust, authority } = node.home;

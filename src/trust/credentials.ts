@@ -127,13 +127,16 @@ export function subjectOf(statement: Statement): string {
   return statement.kind === 'reservation' || statement.kind === 'charter' ? WHOLE_FLEET : statement.member;
 }
 
-/** Of two credentials with one ID, only one is kept. */
+/**
+ * Of two credentials with one ID, only one is kept. What an admin signs replaces nothing, so that the issuer can go back
+ * to what a stolen key overwrote.
+ */
 export function credentialId(credential: Credential): string {
   if (credential.kind === 'succession') return `succession/${credential.from}/${credential.to}`;
-  const { kind, issuer, promotion } = credential;
-  const signer = promotion ? `${issuer}:${promotion}` : issuer;
-  if (kind === 'departure') return `${kind}/${signer}/${credential.issuedAt}`;
-  return `${kind}/${signer}/${kind === 'reservation' ? credential.name : subjectOf(credential)}`;
+  const { kind, issuer, promotion, signature } = credential;
+  if (promotion) return `${kind}/${issuer}/${signature.slice(0, 32)}`;
+  if (kind === 'departure') return `${kind}/${issuer}/${credential.issuedAt}`;
+  return `${kind}/${issuer}/${kind === 'reservation' ? credential.name : subjectOf(credential)}`;
 }
 
 export function isDated(credential: Credential): credential is Exclude<Statement, { kind: 'revocation' }> {

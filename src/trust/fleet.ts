@@ -51,7 +51,7 @@ export class Fleet {
   }
 
   get charter(): StatementOf<'charter'> | undefined {
-    return ofKind(this.about(WHOLE_FLEET), 'charter')[0];
+    return ofKind(this.#byIssuerAbout(WHOLE_FLEET), 'charter')[0];
   }
 
   /** Kept once worked out, so a `Fleet` is made anew when the ledger has changed. */
@@ -99,7 +99,8 @@ export class Fleet {
     const statements = this.about(key);
     const cutoff = latest(ofKind(statements, 'cutoff'))?.issuedAt ?? 0;
     const issued = statements.filter(isCertificate).filter(({ issuedAt }) => issuedAt >= cutoff);
-    const newest = issued.filter((each) => latest(issued.filter(({ member }) => member === each.member)) === each);
+    const line = this.ledger.lineage.ancestors(key);
+    const newest = line.flatMap((each) => latest(issued.filter(({ member }) => member === each)) ?? []);
     const certificates = newest.filter((each) => !isGivenUp(this.ledger, key, each));
     // Roles end with the certificate that they were given for.
     const since = latest(newest)?.issuedAt ?? 0;
@@ -125,13 +126,13 @@ export class Fleet {
   }
 
   #byIssuerAbout(key: string): Statement[] {
-    return this.ledger.about(key).filter(({ issuer, promotion }) => issuer === this.issuer && !promotion);
+    return this.ledger.directlyAbout(key).filter(({ issuer }) => issuer === this.issuer);
   }
 }
 
 /** Only the key that is in use can leave, or whoever held a retired one could put its successor out. */
 export function isGivenUp(ledger: Ledger, key: string, certificate: Certificate): boolean {
-  return ofKind(ledger.about(key), 'departure').some(
+  return ofKind(ledger.directlyAbout(key), 'departure').some(
     ({ issuer, issuedAt }) => issuer === key && issuedAt === certificate.issuedAt,
   );
 }

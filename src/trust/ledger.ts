@@ -8,7 +8,9 @@ const ADMIN_BYTES = 32 * 2 ** 20;
 export class Ledger {
   readonly lineage = new Lineage();
   readonly #byId = new Map<string, Credential>();
-  readonly #bySubject = new Map<string, Set<Statement>>();
+  /** By subject. They are apart, so that however much an admin signs, it takes no longer to see who is an admin. */
+  readonly #direct = new Map<string, Set<Statement>>();
+  readonly #byAdmins = new Map<string, Set<Statement>>();
   readonly #bytesByPromotion = new Map<string, number>();
 
   get all(): IterableIterator<Credential> {
@@ -17,12 +19,17 @@ export class Ledger {
 
   /** Every key that a statement is about. */
   get subjects(): string[] {
-    return [...this.#bySubject.keys()].filter(Boolean);
+    return [...new Set([...this.#direct.keys(), ...this.#byAdmins.keys()])].filter(Boolean);
   }
 
   /** The statements about a key and those that it succeeded. */
   about(key: string): Statement[] {
-    return this.lineage.ancestors(key).flatMap((each) => [...(this.#bySubject.get(each) ?? [])]);
+    return [...this.directlyAbout(key), ...this.#find(this.#byAdmins, key)];
+  }
+
+  /** Those among them that no admin signed. */
+  directlyAbout(key: string): Statement[] {
+    return this.#find(this.#direct, key);
   }
 
   /** The successions that lead to a key, the earliest first. */
@@ -48,17 +55,25 @@ export class Ledger {
     if (held && held.kind !== 'succession') this.delete(held);
     this.#byId.set(id, credential);
     if (credential.kind === 'succession') return this.lineage.add(credential);
-    const subject = subjectOf(credential);
-    this.#bySubject.set(subject, (this.#bySubject.get(subject) ?? new Set<Statement>()).add(credential));
+    const [index, subject] = [this.#indexOf(credential), subjectOf(credential)];
+    index.set(subject, (index.get(subject) ?? new Set<Statement>()).add(credential));
     this.#charge(credential, 1);
   }
 
   delete(statement: Statement): void {
-    const others = this.#bySubject.get(subjectOf(statement));
+    const others = this.#indexOf(statement).get(subjectOf(statement));
     if (!others?.delete(statement)) return;
-    if (others.size === 0) this.#bySubject.delete(subjectOf(statement));
+    if (others.size === 0) this.#indexOf(statement).delete(subjectOf(statement));
     this.#byId.delete(credentialId(statement));
     this.#charge(statement, -1);
+  }
+
+  #indexOf({ promotion }: Statement): Map<string, Set<Statement>> {
+    return promotion ? this.#byAdmins : this.#direct;
+  }
+
+  #find(index: Map<string, Set<Statement>>, key: string): Statement[] {
+    return this.lineage.ancestors(key).flatMap((each) => [...(index.get(each) ?? [])]);
   }
 
   #charge(statement: Statement, sign: 1 | -1): void {

@@ -40,15 +40,15 @@ export class Retention {
   chainOf(key: string): Credential[] {
     const { ledger } = this;
     const about = ledger.about(key).filter((each) => this.#counts(each) || each.kind === 'departure');
-    const admins = about.filter(({ promotion }) => promotion).map(({ issuer }) => issuer);
+    const admins = [...new Set(about.filter(({ promotion }) => promotion).map(({ issuer }) => issuer))];
     const statements = [
       ...ofKind(
-        admins.flatMap((admin) => ledger.about(admin)),
+        admins.flatMap((admin) => ledger.directlyAbout(admin)),
         'promotion',
       ),
       ...about,
     ];
-    const keys = [...statements.map(({ issuer }) => issuer), key];
+    const keys = [...new Set([...statements.map(({ issuer }) => issuer), key])];
     return [...new Set([...keys.flatMap((each) => ledger.successionsTo(each)), ...statements])];
   }
 

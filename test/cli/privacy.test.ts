@@ -52,6 +52,7 @@ test('a revoked or blocked key reads nothing, even where strangers read all, and
   await issuer.json(['trust', 'revoke', 'x']);
   expect(await issuer.names()).toEqual(['hub']);
   await sees(member, ['api']);
+  expect(await member.fails(['discover', '--name', 'hub'])).toMatchObject({ exit: 4 });
   expect((await issuer.fails(['trust', 'allow', member.key])).message).toContain('a revocation beats an allow');
 });
 

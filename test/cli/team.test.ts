@@ -88,6 +88,7 @@ test('a pass needs no home and no issuer, leaves nothing behind, cannot offer a 
   const job = withPass(pass);
   expect(await Promise.all([job.names(), job.names('--wait', '20s')])).toEqual([['web'], ['web']]);
   expect(existsSync(job.path)).toBe(false);
+  expect((await job.run([pass])).stderr).not.toContain(pass.slice(20, 60));
   const damaged = await withPass(pass.slice(0, -20)).fails(['discover']);
   expect([damaged.exit, JSON.stringify(damaged).includes(pass.slice(20, 60))]).toEqual([2, false]);
 
@@ -98,7 +99,9 @@ test('a pass needs no home and no issuer, leaves nothing behind, cannot offer a 
 
   await issuer.serve();
   await sees(issuer, ['issuer', 'web']);
+  const watcher = await job.watch();
   await issuer.json(['trust', 'revoke', 'ci']);
+  expect(await watcher.done).toMatchObject({ code: 1, stdout: expect.not.stringContaining('"removed"') });
   expect(await job.fails(['discover'])).toMatchObject({ exit: 1, message: expect.stringContaining('was revoked') });
 });
 

@@ -43,6 +43,8 @@ export function storing(credential: Credential): StoreChange {
   return ['credentials', credentialId(credential), credential];
 }
 
+const dateOf = (statement: Statement): number => (isDated(statement) ? statement.issuedAt : 0);
+
 /** This node's right to sign for a fleet, as its issuer or as an admin. */
 export class Authority {
   /** One change at a time, so that racing joins cannot share a use. */
@@ -123,7 +125,9 @@ export class Authority {
     if (!isOwn && !promotion) throw new LeylineError('refused', 'this node is no longer an admin');
     const charter: Draft[] =
       isOwn && !fleet.charter ? [{ kind: 'charter', name: hostName(), issuedAt: trust.now() }] : [];
-    const statements = await mapInSlices([...charter, ...drafts], (draft) => declare(identity, draft, promotion));
+    const signed = await mapInSlices([...charter, ...drafts], (draft) => declare(identity, draft, promotion));
+    // One that is taken over from an admin keeps its date, and must not take the place of a later one.
+    const statements = signed.filter((each) => trust.ledger.isNew(each)).sort((a, b) => dateOf(a) - dateOf(b));
     if (!statements.every((each) => isCredential(each) && trust.ledger.hasRoomFor(each)))
       throw new LeylineError('refused', 'that is past what one admin may sign', 'See the limits in docs/trust.md.');
     await this.store.commit([...statements.map(storing), ...also]);

@@ -88,3 +88,9 @@ export function firstOutOfScope(trust: Trust, registrations: Iterable<{ service:
   }
   return undefined;
 }
+
+/** Whether it has been put out of every fleet that it is in, so that members no longer tell it anything. */
+export function isPutOut(trust: Trust): boolean {
+  const joined = joinedFleets(trust);
+  return joined.length > 0 && !trust.fleets[0]!.charter && joined.every((fleet) => endOfMembership(trust, fleet));
+}

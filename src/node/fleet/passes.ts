@@ -76,10 +76,15 @@ export async function adoptPass({ trust, store }: Home, { issuer, credentials, p
   );
 }
 
-export function requireValidPass(trust: Trust): void {
+/** Why the pass that a home was made from no longer works, if it does not. */
+export function faultOfPass(trust: Trust): LeylineError | undefined {
   const [fleet] = joinedFleets(trust);
   const end = fleet ? endOfMembership(trust, fleet) : 'void';
-  if (!end) return;
+  if (!end) return undefined;
   const state = { revoked: 'was revoked', expired: 'has expired', void: 'is no longer valid' }[end];
-  throw new LeylineError('refused', `the pass in LEYLINE_PASS ${state}`, 'Make another with: leyline pass --name NAME');
+  return new LeylineError(
+    'refused',
+    `the pass in LEYLINE_PASS ${state}`,
+    'Make another with: leyline pass --name NAME',
+  );
 }
