@@ -3,50 +3,34 @@
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { build, transform } from 'esbuild';
+import { build } from 'rolldown';
 
 process.chdir(join(import.meta.dirname, '..'));
 const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
 
-/**
- * Gives the files that went in. esbuild splits only ES modules, so each is then made CommonJS, which `require` can
- * load anywhere and which Node starts sooner.
- */
+/** Gives the files that went in. The code is CommonJS, which `require` can load anywhere and Node starts sooner. */
 async function writeCode() {
-  const target = 'node20.20';
-  const { outputFiles, metafile } = await build({
-    entryPoints: { index: 'src/index.ts', cli: 'src/cli/main.ts' },
-    outdir: 'dist',
-    outExtension: { '.js': '.cjs' },
-    chunkNames: 'chunks/[name]-[hash]',
-    bundle: true,
-    splitting: true,
-    format: 'esm',
+  rmSync('dist/chunks', { recursive: true, force: true });
+  const { output } = await build({
+    input: { index: 'src/index.ts', cli: 'src/cli/main.ts' },
     platform: 'node',
-    target,
-    legalComments: 'none',
     // cosmiconfig can load TypeScript configs, which leyline never asks it to.
     external: ['typescript'],
-    define: { LEYLINE_VERSION: JSON.stringify(version) },
-    metafile: true,
-    write: false,
-    logLevel: 'error',
+    transform: { target: 'node20.20', define: { LEYLINE_VERSION: JSON.stringify(version) } },
+    output: {
+      dir: 'dist',
+      format: 'cjs',
+      entryFileNames: '[name].cjs',
+      chunkFileNames: 'chunks/[name]-[hash].cjs',
+      dynamicImportInCjs: false,
+      comments: false,
+      // Names stay, so that a stack trace can be read.
+      minify: { compress: true, mangle: false },
+    },
   });
-  const asCommonJs = {
-    format: 'cjs',
-    target,
-    supported: { 'dynamic-import': false },
-    minifyWhitespace: true,
-    minifySyntax: true,
-  };
-  rmSync('dist/chunks', { recursive: true, force: true });
-  mkdirSync('dist/chunks', { recursive: true });
-  await Promise.all(
-    outputFiles.map(async ({ path, text }) => writeFileSync(path, (await transform(text, asCommonJs)).code)),
-  );
-  const names = metafile.outputs['dist/index.cjs'].exports.join(', ');
+  const names = output.find(({ fileName }) => fileName === 'index.cjs').exports.join(', ');
   writeFileSync('dist/index.js', `import library from './index.cjs';\n\nexport const { ${names} } = library;\n`);
-  return Object.keys(metafile.inputs);
+  return output.flatMap(({ moduleIds }) => moduleIds);
 }
 
 function writeLicences(inputs) {

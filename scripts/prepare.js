@@ -3,7 +3,7 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 
-if (!existsSync('node_modules/esbuild')) {
+if (!existsSync('node_modules/rolldown')) {
   const local = ['--no-global', '--location=project', '--prefix', process.cwd()];
   execFileSync('npm', ['ci', '--include=dev', '--ignore-scripts', '--loglevel=error', ...local], { stdio: 'inherit' });
 }
