@@ -6,7 +6,7 @@ import { usageOfNote, usageOfService, type Usage } from '../model/quota.js';
 import type { Encoded } from '../model/signing.js';
 import { batches } from '../util/slices.js';
 import type { Refusal } from './absences.js';
-import { isInForce } from './holding.js';
+import { isFarAhead, isInForce, spanOf } from './lifetimes.js';
 import type { Registry } from './registry.js';
 
 /** One batch is stored while the next one's signatures are checked. Small ones leave the node free to answer. */
@@ -50,8 +50,8 @@ function screen({ registry, isLive }: Admitter, parsed: ParsedRecord, now: numbe
   }
   if (parsed.kind === 'withdrawal') {
     const { at, until } = parsed.record;
-    if (!isInForce({ until: Math.min(until, at + LIMITS.maxTtl) }, now)) return 'known';
-    if (at > now + LIMITS.withdrawalLead && !isOwn) return 'clock-skew';
+    if (!isInForce(spanOf(at, until, 0), now)) return 'known';
+    if (isFarAhead(at, now) && !isOwn) return 'clock-skew';
   }
   const toBeat = holding?.versionToBeat(parsed.slot, parsed.kind === 'withdrawal') ?? -1;
   return parsed.version <= toBeat ? 'known' : undefined;

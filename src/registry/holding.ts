@@ -3,8 +3,11 @@ import type { NodeFacts } from '../model/node-note.js';
 import { peerIdOf } from '../model/peer-id.js';
 import type { Searchable } from '../model/filters.js';
 import { PRESENCE_SLOT, type Note, type Presence } from '../model/records.js';
-import { QUOTA, memoryOfTombstone, noUsage, overrun, shift, type Usage } from '../model/quota.js';
+import { QUOTA, memoryOfTombstone, noUsage, overrun, shift, usageOfService, type Usage } from '../model/quota.js';
 import type { Offering, Restriction, Standing } from '../trust/standing.js';
+import type { ServiceDescriptor } from '../model/types.js';
+import { fold } from '../util/text.js';
+import { isInForce, type Span } from './lifetimes.js';
 import type { MemoryBudget } from './memory-budget.js';
 
 /** A verified record, ready to send. */
@@ -36,11 +39,7 @@ export interface Held extends Entry, Charge, Searchable {
 }
 
 /** Keeps out every descriptor of one service dated `version` or earlier, for as long as one could be valid. */
-export interface Tombstone {
-  version: number;
-  until: number;
-  /** Run time for which it is kept regardless, in case the clock that says `until` has passed is wrong. */
-  keepToElapsed: number;
+export interface Tombstone extends Span {
   /** The withdrawal that set it. A tombstone set by an update has none. */
   entry?: Entry;
 }
@@ -50,9 +49,30 @@ const SPARE_FOR_TOMBSTONES = 1024 * 1024;
 /** A provider's notes: one about its node, one for each withheld service, and room for topics to come. */
 const MOST_NOTES = 2 * LIMITS.providerWithheld;
 
-/** A descriptor can outlive its date by the skew between two clocks, so what voids it must too. */
-export function isInForce({ until }: { until: number }, now: number): boolean {
-  return until + LIMITS.clockSkew > now;
+/** @param expiresAt when it ends on this node. */
+export function heldOf(holding: Holding, descriptor: ServiceDescriptor, entry: Entry, expiresAt: number): Held {
+  const { id, name, tags, metadata } = descriptor;
+  const { version, bytes, print } = entry;
+  const { memory, renewals } = usageOfService(descriptor, bytes.length);
+  const foldedName = fold(name);
+  return {
+    slot: id,
+    id,
+    name,
+    tags,
+    metadata,
+    version,
+    bytes,
+    print,
+    expiresAt,
+    memory,
+    renewals,
+    exposed: descriptor.exposed === true,
+    holding,
+    foldedName: foldedName === name ? name : foldedName,
+    providerPubkey: holding.key,
+    shown: false,
+  };
 }
 
 function usageOf(content: Held | HeldNote | undefined): Usage | undefined {

@@ -3,13 +3,14 @@ import type { Clock } from '../model/clock.js';
 import { LIMITS, expiryOf } from '../model/limits.js';
 import { MINUTE } from '../util/duration.js';
 import { isRenewal, type Note, type ParsedRecord, type Presence, type Withdrawal } from '../model/records.js';
-import { compareText, fold } from '../util/text.js';
+import { compareText } from '../util/text.js';
 import type { Trust } from '../trust/trust.js';
 import type { ServiceDescriptor, ServiceQuery, Share } from '../model/types.js';
 import { Absences, type Absence } from './absences.js';
-import { Holding, isInForce, type Entry, type Held, type HeldNote, type Tombstone } from './holding.js';
+import { Holding, heldOf, type Entry, type Held, type HeldNote, type Tombstone } from './holding.js';
+import { endOf, isFarAhead, isInForce, spanOf } from './lifetimes.js';
 import { MemoryBudget } from './memory-budget.js';
-import { usageOfNote, usageOfService } from '../model/quota.js';
+import { usageOfNote } from '../model/quota.js';
 import { WithheldServices, type Withheld } from './withheld.js';
 import { nodeFactsIn } from '../model/node-note.js';
 import { Restarts } from './restarts.js';
@@ -109,17 +110,12 @@ export class Registry extends EventEmitter<RegistryEvents> {
 
   /** The services to answer with. */
   find(query: ServiceQuery, also?: (held: Held) => boolean): Held[] {
-    return this.search(query, this.#isShown(also));
+    return this.index.find(query, this.#isShown(also), this.holdings.get(query.provider ?? ''));
   }
 
   /** The same, without stalling the node however many there are. */
   findInSlices(query: ServiceQuery, also?: (held: Held) => boolean, signal?: AbortSignal): Promise<Held[]> {
     return this.index.findInSlices(query, this.#isShown(also), this.holdings.get(query.provider ?? ''), signal);
-  }
-
-  /** Searches hidden services too. */
-  search(query: ServiceQuery, accept: (held: Held) => boolean): Held[] {
-    return this.index.find(query, accept, this.holdings.get(query.provider ?? ''));
   }
 
   /** Stores a record that has been admitted, or that this node signed. */
@@ -138,17 +134,8 @@ export class Registry extends EventEmitter<RegistryEvents> {
   }
 
   addTombstone(holding: Holding, id: string, version: number, until: number, entry?: Entry): void {
-    const old = holding.tombstones.get(id);
-    // No descriptor that it voids can last longer than this, whatever its withdrawal says.
-    const life = Math.min(until - version, LIMITS.maxTtl);
-    const keepToElapsed = this.clock.source.elapsed() + life;
-    const tombstone = {
-      version,
-      until: Math.max(version + life, old?.until ?? 0),
-      keepToElapsed: Math.max(keepToElapsed, old?.keepToElapsed ?? 0),
-      entry,
-    };
-    this.#setTombstone(holding, id, tombstone);
+    const span = spanOf(version, until, this.clock.source.elapsed(), holding.tombstones.get(id));
+    this.#setTombstone(holding, id, { ...span, entry });
   }
 
   setReachable(holding: Holding, reachable: boolean): void {
@@ -202,16 +189,10 @@ export class Registry extends EventEmitter<RegistryEvents> {
     return false;
   }
 
-  /**
-   * When a descriptor or note that arrives now ends here. A running provider's clock may be behind ours, which would
-   * make its records expire before they are renewed. So they get their TTL from now, up to the skew that is allowed.
-   */
   #endOf(holding: Holding, record: ServiceDescriptor | Note): number {
-    const expiry = expiryOf(record);
     const now = this.clock.now();
     // One that is past its date was admitted on a peer's word that its provider is running.
-    const isRunning = holding.key !== this.trust.self && (holding.reachable || expiry <= now);
-    return isRunning ? Math.min(Math.max(now + record.ttl, expiry), expiry + LIMITS.clockSkew) : expiry;
+    return endOf(record, now, holding.key !== this.trust.self && (holding.reachable || expiryOf(record) <= now));
   }
 
   #isStillWithheld({ holding, slot, id, name, tags }: Withheld): boolean {
@@ -221,8 +202,8 @@ export class Registry extends EventEmitter<RegistryEvents> {
     return isHeard && isAllowed && !holding.services.get(id)?.shown && holding.noteAt(slot, now) !== undefined;
   }
 
-  #storeService(holding: Holding, descriptor: ServiceDescriptor, { version, bytes, print }: Entry): Held {
-    const { id, name, tags, metadata } = descriptor;
+  #storeService(holding: Holding, descriptor: ServiceDescriptor, entry: Entry): Held {
+    const { slot: id, version, bytes, print } = entry;
     const expiresAt = this.#endOf(holding, descriptor);
     const old = holding.services.get(id);
     if (old && isRenewal(old.bytes, bytes)) {
@@ -234,26 +215,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
     }
 
     this.#removeStandIn(holding, id, 'rotated');
-    const foldedName = fold(name);
-    const { memory, renewals } = usageOfService(descriptor, bytes.length);
-    const held: Held = {
-      slot: id,
-      id,
-      name,
-      tags,
-      metadata,
-      version,
-      bytes,
-      print,
-      expiresAt,
-      memory,
-      renewals,
-      exposed: descriptor.exposed === true,
-      holding,
-      foldedName: foldedName === name ? name : foldedName,
-      providerPubkey: holding.key,
-      shown: false,
-    };
+    const held = heldOf(holding, descriptor, entry, expiresAt);
     if (old) {
       this.#unlink(old);
       if (old.version >= holding.floor) this.addTombstone(holding, id, version - 1, old.expiresAt);
@@ -363,19 +325,18 @@ export class Registry extends EventEmitter<RegistryEvents> {
   /** Returns whether it stopped short, with more to drop. */
   #prune(now: number): boolean {
     const elapsed = this.clock.source.elapsed();
-    const latestDate = now + LIMITS.withdrawalLead;
     let room = 5 * WORK_SLICE;
     for (const holding of this.holdings.values()) {
       const { trusted } = holding.standing;
       for (const [id, tombstone] of holding.tombstones) {
         const matters =
-          isInForce(tombstone, now) && (tombstone.version <= latestDate || holding.key === this.trust.self);
+          isInForce(tombstone, now) && (!isFarAhead(tombstone.version, now) || holding.key === this.trust.self);
         if (trusted && (matters || tombstone.keepToElapsed > elapsed)) continue;
         this.#setTombstone(holding, id);
         if (--room === 0) return true;
       }
       for (const slot of holding.notes.keys()) if (!trusted || !holding.noteAt(slot, now)) this.#setNote(holding, slot);
-      const floorMatters = holding.floor + LIMITS.maxTtl > now && (trusted || holding.floor <= latestDate);
+      const floorMatters = holding.floor + LIMITS.maxTtl > now && (trusted || !isFarAhead(holding.floor, now));
       const records = holding.services.size + holding.notes.size + holding.tombstones.size;
       if (holding.reachable || records > 0 || floorMatters) continue;
       this.holdings.delete(holding.key);
