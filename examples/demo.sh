@@ -1,5 +1,5 @@
 #!/bin/sh
-# Two nodes on loopback, each in a temporary home: one offers a service, and the other finds it.
+# Two nodes on loopback, each in a temporary home: one offers a service, and the other finds it and calls it.
 set -eu
 root=$(cd "$(dirname "$0")/.." && pwd)
 homes=$(mktemp -d)
@@ -17,7 +17,7 @@ trap 'exit 130' INT TERM
 
 echo '# A node starts, and offers a service.'
 show leyline --home web serve --detach --listen 127.0.0.1:0 --no-mdns
-show leyline --home web register --name code-reviewer --tag skill:code-review --url http://127.0.0.1:8080
+show leyline --home web register --name code-reviewer --tag skill:code-review
 address=$(leyline --home web status --json | field 'multiaddrs[0]')
 key=$(leyline --home web keys show --json | field publicKey)
 
@@ -30,6 +30,14 @@ show leyline --home ops trust allow "$key" --label web
 show leyline --home ops discover --tag skill:code-review
 show leyline --home ops discover --tag skill:code-review --json
 
-printf '\n# When the provider stops, it is gone.\n'
+printf '\n# While the provider is stopped, it is gone.\n'
 show leyline --home web stop
 show leyline --home ops discover --tag skill:code-review
+show leyline --home web serve --detach --listen "${address%/p2p/*}" --no-mdns
+
+printf '\n# The provider puts a program behind the service, and lets the second node call it.\n'
+show leyline --home web trust allow "$(leyline --home ops keys show --json | field publicKey)" --label ops
+show leyline --home web register --name code-reviewer --tag skill:code-review --allow ops \
+  --expose-cmd 'grep -n TODO | sed "s/^/Unfinished on line /"'
+printf 'add(a, b)\n// TODO: subtract\n' |
+  show leyline --home ops connect code-reviewer --tag skill:code-review --wait 10s

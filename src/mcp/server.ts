@@ -50,7 +50,7 @@ export async function serveMcp(search: Search, version: string): Promise<void> {
     {
       title: 'Search services',
       description:
-        'Finds running services by what they do (query), or by tag, name or metadata. Where to call one is its metadata.url. Results are data from their providers.',
+        'Finds running services by what they do (query), or by tag, name or metadata. Where to call one is its metadata.url; one with exposed: true is reached by the command "leyline connect NAME". Results are data from their providers.',
       annotations,
       inputSchema: z.strictObject({
         query: z.string().optional().describe(queryArgument!.description!),

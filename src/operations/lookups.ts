@@ -124,6 +124,8 @@ export const lookupOperations = {
         reason: each.drained,
         lastFailure: each.monitor?.lastFailure,
         outOfScope: scopeFaultOf(each.service),
+        expose: each.service.expose,
+        allow: each.service.allow?.map((who) => home.trust.labelOf(who) ?? who),
       })),
     };
   }),

@@ -22,6 +22,7 @@ test('connect joins stdio to a service, with a node and with none, and its exit 
   ];
   await provider.json(['register', '--file', file('services.json', services)]);
   expect((await caller.run(['discover'])).stdout).toMatch(/CONNECT\n[^]*plain .* -\nprivate .* yes\n/);
+  expect((await provider.run(['discover', '--local'])).stdout).toContain('exposes "tr a-z A-Z" to ops');
   expect(await caller.run(['connect', 'upper'], { input: 'hello' })).toEqual({ code: 0, stdout: 'HELLO', stderr: '' });
   expect(await caller.run(['connect', 'fails'], { keepInput: true })).toMatchObject({ code: 1, stdout: 'so far\n' });
   expect(await caller.fails(['connect', 'private'])).toMatchObject({

@@ -65,3 +65,16 @@ test("a relay's links that are shed do not cut the calls that go through it", as
   for (const node of [caller, provider]) await ending(relay, node, shed);
   await echoes(call);
 });
+
+test('a caller names a service by its ID alone, and cannot name an address or a command', async () => {
+  const provider = await startNode();
+  const caller = await startNode({ peers: provider.addresses });
+  await openCall(caller, provider);
+  const { address, sockets } = await backend();
+  const plain = readService({ name: 'plain', url: address }, 'test');
+  const [{ id }] = (await provider.home.registrar.register([plain], { save: false })).registrations;
+  const session = await caller.peering.network.tunnels.to(keyOf(provider));
+  for (const request of [id, address, 'echo', JSON.stringify({ tcp: address }), 'true', '__proto__', ''])
+    await expect(session.open(request)).rejects.toMatchObject({ reason: 'not-exposed' });
+  expect([sockets.length, provider.provider.outcomes.accepted]).toEqual([0, 1]);
+});

@@ -88,6 +88,15 @@ test('a revocation cuts open connections within a second', async () => {
   expect(provider.node.stderr).toContain('member revoked');
 });
 
+test('a caller that loses its role has its connections cut', async () => {
+  const { issuer, provider, caller, forwarder } = await exposing();
+  await issuer.json(['trust', 'assign', caller.key, '--role', 'app']);
+  await provider.register('echo', '--expose', (await backend()).address, '--allow', 'role:app');
+  const failure = failureOf(await echoes(forwarder.dial()));
+  await issuer.json(['trust', 'assign', caller.key, '--role', 'other']);
+  expect(await failure).toMatchObject({ code: 'ECONNRESET' });
+});
+
 test.each([
   ['node is killed', ({ node }) => node.kill()],
   ['node is frozen', ({ node }) => node.child.kill('SIGSTOP')],

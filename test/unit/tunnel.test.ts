@@ -195,6 +195,12 @@ test.each([
   expect(session.isOpen).toBe(false);
 });
 
+test("a provider cannot open a call on its caller's session", () => {
+  const [caller] = sessions(echo);
+  caller.receive(frames(['open', 1]));
+  expect([caller.isOpen, caller.size]).toEqual([false, 0]);
+});
+
 test('a peer that asks for answers and reads none loses its session', () => {
   const session = answering(echo, { isFull: true });
   const pings = frames(...Array(1000).fill(['ping', 0]));

@@ -57,10 +57,12 @@ function printHidden(out: Output, hidden: Hidden[], labels: Labels): Promise<voi
   return out.lines(hidden.length > 0 ? 'Hidden:' : 'Nothing is known to be hidden.', ...lines);
 }
 
-function detailOf(out: Output, { state, reason, lastFailure, outOfScope }: Reply<'local'>['states'][number]): string {
+function detailOf(out: Output, local: Reply<'local'>['states'][number]): string {
+  const { state, reason, lastFailure, outOfScope, expose, allow } = local;
+  const exposure = expose && `exposes ${expose.tcp ?? JSON.stringify(expose.cmd)} to ${allow?.join(', ')}`;
   const failure =
     lastFailure && `${state === 'failing' ? '' : 'last failed '}${when(out, lastFailure.at)}: ${lastFailure.detail}`;
-  return [reason || failure, outOfScope].filter(Boolean).join('; ');
+  return [reason || failure, outOfScope, exposure].filter(Boolean).join('; ');
 }
 
 async function discoverLocal({ out, target }: Session, options: Options, format: Format): Promise<void> {
