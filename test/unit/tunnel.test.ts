@@ -2,15 +2,13 @@ import { once } from 'node:events';
 import { buffer } from 'node:stream/consumers';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { CallError } from '../../src/tunnel/errors.js';
-import { FrameReader, FrameWriter, KIND, amountPayload } from '../../src/tunnel/frames.js';
+import { amountPayload } from '../../src/tunnel/frames.js';
 import { CALL_LIMITS } from '../../src/tunnel/limits.js';
 import { Session } from '../../src/tunnel/session.js';
 import { FIRST_WINDOW, ReceiveWindow, WindowShare } from '../../src/tunnel/window.js';
 import { later } from '../support/dispose.js';
-import { mutateBytes } from '../support/hostile.js';
 import { seeded } from '../support/random.js';
-
-const FUZZ_INPUTS = Number(process.env.FUZZ_INPUTS ?? 500);
+import { echo, frames } from '../support/tunnel.js';
 
 /** Two sessions, joined by a path that cuts bytes up at random and is often full. */
 function sessions(answer, dice = seeded(1)) {
@@ -38,19 +36,6 @@ function answering(answer, carrier = {}) {
   const session = new Session({ isFull: false, send() {}, close() {}, ...carrier }, { answer });
   later(() => session.close());
   return session;
-}
-
-function frames(...list) {
-  const writer = new FrameWriter();
-  for (const [kind, call, payload] of list) writer.write(KIND[kind] ?? kind, call, payload);
-  const batches = [];
-  while (writer.size > 0) batches.push(writer.take());
-  return Buffer.concat(batches);
-}
-
-function echo(call) {
-  call.accept();
-  call.pipe(call);
 }
 
 const pattern = (dice, length) => Buffer.alloc(length, dice.hex(62), 'hex');
@@ -214,42 +199,4 @@ test('frames of unknown kinds are passed over', async () => {
   const unknown = (call) => [200, call, Buffer.from('later')];
   session.receive(frames(unknown(0), ['open', 1], unknown(1), ['data', 1, Buffer.from('hi')], ['end', 1]));
   expect(String(await buffer(served))).toBe('hi');
-});
-
-test('mutated frames are read alike however they are cut, and throw nothing out of a session', async () => {
-  const dice = seeded(7);
-  const valid = frames(
-    ['ping', 0],
-    ['open', 1, Buffer.from('id')],
-    ['data', 1, Buffer.from('hello')],
-    ['credit', 1, amountPayload(9)],
-    ['end', 1],
-    ['open', 2],
-    ['reset', 2, Buffer.from('lost')],
-  );
-  function readIn(pieces) {
-    const seen = [];
-    const reader = new FrameReader((kind, call, payload) => {
-      if (kind === KIND.data) seen.push(...[...payload].map((byte) => [kind, call, byte]));
-      else seen.push([kind, call, ...payload]);
-    });
-    try {
-      for (const piece of pieces) reader.read(piece);
-    } catch ({ message }) {
-      seen.push(message);
-    }
-    return seen.join(' ');
-  }
-  let closed = 0;
-  for (let input = 0; input < FUZZ_INPUTS; input++) {
-    const bytes = mutateBytes(dice, valid);
-    expect(readIn([...bytes].map((byte) => Buffer.of(byte)))).toBe(readIn([bytes]));
-    const session = new Session({ isFull: false, send() {}, close: () => closed++ }, { answer: echo });
-    session.receive(bytes);
-    await nextTurn();
-    if (session.isOpen) closed--;
-    session.close();
-  }
-  expect(closed).toBeGreaterThan(0);
-  expect(closed).toBeLessThan(FUZZ_INPUTS);
 });
