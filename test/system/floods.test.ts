@@ -48,12 +48,15 @@ const floods = {
       protocol: SYNC,
       stay: true,
     }),
-  'bad signatures': ({ node, peer, trusted }) => {
+  'bad signatures': async ({ node, peer, trusted }) => {
     const forged = times(200, (index) => ({
       kind: 'advertisement',
       descriptor: { ...trusted.descriptor('forged'), name: `forged-${index}` },
     }));
-    return peer.ask('flood', node.address, { identities: 10, streams: 16, messages: forged, stay: true });
+    const opened = await peer.ask('flood', node.address, { identities: 10, streams: 16, messages: forged, stay: true });
+    await eventually(async () => expect((await node.hidden('--name', 'forged')).join()).toContain('bad-signature'));
+    expect(await node.names('--name', 'forged')).toEqual([]);
+    return opened;
   },
 };
 
@@ -87,7 +90,6 @@ test.each(Object.keys(floods))(
     expect(opened).toBeGreaterThan(10);
     expect(peakMiB(node)).toBeLessThan(RESIDENT_MIB);
     expect(logLines).toBeLessThan(500);
-    expect(await node.names('--name', 'forged')).toEqual([]);
     expect((await node.json(['trust', 'pending'])).length).toBeLessThanOrEqual(256);
   },
   180_000,

@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, readdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Process, ROOT } from '../support/cli.js';
 import { later, temporaryDirectory } from '../support/dispose.js';
@@ -27,10 +27,10 @@ async function freshRepository() {
   return path;
 }
 
-async function doesTheMainJob(bin) {
+async function doesTheMainJob(bin, nodeBin = dirname(process.execPath)) {
   const cwd = temporaryDirectory();
   const env = {
-    PATH: [bin, dirname(process.execPath), process.env.PATH].join(':'),
+    PATH: [bin, nodeBin, process.env.PATH].join(':'),
     LEYLINE_MDNS: 'false',
     MANPATH: undefined,
   };
@@ -68,7 +68,7 @@ async function installsAsDependency(source) {
      console.log(found[0]?.name);
      await node.stop();`,
   );
-  await sh(`npm install ${source}`, project);
+  await sh(`npm install --allow-git=all ${source}`, project);
   expect(
     await sh(
       `${ROOT}/node_modules/.bin/tsc --strict --module nodenext --target es2022 main.ts && node main.js`,
@@ -102,12 +102,48 @@ test(
   10 * MINUTES,
 );
 
+/** The directory that holds `node`. With no version, it is the newest. */
+async function nodeFromConda(version) {
+  const prefix = join(temporaryDirectory(), 'node');
+  await sh(`micromamba create -y -q -p ${prefix} -c conda-forge nodejs${version ? `=${version}` : ''}`);
+  expect(await sh(`${prefix}/bin/node --version`)).toContain(`v${version}`);
+  return join(prefix, 'bin');
+}
+
 test(
-  'a git URL installs globally and as a dependency',
+  'one package runs under other versions of Node than the one that built it',
   async () => {
-    const url = `git+file://${await freshRepository()}`;
-    await installsGlobally(url);
-    await installsAsDependency(url);
+    const prefix = temporaryDirectory();
+    await sh(`npm pack --pack-destination ${prefix}`, ROOT);
+    await sh(`npm install -g --prefix ${prefix} ./leyline-*.tgz`, prefix);
+    for (const version of ['20.20.1', '20.20.2', '']) await doesTheMainJob(join(prefix, 'bin'), await nodeFromConda(version));
+  },
+  10 * MINUTES,
+);
+
+test.each([10, 12])(
+  "the README's install lines work under npm %i",
+  async (major) => {
+    const [, fromCheckout, fromGit] = /To install it, run `(.+?)`[^`]+`(.+?)`/.exec(
+      readFileSync(join(ROOT, 'README.md'), 'utf8'),
+    );
+    const [repository, tools] = [await freshRepository(), temporaryDirectory()];
+    await sh(`npm install --prefix . npm@${major}`, tools);
+    // npm 12 does not run on Node 20.
+    const nodeBin = major === 12 ? await nodeFromConda('') : dirname(process.execPath);
+    const PATH = [join(tools, 'node_modules/.bin'), nodeBin, process.env.PATH].join(':');
+    expect(await sh('npm --version', tools, { PATH })).toMatch(new RegExp(`^${major}\\.`));
+    for (const [line, cwd] of [
+      [fromGit.replace('git+URL', `git+file://${repository}`), tools],
+      [fromCheckout, repository],
+    ]) {
+      const prefix = temporaryDirectory();
+      await sh(line, cwd, { PATH, npm_config_prefix: prefix });
+      await doesTheMainJob(join(prefix, 'bin'), nodeBin);
+      expect(await sh(`man ${prefix}/lib/node_modules/leyline/man/leyline.1`)).toContain('Signed service discovery');
+    }
   },
   15 * MINUTES,
 );
+
+test('a git URL installs as a dependency', async () => installsAsDependency(`git+file://${await freshRepository()}`), 15 * MINUTES);

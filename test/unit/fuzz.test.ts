@@ -1,6 +1,7 @@
 // Each parser gets FUZZ_INPUTS generated and mutated inputs: a few by default, 100,000 under `npm run test:fuzz`.
 import { Agent } from 'node:http';
 import { connect } from 'node:net';
+import { join } from 'node:path';
 import packet from 'dns-packet';
 import { readQuery, writeReply } from '../../src/dns/message.js';
 import { resolve } from '../../src/dns/zone.js';
@@ -15,7 +16,7 @@ import { decodeToken, encodeToken } from '../../src/trust/token.js';
 import { decodePass, encodePass } from '../../src/trust/pass.js';
 import { Trust } from '../../src/trust/trust.js';
 import { World } from '../simulation/world.js';
-import { serve } from '../support/cli.js';
+import { Home, Process, ROOT } from '../support/cli.js';
 import { later } from '../support/dispose.js';
 import { mutate, mutateBytes } from '../support/hostile.js';
 import { startOldPeer } from '../support/old-peer.js';
@@ -41,7 +42,21 @@ function tally(parse) {
   expect(Math.min(counts.accepted, counts.refused)).toBeGreaterThan(0);
 }
 
+// For the parsers that run in this process. A node's own process is asked by `expectUnpolluted`.
 afterEach(() => expect({}.polluted).toBeUndefined());
+
+const REPORTS_POLLUTION = { NODE_OPTIONS: `--require ${JSON.stringify(join(ROOT, 'test/programs/reports-pollution.cjs'))}` };
+const serve = () => Object.assign(new Home(), { env: REPORTS_POLLUTION }).serve();
+
+async function expectUnpolluted(node) {
+  await node.stop();
+  expect(node.node.stderr.split('\n').at(-2)).toBe('added to prototypes: []');
+}
+
+test('a polluted prototype in another process would be noticed', async () => {
+  const polluter = new Process([process.execPath, '-e', '({}).__proto__.polluted = true'], { env: REPORTS_POLLUTION });
+  expect((await polluter.done).stderr).toBe('added to prototypes: [polluted]\n');
+});
 
 fuzz('sync frames close the link or are handled, and admit nothing unsigned', async (dice) => {
   const world = new World(1, 2);
@@ -161,6 +176,7 @@ fuzz('discovery and fleet frames leave a real node running, with nothing unsigne
   expect(held.length).toBeGreaterThan(0);
   expect(held.filter((descriptor) => !signed.has(canonical(descriptor)))).toEqual([]);
   expect(await node.json(['trust', 'members'])).toEqual([]);
+  await expectUnpolluted(node);
 });
 
 fuzz('HTTP requests get an answer that is never a server error', async (dice) => {
@@ -195,6 +211,7 @@ fuzz('HTTP requests get an answer that is never a server error', async (dice) =>
         .toArray();
   }
   expect([...statuses].filter((status) => status !== 405).sort()).toEqual([200, 400, 404]);
+  await expectUnpolluted(node);
 });
 
 fuzz('DNS queries get no answer or a well-formed one that fits', async (dice) => {
@@ -294,6 +311,14 @@ fuzz('a pass is read or refused', (dice) => {
 fuzz('service files are read or refused', (dice) => {
   const documents = [
     [{ name: 'a', tags: ['t'], ttl: '5m', metadata: { k: 1.5 }, url: 'u:1', check: { tcp: 'h:1', interval: '1s' } }],
+    {
+      name: 'checked',
+      check: [
+        { http: 'https://h/', method: 'HEAD', headers: { k: 'v' }, redirects: 'follow', ca: '/ca', fails: 2 },
+        { grpc: 'h:1/s', tls: true, passes: 2 },
+        { cmd: ['true', 'x'] },
+      ],
+    },
     { name: 'card', version: '1', supportedInterfaces: [{ url: 'u:1' }], skills: [{ id: 's', tags: ['t'] }] },
     { name: 'mcp', remotes: [{ type: 'sse', url: 'u:1' }] },
     {
