@@ -116,7 +116,8 @@ test(
     const prefix = temporaryDirectory();
     await sh(`npm pack --pack-destination ${prefix}`, ROOT);
     await sh(`npm install -g --prefix ${prefix} ./leyline-*.tgz`, prefix);
-    for (const version of ['20.20.1', '20.20.2', '']) await doesTheMainJob(join(prefix, 'bin'), await nodeFromConda(version));
+    for (const version of ['20.20.1', '20.20.2', ''])
+      await doesTheMainJob(join(prefix, 'bin'), await nodeFromConda(version));
   },
   10 * MINUTES,
 );
@@ -146,4 +147,8 @@ test.each([10, 12])(
   15 * MINUTES,
 );
 
-test('a git URL installs as a dependency', async () => installsAsDependency(`git+file://${await freshRepository()}`), 15 * MINUTES);
+test(
+  'a git URL installs as a dependency',
+  async () => installsAsDependency(`git+file://${await freshRepository()}`),
+  15 * MINUTES,
+);

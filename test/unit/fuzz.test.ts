@@ -45,7 +45,9 @@ function tally(parse) {
 // For the parsers that run in this process. A node's own process is asked by `expectUnpolluted`.
 afterEach(() => expect({}.polluted).toBeUndefined());
 
-const REPORTS_POLLUTION = { NODE_OPTIONS: `--require ${JSON.stringify(join(ROOT, 'test/programs/reports-pollution.cjs'))}` };
+const REPORTS_POLLUTION = {
+  NODE_OPTIONS: `--require ${JSON.stringify(join(ROOT, 'test/programs/reports-pollution.cjs'))}`,
+};
 const serve = () => Object.assign(new Home(), { env: REPORTS_POLLUTION }).serve();
 
 async function expectUnpolluted(node) {
