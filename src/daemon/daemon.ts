@@ -20,7 +20,7 @@ import { listenOnPort, listenOnSocket } from '../http/server.js';
 import { identityFromEnvironment } from '../client/identity.js';
 import type { Backend, Listener } from '../operations/backend.js';
 import { statusOf, type Status } from '../operations/node.js';
-import { letYoungHeapGrow } from './heap.js';
+import { relaxHeap } from './heap.js';
 
 export interface DaemonOptions {
   target: Target;
@@ -175,7 +175,7 @@ export class Daemon implements Backend {
 
   async #serve(settings: Settings): Promise<RunningNode> {
     const node = await RunningNode.start(this.#homeOptions(settings));
-    node.peering.network.tunnels.once('busy', letYoungHeapGrow);
+    node.peering.network.tunnels.on('busy', relaxHeap);
     this.#stopping = new AbortController();
     setMaxListeners(0, this.stopping);
     const { http, dns } = this.endpoints;

@@ -9,7 +9,19 @@ export function keepHeapSmall(): void {
   setFlagsFromString('--heap-growing-percent=25');
 }
 
-/** Calls make much garbage that lives only moments. With the young heap kept small, collecting it halves their speed. */
-export function letYoungHeapGrow(): void {
+const RELAXED_MS = 5000;
+let relaxed: NodeJS.Timeout | undefined;
+
+/**
+ * Gives V8 its defaults back for a few seconds. The buffers of busy calls count against a small heap's limit, which
+ * would set off a full collection every few megabytes and halve their speed.
+ */
+export function relaxHeap(): void {
+  if (relaxed) return void relaxed.refresh();
   setFlagsFromString('--semi-space-growth-factor=2');
+  setFlagsFromString('--heap-growing-percent=0');
+  relaxed = setTimeout(() => {
+    relaxed = undefined;
+    keepHeapSmall();
+  }, RELAXED_MS).unref();
 }

@@ -20,7 +20,7 @@ import { CONNECT_PROTOCOL } from './protocols.js';
 
 /** How long a closing session, or a stopping node, waits for the peer to take its last bytes. */
 const LINGER = 2 * SECOND;
-/** A session that has carried this much makes the node say that it is `busy`. */
+/** The event `busy` comes each time that sessions have carried this much more. */
 const BUSY_BYTES = 1024 * 1024;
 const NOT_ALLOWED = frame(KIND.reset, 0, Buffer.from('not-allowed' satisfies Reason));
 
@@ -59,6 +59,7 @@ export class Tunnels extends EventEmitter<{ busy: []; untrusted: [key: string] }
   readonly #outbound = new Map<string, Session>();
   readonly #opening = new Map<string, Promise<Session>>();
   readonly #pastTraffic = { sent: 0, received: 0 };
+  #bytesSinceBusy = 0;
 
   /** @param dial makes a new connection to a provider, or rejects with why it cannot. */
   constructor(
@@ -152,12 +153,20 @@ export class Tunnels extends EventEmitter<{ busy: []; untrusted: [key: string] }
     return session;
   }
 
+  #carried(bytes: number): void {
+    this.#bytesSinceBusy += bytes;
+    if (this.#bytesSinceBusy < BUSY_BYTES) return;
+    this.#bytesSinceBusy = 0;
+    this.emit('busy');
+  }
+
   #carry(stream: Stream, connection: Connection, answer?: SessionOptions['answer']): Session {
     const carrier = {
       get isFull(): boolean {
         return stream.writableNeedsDrain || stream.writeBufferLength > 0 || stream.writeStatus !== 'writable';
       },
-      send(bytes: Buffer): void {
+      send: (bytes: Buffer): void => {
+        this.#carried(bytes.length);
         try {
           stream.send(bytes);
         } catch {
@@ -172,7 +181,7 @@ export class Tunnels extends EventEmitter<{ busy: []; untrusted: [key: string] }
       // On a slow path a ping waits behind these bytes, which show just as well that the peer is there.
       const { link } = this.connections.about(connection);
       if (link) this.replica.heard(link);
-      if (session.traffic.sent + session.traffic.received > BUSY_BYTES) this.emit('busy');
+      this.#carried(data.byteLength);
       for (const piece of data instanceof Uint8Array ? [data] : data)
         session.receive(Buffer.from(piece.buffer, piece.byteOffset, piece.length));
     });
