@@ -7,8 +7,8 @@ import { LIMITS } from './limits.js';
 
 const URL_FORMS = 'a URL such as http://10.0.0.5:8080, or HOST:PORT';
 export const DEFAULT_SCHEME = 'http';
-/** RFC 3986, section 3.1. */
-const SCHEME = /^[a-z][a-z0-9+.-]{0,31}$/;
+/** RFC 3986, section 3.1, less the endings that can only be slips. */
+const SCHEME = /^[a-z]([a-z0-9+.-]{0,30}[a-z0-9])?$/;
 
 /** Schemes may nest, as in `jdbc:postgresql://`. */
 const WITH_AUTHORITY = /^(?:[a-z][a-z0-9+.-]*:)*?([a-z][a-z0-9+.-]*):\/\/(?:[^/?#]*@)?([^/?#]*)/i;

@@ -115,3 +115,25 @@ test("a node that has yet to hear from its peer says 'none' neither in DNS nor o
   await eventually(async () => expect(await rcodes()).toEqual(['NOERROR', 'NXDOMAIN', 'NOERROR', 'NOERROR']));
   expect((await get('health/service/own')).headers).not.toHaveProperty('leyline-stale');
 });
+
+test("a node that is cut off serves what it knew in DNS and on Consul's routes, and no empty list", async () => {
+  const { agent, provider, get } = await agentAndProvider();
+  const second = await serve('--peer', agent.address);
+  await agent.allow(second);
+  await post(provider, { name: 'web', url: '10.0.0.1:1' });
+  await post(second, { name: 'db', url: '10.0.0.2:1' });
+  await eventually(async () => expect((await get('catalog/services')).json()).toEqual({ db: [], web: [] }));
+  const rcode = async (name) => (await askDns(agent, `${name}.service.leyline`)).rcode;
+  expect([(await get('health/service/nobody')).status, await rcode('nobody')]).toEqual([200, 'NXDOMAIN']);
+
+  for (const { node } of [provider, second]) node.child.kill('SIGSTOP');
+  await eventually(async () => (await get('health')).status === 503);
+  const [web, names] = [await get('health/service/web?passing'), await get('catalog/services')];
+  expect([web.json().length, web.headers['leyline-stale'], names.json()]).toEqual([1, 'true', { db: [], web: [] }]);
+  expect((await get('health/state/critical')).json()).toEqual([]);
+  expect([(await get('health/service/nobody')).status, await rcode('nobody'), await rcode('web')]).toEqual([
+    503,
+    'SERVFAIL',
+    'NOERROR',
+  ]);
+});

@@ -6,6 +6,7 @@ import type { RunningNode } from '../../node/running-node.js';
 import type { ServiceQuery } from '../../model/types.js';
 import type { Holding } from '../../registry/holding.js';
 import { LeylineError } from '../../util/errors.js';
+import { Lane } from '../../util/lane.js';
 import { inSlices } from '../../util/slices.js';
 import { fold } from '../../util/text.js';
 import { untilGone, type Exchange } from '../exchange.js';
@@ -24,6 +25,8 @@ interface Shared {
 /** Made at a node's first Consul request, so that a node that gets none pays nothing. */
 const shared = new WeakMap<RunningNode, Shared>();
 let blocked = 0;
+/** One change can wake every client, and each would hold its list while it waited for the rest. */
+const wholeCatalog = new Lane(2);
 
 function sharedOf(node: RunningNode): Shared {
   const { registry } = node.home;
@@ -83,19 +86,10 @@ export class Catalog {
   }
 
   /** The healthy ones first. Throws where the node cannot know that there are none of those. */
-  async instances(provider?: string): Promise<Instance[]> {
-    const { node, name, request } = this;
-    const query: ServiceQuery = name === EVERYTHING ? { provider } : { name, exact: true };
-    const signal = query.exact ? undefined : untilGone(this.exchange.response);
-    const answer = await lookUp(node, query, { accept: (held) => this.#shows(held), signal });
-    this.#found = known(answer, { whole: name === EVERYTHING });
-    this.#mark(answer.doubt);
-    const instances: Instance[] = [...answer.found];
-    if (request.passing) return instances;
-    const { withheld } = node.home.registry;
-    const others = name === EVERYTHING ? await withheld.find(query, signal) : withheld.named(name);
-    await inSlices(others, (each) => this.#shows(each) && instances.push(each));
-    return instances;
+  instances(provider?: string): Promise<Instance[]> {
+    if (this.name !== EVERYTHING) return this.#gather({ name: this.name, exact: true });
+    const signal = untilGone(this.exchange.response);
+    return wholeCatalog.run(() => this.#gather({ provider }, signal), signal);
   }
 
   /** The providers that are running, or were when last heard, and those that have services without a node. */
@@ -133,6 +127,19 @@ export class Catalog {
   get #cache(): AnswerCache | undefined {
     const { node } = this;
     return node.certainty === 'current' && node.peering.isIdle ? sharedOf(node).cache : undefined;
+  }
+
+  async #gather(query: ServiceQuery, signal?: AbortSignal): Promise<Instance[]> {
+    const { node, name, request } = this;
+    const answer = await lookUp(node, query, { accept: (held) => this.#shows(held), signal });
+    this.#found = known(answer, { whole: name === EVERYTHING });
+    this.#mark(answer.doubt);
+    const instances: Instance[] = [...answer.found];
+    if (request.passing) return instances;
+    const { withheld } = node.home.registry;
+    const others = name === EVERYTHING ? await withheld.find(query, signal) : withheld.named(name);
+    await inSlices(others, (each) => this.#shows(each) && instances.push(each));
+    return instances;
   }
 
   #keyOf(route: string): string {
