@@ -10,7 +10,7 @@ import { Flow, SOCKET_OPTIONS, cut, join } from '../tunnel/join.js';
 import { formatHostPort, type HostPort } from '../util/address.js';
 import { SECOND } from '../util/duration.js';
 import { LeylineError, messageOf, reportOf } from '../util/errors.js';
-import { printable } from '../util/text.js';
+import { plural, printable } from '../util/text.js';
 import { within } from '../util/until.js';
 import type { Session } from './command.js';
 import type { Output } from './output/output.js';
@@ -103,6 +103,8 @@ async function listen(out: Output, connector: Connector, address: HostPort, wait
       const closed = once(server.close(), 'close');
       for (let before = ''; sockets.size > 0 && progress() !== before; await within(LAST_BYTES_WAIT, closed))
         before = progress();
+      if (sockets.size > 0)
+        out.note(`warning: cut ${plural(sockets.size, 'connection')} that the service had not closed`);
     },
     stop() {
       server.close();

@@ -51,6 +51,7 @@ export const Nothing = fields({});
 const FLAGS: Record<string, string> = {
   ...Object.fromEntries(FILTER_LIST.map(([field, { option }]) => [field, `--${option}`])),
   peers: '--peer',
+  'expose.tcp': '--expose',
   keys: 'KEY',
   key: 'KEY',
   service: 'NAME',
@@ -58,6 +59,7 @@ const FLAGS: Record<string, string> = {
 
 /** Arguments come from a command line, so a fault in one is named after its flag. */
 export function flagOf(path: string): string {
+  if (Object.hasOwn(FLAGS, path)) return FLAGS[path]!;
   const names = path.split('.').filter((field) => !/^(\d*|query|terms)$/.test(field));
   return names.map((field, index) => (index === 0 ? (FLAGS[field] ?? `--${field}`) : field)).join('-') || 'the command';
 }

@@ -32,6 +32,8 @@ test('connect joins stdio to a service, with a node and with none, and its exit 
   expect(await caller.fails(['connect', 'plain'])).toMatchObject({ exit: 1, message: '"plain" is not exposed' });
   expect(await caller.fails(['connect', 'upper', '--tag', 'other'])).toMatchObject({ exit: 3 });
   expect(await provider.fails(['register', '--name', 'open', '--expose', '80'])).toMatchObject({ exit: 2 });
+  const misspelt = await provider.fails(['register', '--name', 'x', '--expose', 'here', '--allow', 'fleet']);
+  expect(misspelt.message).toBe('--expose "here" is not HOST:PORT');
 
   await caller.stop();
   expect(await caller.run(['connect', 'upper'], { input: 'alone' })).toEqual({ code: 0, stdout: 'ALONE', stderr: '' });
