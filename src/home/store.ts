@@ -46,6 +46,8 @@ export interface StoredRestart {
   backBy: number;
   /** The IDs of the services that were not saved, which their commands will ask for again. */
   leases: string[];
+  /** The IDs of the services that were advertised on passing checks. */
+  passing: string[];
 }
 
 /** What a home keeps in `state/journal`. A change to these shapes is a change of storage format. */

@@ -164,13 +164,14 @@ export class RunningNode implements Node, Source {
   #suspend(keep: number): void {
     const { store, clock, registrar, registry, trust, publisher } = this.home;
     const backBy = clock.now() + keep;
+    const passing = [...registrar.byId.values()].filter((each) => each.monitor && each.advertised).map(({ id }) => id);
     const leases = [...registrar.byId.values()].filter(({ saved }) => !saved).map(({ id }) => id);
     // The next run would not know to withdraw these.
     for (const [id, { note }] of [...registry.holding(trust.self).notes])
       if (id !== NODE_NOTE_ID) publisher.withdraw(id, note.ttl, 'unregistered');
     this.#tell(backBy);
     store.note(['clock', 'latest', publisher.suspend(backBy)]);
-    store.note(['restart', 'last', { backBy, leases: [...new Set([...leases, ...this.#awaitedLeases])] }]);
+    store.note(['restart', 'last', { backBy, passing, leases: [...new Set([...leases, ...this.#awaitedLeases])] }]);
   }
 
   #tell(backBy?: number): void {

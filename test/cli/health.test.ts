@@ -28,6 +28,19 @@ test('the state changes only after the given number of results in a row', async 
   expect(await after(200)).toEqual(['api']);
 });
 
+test('after a restart, a service that was passing needs one pass, and survives one failure', async () => {
+  const [node, backend] = await Promise.all([serve(), scriptedBackend()]);
+  const check = (interval) => ({ http: backend.url, interval, timeout: '1m', passes: 2, fails: 2 });
+  await Promise.all([register(node, { name: 'api', check: check('100ms') }), backend.answer(200, 200)]);
+  await eventually(async () => expect(await names(node)).toEqual(['api']));
+  await register(node, { name: 'api', check: check('1h') });
+  await node.json(['stop', '--keep', '1m']);
+  await node.node.done;
+  await Promise.all([node.serve(), backend.answer(500, 200)]);
+  expect(await node.names('--wait', '10s')).toEqual(['api']);
+  expect(node.node.stderr).not.toContain('check failing');
+});
+
 test('a service that died while drained is not advertised by undrain', async () => {
   const [node, server] = [await serve(), createServer()];
   const port = await listening(server);

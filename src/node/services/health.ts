@@ -6,6 +6,12 @@ const FIRST_RETRY_MS = 250;
 /** `starting` is for want of a result: nothing is known, or what was known is too old to act on. */
 export type Health = 'starting' | 'passing' | 'failing';
 
+/**
+ * What a check that is `starting` was before. One that was passing, while `drained` or `advertised` by the run before a
+ * restart, needs only one pass. Only in the second case is there anything to withdraw, and so a reason to count failures.
+ */
+type Before = 'unknown' | 'drained' | 'advertised';
+
 /** What is checked, apart from how often and how strictly. */
 function subjectOf(check: Check): string {
   return JSON.stringify({ ...check, interval: 0, timeout: 0, fails: 0, passes: 0 });
@@ -16,8 +22,7 @@ class Schedule {
   health: Health = 'starting';
   /** Results in a row that disagree with `health`. */
   #against = 0;
-  /** Whether it was passing before its result was set aside, so that one pass is enough. */
-  #wasPassing = false;
+  #before: Before;
   #isHanging = false;
   /** Until a check has first passed, its service is probably starting, so it is tried again sooner. */
   #retry = FIRST_RETRY_MS;
@@ -27,7 +32,10 @@ class Schedule {
   constructor(
     public check: Check,
     private readonly onResult: (result: CheckResult) => void,
-  ) {}
+    before: Before,
+  ) {
+    this.#before = before;
+  }
 
   /** Runs it now, in place of any run that is under way or due. */
   async run(): Promise<void> {
@@ -49,7 +57,7 @@ class Schedule {
   setResultAside(): void {
     if (this.health !== 'passing') return;
     this.health = 'starting';
-    this.#wasPassing = true;
+    this.#before = 'drained';
     this.#against = 0;
   }
 
@@ -65,8 +73,9 @@ class Schedule {
 
   #neededFor(next: Health): number {
     const { fails = 1, passes = 1 } = this.check;
-    if (this.health === 'starting' && (next === 'failing' || this.#wasPassing)) return 1;
-    return next === 'passing' ? passes : fails;
+    const before = this.health === 'starting' ? this.#before : undefined;
+    if (next === 'passing') return before === 'drained' || before === 'advertised' ? 1 : passes;
+    return before === 'drained' || before === 'unknown' ? 1 : fails;
   }
 
   #pauseAfter({ outcome }: CheckResult): number {
@@ -90,8 +99,9 @@ export class Monitor {
     checks: Check[],
     private readonly onChange: () => void,
     private readonly onNoResult: (detail: string) => void,
+    wasAdvertised = false,
   ) {
-    this.setChecks(checks);
+    this.setChecks(checks, wasAdvertised ? 'advertised' : 'unknown');
   }
 
   get state(): Health {
@@ -100,13 +110,13 @@ export class Monitor {
   }
 
   /** A check that differs only in its timing or thresholds keeps its state. */
-  setChecks(checks: Check[]): void {
+  setChecks(checks: Check[], before: Before = 'unknown'): void {
     const spare = this.#schedules;
     if (JSON.stringify(checks) === JSON.stringify(spare.map(({ check }) => check))) return;
     this.stop();
     this.#schedules = checks.map((check) => {
       const index = spare.findIndex((each) => subjectOf(each.check) === subjectOf(check));
-      if (index < 0) return new Schedule(check, (result) => this.#took(result));
+      if (index < 0) return new Schedule(check, (result) => this.#took(result), before);
       return Object.assign(spare.splice(index, 1)[0]!, { check });
     });
     this.#runAll();

@@ -61,6 +61,8 @@ export class Registrar extends EventEmitter<{ change: [] }> {
   /** Registrations whose new ID is not yet in the store. */
   readonly #reissued: Registration[] = [];
   #active = false;
+  /** The IDs of the checked services that the run before a restart was advertising. */
+  #wasAdvertised = new Set<string>();
 
   constructor(
     private readonly store: Store,
@@ -80,7 +82,8 @@ export class Registrar extends EventEmitter<{ change: [] }> {
   }
 
   /** Begins to advertise and to run checks. */
-  async start(): Promise<void> {
+  async start(wasAdvertised: string[] = []): Promise<void> {
+    this.#wasAdvertised = new Set(wasAdvertised);
     this.#active = true;
     await this.#inTurn(() => inSlices([...this.byId.values()], (registration) => this.#activate(registration)));
   }
@@ -265,6 +268,7 @@ export class Registrar extends EventEmitter<{ change: [] }> {
         check,
         () => this.#healthChanged(registration),
         (detail) => this.log('warn', 'cannot run a check', { detail }),
+        this.#wasAdvertised.delete(registration.id),
       );
     }
     return this.#publish(registration);

@@ -22,7 +22,7 @@ export async function bringUp(
   restart: StoredRestart | undefined,
   stopping: AbortSignal,
 ): Promise<void> {
-  await registrar.start();
+  await registrar.start(restart?.passing);
   const began = performance.now();
   const withdraw = ({ id, service }: Registration): void => publisher.withdraw(id, service.ttl, 'failing-check');
   const isAwaited = (registration: Registration): boolean => {
