@@ -94,17 +94,21 @@ async function listen(out: Output, connector: Connector, address: HostPort, wait
     throw new LeylineError('failed', message, 'Choose another address for --listen.');
   });
   server.on('error', noteFailure);
-  const progress = (): string => [...sockets].map(({ bytesRead }) => bytesRead).join();
+  const open = (): Socket[] => [...sockets].filter(({ destroyed }) => !destroyed);
+  const progress = (): string =>
+    open()
+      .map(({ bytesRead }) => bytesRead)
+      .join();
   return {
     bound: { host: address.host, port: (server.address() as AddressInfo).port },
     async finish() {
       // A turn in which to take a connection that is already waiting.
       await nextTurn();
       const closed = once(server.close(), 'close');
-      for (let before = ''; sockets.size > 0 && progress() !== before; await within(LAST_BYTES_WAIT, closed))
+      for (let before = ''; open().length > 0 && progress() !== before; await within(LAST_BYTES_WAIT, closed))
         before = progress();
-      if (sockets.size > 0)
-        out.note(`warning: cut ${plural(sockets.size, 'connection')} that the service had not closed`);
+      const { length } = open();
+      if (length > 0) out.note(`warning: cut ${plural(length, 'connection')} that the service had not closed`);
     },
     stop() {
       server.close();

@@ -16,6 +16,17 @@ export interface Trunk {
 
 type Done = (error?: Error | null) => void;
 
+/** What a program's own listener throws is uncaught, as on a socket, and is not taken for a fault of the peer's. */
+function runListeners(emit: () => unknown): void {
+  try {
+    emit();
+  } catch (error) {
+    process.nextTick(() => {
+      throw error;
+    });
+  }
+}
+
 /** One connection to a service, as a stream. It emits `end` only for the other side's own end, and else an error. */
 export class Call extends Duplex {
   readonly #window: ReceiveWindow;
@@ -75,7 +86,7 @@ export class Call extends Duplex {
       writing.data = writing.data.subarray(sent);
     }
     this.#writing = undefined;
-    writing.done();
+    runListeners(writing.done);
   }
 
   /** Gives up credit beyond what was used since the last time, so that the peer can lend the room to busier calls. */
@@ -141,7 +152,7 @@ export class Call extends Duplex {
   #deliver(data: Buffer): void {
     const credit = this.#gotEnd || this.#closing ? 0 : this.#window.read(data.length, this.trunk.roundTrip);
     if (credit > 0) this.trunk.send(KIND.credit, this.id, amountPayload(credit));
-    this.#isWanted = this.push(data);
+    runListeners(() => (this.#isWanted = this.push(data)));
   }
 
   /** A write that nobody will get must not block a program that reads only after writing, nor hide the failure. */

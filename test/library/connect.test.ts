@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { buffer, text } from 'node:stream/consumers';
 import { CALL_LIMITS } from '../../src/tunnel/limits.js';
 import { backend, echoes, failureOf, isRunning } from '../support/calls.js';
-import { freePort } from '../support/cli.js';
+import { BUILD, Process, freePort } from '../support/cli.js';
 import { temporaryDirectory } from '../support/dispose.js';
 import { startNode } from '../support/library.js';
 import { eventually } from '../support/wait.js';
@@ -123,6 +123,20 @@ test.each([
     { message: expect.stringContaining(reason) },
     { code: 'ECONNRESET' },
   ]);
+});
+
+test("what a program's listener throws is its own uncaught error, and cuts no connection", async () => {
+  const script = `
+    const { LeylineNode } = require(${JSON.stringify(join(BUILD, 'dist/index.cjs'))});
+    process.on('uncaughtException', ({ message }) => console.log(message));
+    const node = new LeylineNode({ listen: [], mdns: false });
+    node.start().then(async () => {
+      await node.registerService({ name: 'cat', expose: { cmd: 'cat' }, allow: 'fleet' });
+      const call = await node.connect('cat');
+      call.on('data', () => { throw new Error('mine'); }).on('end', () => node.stop().then(() => console.log('ended')));
+      call.end('x');
+    });`;
+  expect(await new Process([process.execPath, '-e', script]).done).toMatchObject({ code: 0, stdout: 'mine\nended\n' });
 });
 
 test("a command gets the caller's key and its input, and a failure comes after its output", async () => {

@@ -11,7 +11,7 @@ import type { Trust } from '../../trust/trust.js';
 import { admits } from '../../trust/who.js';
 import type { Call } from '../../tunnel/call.js';
 import { CallError, type Reason } from '../../tunnel/errors.js';
-import { SOCKET_OPTIONS, join } from '../../tunnel/join.js';
+import { SOCKET_OPTIONS, cut, join } from '../../tunnel/join.js';
 import { CALL_LIMITS } from '../../tunnel/limits.js';
 import { parseHostPort } from '../../util/address.js';
 import { SECOND } from '../../util/duration.js';
@@ -51,10 +51,17 @@ interface Served {
   call: Call;
   origin: Origin;
   registration: Registration;
+  backend?: Duplex;
 }
 
 function closed(stream: Duplex): Promise<unknown> {
   return new Promise((resolve) => (stream.closed ? resolve(undefined) : stream.once('close', resolve)));
+}
+
+/** A call may be over while its last bytes still wait for a backend that does not read. */
+function cutBoth({ call, backend }: Served, reason: Reason): void {
+  call.destroy(new CallError(reason));
+  if (backend) cut(backend, call.errored);
 }
 
 async function dialBackend({ tcp, proxyProtocol }: Exposure, origin: Origin): Promise<Socket> {
@@ -121,7 +128,7 @@ export class Provider {
   /** Cuts every connection, and resolves once their commands have ended. */
   async stop(): Promise<void> {
     this.#isStopped = true;
-    for (const { call } of this.#served.keys()) call.destroy(new CallError('stopping'));
+    for (const served of this.#served.keys()) cutBoth(served, 'stopping');
     await Promise.all(this.#served.values());
     this.#reaper.close();
     this.#log.flush();
@@ -146,6 +153,7 @@ export class Provider {
       if (!call.destroyed) this.#refuse(served, 'backend-down', messageOf(error) || codeOf(error));
       return;
     }
+    served.backend = backend;
     if (!call.destroyed) call.accept();
     join(call, backend);
     this.outcomes.accepted++;
@@ -190,11 +198,11 @@ export class Provider {
 
   /** A service that was not saved ends with its program, whose last answers may still be on their way. */
   #review(served: Served): void {
-    const { call, origin, registration } = served;
+    const { origin, registration } = served;
     const isGone = registration.saved && this.registrar.byId.get(registration.id) !== registration;
-    if (call.destroyed || (!isGone && this.#allows(registration, origin.key))) return;
+    if (served.backend?.destroyed || (!isGone && this.#allows(registration, origin.key))) return;
     const reason = isGone || !registration.service.expose ? 'not-exposed' : 'not-allowed';
     this.#log.note('warn', 'call cut', { ...this.#about(served), reason });
-    call.destroy(new CallError(reason));
+    cutBoth(served, reason);
   }
 }
