@@ -87,6 +87,11 @@ export class Fleet {
     return Boolean(appointment && (appointment.kind === 'demotion' || appointment.id !== promotion));
   }
 
+  /** Whether the issuer has voided a certificate by a cutoff. */
+  hasCutOff({ member, issuedAt }: Certificate): boolean {
+    return ofKind(this.#byIssuerAbout(member), 'cutoff').some((cutoff) => cutoff.issuedAt > issuedAt);
+  }
+
   /** The statements about a key that count. An admin can change only the roles of another admin, or of the issuer. */
   about(key: string): Statement[] {
     const statements = this.ledger.about(key).filter((each) => this.counts(each));

@@ -1,7 +1,7 @@
 /** Which credentials a node takes in, passes on and lets go of. */
 import { HOUR } from '../util/duration.js';
 import { endOf, isCertificate, subjectOf, type Credential, type Statement } from './credentials.js';
-import { isGivenUp, ofKind } from './fleet.js';
+import { isGivenUp, ofKind, type Fleet } from './fleet.js';
 import type { Ledger } from './ledger.js';
 import type { Verdicts } from './verdicts.js';
 
@@ -62,7 +62,9 @@ export class Retention {
   }
 
   #counts(statement: Statement): boolean {
-    if (statement.kind !== 'departure') return this.verdicts.fleets.some((fleet) => fleet.counts(statement));
+    const countsIn = (fleet: Fleet): boolean =>
+      fleet.counts(statement) && !(isCertificate(statement) && fleet.hasCutOff(statement));
+    if (statement.kind !== 'departure') return this.verdicts.fleets.some(countsIn);
     const { issuer, member, issuedAt, promotion } = statement;
     const held = this.ledger.about(member).filter(isCertificate);
     return issuer === member && !promotion && held.some((each) => each.issuedAt === issuedAt);

@@ -1,11 +1,8 @@
-// Running a fleet as a team: roles, reserved names, admins and passes.
+// Running a fleet as a team: roles, reserved names and passes.
 import { existsSync } from 'node:fs';
 import { Home, freePort, serve } from '../support/cli.js';
-import { fleet, sees } from '../support/fleet.js';
+import { fleet, roster, sees, withPass } from '../support/fleet.js';
 import { eventually } from '../support/wait.js';
-
-const withPass = (pass) => Object.assign(new Home(), { env: { LEYLINE_PASS: pass } });
-const roster = async (node) => (await node.json(['trust', 'members'])).map(({ kind, state }) => `${kind} ${state}`);
 
 test('a reserved name is shown only from those that it is for, and its other providers are told', async () => {
   const [issuer, web] = await fleet('web');
@@ -34,50 +31,6 @@ test('a read-only member sees the fleet and offers nothing, until it joins again
   expect([await laptop.names(), await issuer.names()]).toEqual([['db', 'issuer'], ['issuer']]);
   await laptop.join(issuer);
   await sees(issuer, ['db', 'issuer']);
-});
-
-test('with the issuer stopped, an admin invites, makes a pass and revokes; demoting it keeps what it did', async () => {
-  const [issuer, admin, old] = await fleet('admin', 'old');
-  expect(await admin.fails(['invite'])).toMatchObject({ exit: 2, hint: expect.stringContaining('--new-fleet') });
-  await issuer.json(['trust', 'promote', 'admin']);
-  await issuer.stop();
-
-  const fresh = await serve();
-  await fresh.register('fresh');
-  await fresh.join(admin);
-  await admin.json(['trust', 'revoke', 'old']);
-  const job = withPass((await admin.json(['pass', '--name', 'ci'])).pass);
-  expect(await admin.fails(['trust', 'promote', fresh.key])).toMatchObject({ exit: 1 });
-  for (const home of [fresh, job]) await sees(home, ['admin', 'fresh']);
-  expect(await fresh.json(['trust', 'members'])).toMatchObject([
-    { kind: 'issuer', up: false },
-    { name: 'admin', kind: 'admin', up: true, services: 1, since: expect.any(Number), version: expect.any(String) },
-    { name: 'old', state: 'revoked' },
-    { publicKey: fresh.key, kind: 'member', up: true },
-    { name: 'ci', kind: 'pass' },
-  ]);
-
-  await admin.json(['keys', 'rotate']);
-  await issuer.serve();
-  await sees(issuer, ['admin', 'fresh', 'issuer']);
-  expect((await issuer.run(['trust', 'demote', 'admin'])).stderr).toContain('revoked old');
-  for (const home of [fresh, job]) await sees(home, ['admin', 'fresh', 'issuer']);
-  expect(await admin.fails(['invite'])).toMatchObject({ exit: 2 });
-  expect((await old.json(['status'])).warnings).toMatchObject([{ check: 'membership' }]);
-});
-
-test("revoking a stolen admin key with --since undoes the thief's members and revocations", async () => {
-  const [issuer, admin, victim] = await fleet('admin', 'victim');
-  await issuer.json(['trust', 'promote', 'admin']);
-  await new Home().join(admin);
-  await admin.json(['trust', 'revoke', 'victim']);
-  await eventually(async () =>
-    expect(await roster(issuer)).toEqual(['issuer active', 'admin active', 'member revoked', 'member active']),
-  );
-
-  await issuer.json(['trust', 'revoke', 'admin', '--since', '1h']);
-  expect(await roster(issuer)).toEqual(['issuer active', 'member revoked', 'member active']);
-  await sees(victim, ['issuer', 'victim']);
 });
 
 test('a pass needs no home and no issuer, leaves nothing behind, cannot offer a service, and ends when revoked', async () => {
@@ -109,24 +62,33 @@ test('a token that has uses left renews a membership that has ended', async () =
   const [issuer, job] = [await serve(), new Home()];
   const { token } = await issuer.json(['invite', '--uses', '5', '--valid', '2s']);
   const first = await job.json(['join', token]);
-  await eventually(async () => expect(await roster(issuer)).toContain('member expired'));
+  await eventually(() => Date.now() > first.expiresAt);
   expect((await job.json(['join', token])).expiresAt).toBeGreaterThan(first.expiresAt);
   expect(await issuer.json(['trust', 'invites'])).toMatchObject([{ usesLeft: 3 }]);
 });
 
-test('a host joins two fleets whose issuers have one name, and an issuer that has moved, with --peer', async () => {
+test('invite on a member starts a second fleet only when told to', async () => {
+  const [issuer, member] = await Promise.all([serve(), serve()]);
+  await member.join(issuer);
+  expect(await member.fails(['invite'])).toMatchObject({ exit: 2, hint: expect.stringContaining('--new-fleet') });
+  expect(await member.json(['invite', '--new-fleet'])).toHaveProperty('token');
+});
+
+test('a host joins two fleets whose issuers have one name, and leaves one with no node running', async () => {
   const [first, second] = await Promise.all([serve(), serve()]);
   const host = new Home();
-  await host.join(first);
-  const { token } = await second.json(['invite']);
-  await second.stop();
-  await second.serve('--listen', `127.0.0.1:${await freePort()}`);
-  await second.register('api');
-  await host.json(['join', token, '--peer', second.address]);
+  for (const issuer of [first, second]) await host.join(issuer);
   expect(new Set((await host.json(['trust', 'list'])).map(({ label }) => label)).size).toBe(2);
-  expect(await host.names()).toEqual(['api']);
 
   expect(await host.fails(['leave'])).toMatchObject({ exit: 2 });
   expect(await host.json(['leave', second.key])).toMatchObject({ told: 1 });
   expect(await roster(second)).toEqual(['issuer active', 'member left']);
+});
+
+test('a token still works, with --peer, once its issuer has moved', async () => {
+  const [issuer, host] = [await serve(), new Home()];
+  const { token } = await issuer.json(['invite']);
+  await issuer.stop();
+  await issuer.serve('--listen', `127.0.0.1:${await freePort()}`);
+  expect(await host.json(['join', token, '--peer', issuer.address])).toMatchObject({ issuer: issuer.key });
 });

@@ -1,4 +1,4 @@
-import { serve } from './cli.js';
+import { Home, serve } from './cli.js';
 import { eventually } from './wait.js';
 
 /** An issuer and its members, each offering a service of its own name. */
@@ -13,3 +13,9 @@ export async function fleet(...names) {
 }
 
 export const sees = (node, expected) => eventually(async () => expect(await node.names()).toEqual(expected));
+
+/** A job with a pass. Its home does not exist. */
+export const withPass = (pass) => Object.assign(new Home(), { env: { LEYLINE_PASS: pass } });
+
+export const roster = async (node) =>
+  (await node.json(['trust', 'members'])).map(({ kind, state }) => `${kind} ${state}`);

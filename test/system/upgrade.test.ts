@@ -1,10 +1,12 @@
 // A fleet that runs 0.1.0 moves to this version. `RELEASED_BUILD` names a built checkout of it; otherwise one is built.
 import { execFileSync } from 'node:child_process';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { cpSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { BIN, Home, ROOT } from '../support/cli.js';
+import { homeWithClock } from '../support/clock.js';
 import { sees } from '../support/fleet.js';
+import { eventually } from '../support/wait.js';
 
 const RELEASE = '72b3d97';
 let built = process.env.RELEASED_BUILD;
@@ -111,3 +113,20 @@ test('a released node keeps its links, trusts a member with roles, and refuses t
   await issuer.json(['keys', 'rotate']);
   await sees(old, ['a', 'b', 'issuer', 'joined-old']);
 }, 120_000);
+
+test('a membership that the released version shortened does not come back from a copy of the longer one', async () => {
+  const issuer = Object.assign(homeWithClock(), { bin: released().bin });
+  await issuer.serve();
+  const host = await member(released(), issuer, 'host');
+  await host.stop();
+  const copy = new Home();
+  for (const name of ['identity.json', 'trust.json', 'state/journal'])
+    cpSync(join(host.path, name), join(copy.path, name));
+  await host.join(issuer, '--valid', '1h');
+
+  await upgrade(issuer);
+  issuer.stepTo(3 * 3_600_000);
+  await eventually(async () => expect(await issuer.json(['trust', 'members'])).toHaveLength(1));
+  expect(await copy.fails(['discover', '--name', 'none'])).toMatchObject({ exit: 4 });
+  expect(await issuer.json(['trust', 'members'])).toHaveLength(1);
+});

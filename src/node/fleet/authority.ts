@@ -134,9 +134,20 @@ export class Authority {
     await learnInSlices(trust, statements);
   }
 
-  /** A home that was an issuer before there were charters gets one, so that it is still one when its members have gone. */
+  /**
+   * Brings an issuer's home of storage format 1 up to date. A charter keeps it an issuer when its members have gone.
+   * That format also kept no trace of a longer certificate that an expiring one replaced, so each member that has run a
+   * node gets a cutoff. Those that have not are CI jobs, each with a new key, and too many to keep anything for.
+   */
   async confirmCharter(): Promise<void> {
-    if (!this.ownFleet.charter && this.#isIssuer) await this.inTurn(() => this.publish(this.ownFleet, []));
+    const { ownFleet, store, trust } = this;
+    if (ownFleet.charter || !this.#isIssuer) return;
+    const cutoffs = [...trust.ledger.all]
+      .filter(isCertificate)
+      .filter((each) => ownFleet.counts(each) && each.expiresAt !== undefined)
+      .filter(({ member }) => store.table('presences').has(member) || store.table('peers').has(member))
+      .map(({ member, issuedAt }): Draft => ({ kind: 'cutoff', member, issuedAt }));
+    await this.inTurn(() => this.publish(ownFleet, cutoffs));
   }
 
   get #isIssuer(): boolean {
