@@ -1,5 +1,6 @@
 /** What an HTTP route is given. */
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
 import { StoppingError } from '../util/errors.js';
 import type { Held } from '../registry/holding.js';
 import type { Backend } from '../operations/backend.js';
@@ -29,5 +30,18 @@ export function untilGone(response: ServerResponse, also?: AbortSignal): AbortSi
     if (!response.writableFinished) abort();
   });
   if (response.destroyed) abort();
+  return controller.signal;
+}
+
+const closings = new WeakMap<Socket, AbortSignal>();
+
+/** Fires when a connection closes. Its requests share one signal, since making one costs as much as a lookup does. */
+export function untilClosed(socket: Socket): AbortSignal {
+  const known = closings.get(socket);
+  if (known) return known;
+  const controller = new AbortController();
+  if (socket.destroyed) controller.abort();
+  else socket.once('close', () => controller.abort());
+  closings.set(socket, controller.signal);
   return controller.signal;
 }

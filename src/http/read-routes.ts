@@ -7,7 +7,7 @@ import type { RunningNode } from '../node/running-node.js';
 import { changeLine } from '../registry/watchers.js';
 import type { Held } from '../registry/holding.js';
 import { AnswerCache } from '../node/answer-cache.js';
-import { untilGone, type Exchange, type RouteTable } from './exchange.js';
+import { untilClosed, untilGone, type Exchange, type RouteTable } from './exchange.js';
 import { JSON_TYPE, LINES_TYPE, sendArray, sendBytes, sendJson, streamArray, write } from './answers.js';
 import { flagOf } from '../operations/operation.js';
 import { queryFrom, switchValue } from '../model/typed-query.js';
@@ -27,7 +27,7 @@ async function matches(
   whole: boolean,
 ): Promise<Held[]> {
   const node = await backend.node();
-  const answer = await lookUp(node, query, { accept, signal: untilGone(response) });
+  const answer = await lookUp(node, query, { accept, signal: untilClosed(response.req.socket) });
   if (answer.doubt) response.setHeader('leyline-stale', 'true');
   if (node.peering.isBehind) response.setHeader('leyline-catching-up', 'true');
   return known(answer, { whole });

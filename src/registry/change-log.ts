@@ -79,8 +79,10 @@ export class ChangeLog {
     return !reader.hasOverflowed && reader.position < this.#end;
   }
 
-  take(reader: Reader): LoggedChange {
-    return this.#changes.get(reader.position++)!.change;
+  /** The reader's next changes, up to `most`, for as long as it has room for another. */
+  *read(reader: Reader, most: number, hasRoom: () => boolean): Generator<LoggedChange> {
+    for (let count = 0; count < most && hasRoom() && this.hasMore(reader); count++)
+      yield this.#changes.get(reader.position++)!.change;
   }
 
   /** Once for all the changes that come together. */

@@ -35,29 +35,33 @@ export interface Scan<T, Found> {
   signal?: AbortSignal;
 }
 
+function* takeWhile<T>(items: Iterable<T>, isWanted: () => boolean): Generator<T> {
+  for (const item of items) {
+    if (!isWanted()) return;
+    yield item;
+  }
+}
+
 async function collect<T, Found>({ query, candidates, pick, limit, signal }: Scan<T, Found>): Promise<Found[]> {
   signal?.throwIfAborted();
   const matches = matcher(query);
   const found: Found[] = [];
   const deadline = performance.now() + LIMITS.scanTime;
-  function* untilFull(): Generator<T> {
-    for (const item of candidates()) {
-      if (found.length === limit) return;
-      yield item;
-    }
-  }
-  await inSlices(untilFull(), (item, index) => {
-    const picked = pick(item, matches);
-    if (picked) found.push(picked);
-    if (index % CHECK_EVERY > 0) return;
-    signal?.throwIfAborted();
-    if (performance.now() < deadline) return;
-    throw new LeylineError(
-      'refused',
-      `the query ran past the limit of ${formatDuration(LIMITS.scanTime)}`,
-      'Narrow it by a whole name or tag, or use fewer wildcards and words.',
-    );
-  });
+  await inSlices(
+    takeWhile(candidates(), () => found.length !== limit),
+    (item, index) => {
+      const picked = pick(item, matches);
+      if (picked) found.push(picked);
+      if (index % CHECK_EVERY > 0) return;
+      signal?.throwIfAborted();
+      if (performance.now() < deadline) return;
+      throw new LeylineError(
+        'refused',
+        `the query ran past the limit of ${formatDuration(LIMITS.scanTime)}`,
+        'Narrow it by a whole name or tag, or use fewer wildcards and words.',
+      );
+    },
+  );
   return found;
 }
 

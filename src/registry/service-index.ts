@@ -103,7 +103,9 @@ export class ServiceIndex {
     const [fewest] = covers.sort((a, b) => sizeOf(a) - sizeOf(b));
     // A clone shares the tree's nodes until they change.
     if (!fewest || sizeOf(fewest) * SORT_COST > this.size) return this.#ordered.clone().keys();
-    return [...new Set(fewest.flatMap((each) => [...each.values()]))].sort(compareServices);
+    const found: Held[] = [];
+    for (const each of fewest) for (const held of each.values()) found.push(held);
+    return (fewest.length > 1 ? [...new Set(found)] : found).sort(compareServices);
   }
 
   /** To look through the names is many times quicker than to look through the services. */

@@ -128,12 +128,8 @@ export class Watchers {
     accept: (held: Held) => boolean,
     signal?: AbortSignal,
   ): Promise<Change[]> {
-    const log = this.#log;
     let bytes = 0;
-    function* candidates(): Generator<LoggedChange> {
-      for (let count = 0; count < SHORT_SCAN && bytes < BATCH_BYTES && log.hasMore(reader); count++)
-        yield log.take(reader);
-    }
+    const candidates = (): Iterable<LoggedChange> => this.#log.read(reader, SHORT_SCAN, () => bytes < BATCH_BYTES);
     const pick = (logged: LoggedChange, matches: ServiceTest): Change | undefined => {
       const change = seenBy((held) => matches(held) && accept(held), logged);
       bytes += change?.descriptor.length ?? 0;

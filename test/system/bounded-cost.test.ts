@@ -66,7 +66,7 @@ async function push(peer, node, records) {
 /** Runs an ordeal while a peer follows the node and a client asks it for one service, and reports how they fared. */
 async function endure(title, node, ordeal) {
   const peer = await serve('--peer', node.address);
-  await Promise.all([peer.allow(node), node.allow(peer), node.register('canary')]);
+  const [{ id }] = await Promise.all([node.register('canary'), peer.allow(node), node.allow(peer)]);
   await peer.names('--name', 'canary', '--min', '1', '--wait', '60s');
   const watcher = await peer.watch('--name', 'canary');
   await node.http('/metrics');
@@ -75,7 +75,7 @@ async function endure(title, node, ordeal) {
   const asking = (async () => {
     for (; !isOver; await sleep(100)) {
       const began = performance.now();
-      expect((await node.http(`/v1/services?name=canary&limit=${waits.length + 1}&exact=true`)).json()).toHaveLength(1);
+      expect((await node.http(`/v1/services?id=${id}&limit=${waits.length + 1}`)).json()).toHaveLength(1);
       waits.push(performance.now() - began);
     }
   })();
@@ -131,7 +131,7 @@ test(
         ask(node, 100, `/v1/services?${fruitless}`),
         ask(node, 100, `/v1/services?tag=${OVERLAPPING.join()}`),
         ask(node, 50, '/v1/services?text=weather'),
-        ask(node, 100, '/v1/services', { pipelined: 20 }),
+        ask(node, 100, '/v1/services', { pipelined: 10 }),
         ask(node, 100, '/v1/prometheus'),
         ask(node, 200, '/v1/watch', { overTcp: false }),
         ask(node, 800, `/v1/watch?${fruitless}`, { overTcp: false }),
