@@ -1,5 +1,7 @@
 import { createServer } from 'node:http';
-import { file, listening, pair, serve } from '../support/cli.js';
+import { join } from 'node:path';
+import { Store } from '../../src/home/store.js';
+import { Home, file, listening, pair, serve } from '../support/cli.js';
 import { askDns } from '../support/dns.js';
 
 test('a URL that no client could use is refused, and so is a port beside a URL', async () => {
@@ -23,6 +25,7 @@ test("--port gives the node's address, and --dry-run --json shows the service as
   ]);
   expect(await node.json(['register', '--file', path])).toMatchObject([planned]);
   expect((await node.register('b', '--port', '82')).metadata.url).toBe('http://127.0.0.1:82');
+  expect(await node.names('--local', '--meta', 'url=http://127.0.0.1:82')).toEqual(['b']);
 });
 
 test("a fetched card's relative URL is resolved against where the card came from", async () => {
@@ -58,4 +61,16 @@ test('nodes on one host share a loopback URL, and tables in a pipe have both key
   const asker = await serve('--dns', '0', '--peer', provider.address);
   await asker.allow(provider);
   expect((await askDns(asker, 'a.service.leyline')).data).toEqual(['127.0.0.1']);
+});
+
+test('a saved service whose URL would now be refused is still served', async () => {
+  const home = new Home();
+  await home.register('first');
+  const store = new Store(() => undefined);
+  await store.load(join(home.path, 'state/journal'), true);
+  const service = { name: 'saved', tags: [], description: '', ttl: 300_000, metadata: { url: 'htp//10.0.0.3 x' } };
+  await store.commit([['registrations', '["saved",null]', { id: '1'.repeat(32), service }]]);
+  await store.close();
+  await home.serve();
+  expect(await home.json(['discover', '--name', 'saved'])).toMatchObject([service]);
 });

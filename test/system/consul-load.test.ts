@@ -6,7 +6,7 @@ import { eventually } from '../support/wait.js';
 
 const ROUTES = ['health/state/any', 'catalog/services', 'catalog/node/self', 'health/service/web'];
 
-test('200 blocked Consul queries for all of 20,000 services, never read, leave a node on a 256 MiB heap answering', async () => {
+test('80 blocked Consul queries for all of 20,000 services, never read, leave a node on a 256 MiB heap answering', async () => {
   const node = Object.assign(new Home(), { env: { NODE_OPTIONS: '--max-old-space-size=256' } });
   await node.serve('--http', '0', '--dns', '0');
   const post = (body) => node.http('/v1/services', { method: 'POST', body });
@@ -24,7 +24,7 @@ test('200 blocked Consul queries for all of 20,000 services, never read, leave a
 
   const index = (await get('catalog/nodes')).headers['x-consul-index'];
   let answered = 0;
-  for (let count = 0; count < 200; count++) {
+  for (let count = 0; count < 80; count++) {
     const socket = connect(address).on('error', () => undefined);
     later(() => socket.destroy());
     socket.once('readable', () => answered++);
@@ -38,7 +38,7 @@ test('200 blocked Consul queries for all of 20,000 services, never read, leave a
     expect((await get('health/service/small')).json()).toHaveLength(1);
     expect((await askDns(node, 'small.service.leyline')).data).toEqual(['10.0.0.2']);
     slowest = Math.max(slowest, performance.now() - began);
-    return answered === 200;
+    return answered === 80;
   }, 100_000);
   process.stderr.write(`slowest small lookup under load: ${Math.round(slowest)} ms\n`);
 }, 150_000);

@@ -46,6 +46,8 @@ async function block({ response, backend }: Exchange, indexes: Indexes, name: st
 export class Catalog {
   readonly #caller: Caller;
   readonly #revision: number;
+  /** A provider's instances of a service come together. */
+  #last?: { holding: Holding; node: ConsulNode };
   /** The services that the answer is made from, whose expiry would outdate it. */
   #found: { expiresAt: number }[] = [];
 
@@ -120,7 +122,8 @@ export class Catalog {
   }
 
   nodeOf(holding: Holding): ConsulNode {
-    return nodeOf(holding, this.node.home.trust);
+    if (this.#last?.holding !== holding) this.#last = { holding, node: nodeOf(holding, this.node.home.trust) };
+    return this.#last.node;
   }
 
   /** Only a node with nothing to wait for, and nobody to ask, can answer from its cache. */

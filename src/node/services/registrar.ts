@@ -13,6 +13,7 @@ import { quote } from '../../util/text.js';
 import type { ServiceQuery } from '../../model/types.js';
 import type { Registry } from '../../registry/registry.js';
 import type { Publisher } from '../../sync/publisher.js';
+import { locate } from './locate.js';
 import { Monitor } from './health.js';
 import { noUsage, shift } from '../../model/quota.js';
 import { Withholding } from './withholding.js';
@@ -181,7 +182,8 @@ export class Registrar extends EventEmitter<{ change: [] }> {
     const found: (Searchable & { registration: Registration })[] = [];
     await inSlices(this.byId.values(), (registration) => {
       if (!accept(registration)) return;
-      const { name, tags, description, metadata, expose } = registration.service;
+      const { name, tags, description, expose } = registration.service;
+      const { metadata } = locate(registration.service, this.publisher.addresses, providerPubkey);
       const exposed = expose !== undefined;
       const candidate = {
         id: registration.id,
