@@ -170,3 +170,14 @@ test('a write that the system refuses is an error, and the node goes on answerin
   await home.node.kill();
   expect(await home.names()).toEqual(['first', 'second']);
 });
+
+test('a node starts after a power cut that left a page of its last write as zeros', async () => {
+  const home = new Home();
+  await home.register('kept');
+  const large = Array.from({ length: 4 }, (_, index) => ({ name: `torn-${index}`, description: 'x'.repeat(4000) }));
+  await home.json(['register', '--file', '-'], { input: JSON.stringify(large) });
+  const path = join(home.path, 'state/journal');
+  writeFileSync(path, readFileSync(path).fill(0, 8192, 12_288));
+  await home.serve();
+  expect(await home.names()).toEqual(['kept']);
+});

@@ -6,7 +6,7 @@ import { Home, LOOPBACK, Process, file } from '../support/cli.js';
 import { temporaryDirectory } from '../support/dispose.js';
 import { LeylineNode } from '../support/library.js';
 import { Signer } from '../support/signer.js';
-import { NOBODY, homeOfUser } from '../support/users.js';
+import { NOBODY, homeOfUser, openDirectory } from '../support/users.js';
 import { eventually } from '../support/wait.js';
 
 const CONTAINER = ['unshare', '--pid', '--fork', '--kill-child', '--mount-proc'];
@@ -126,4 +126,15 @@ test('a silent name server holds up no check of a local name, and fails none tha
       }),
     5000,
   );
+});
+
+test("the app socket serves its directory's group, and no other user", async () => {
+  const [GROUP, directory] = [4242, openDirectory()];
+  chownSync(directory, NOBODY, GROUP);
+  chmodSync(directory, 0o2755);
+  const env = { LEYLINE_SOCKET: join(directory, 'app.sock') };
+  const node = await homeOfUser(NOBODY).serve('--app-socket', env.LEYLINE_SOCKET);
+  await homeOfUser(4243, GROUP).json(['register', '--name', 'api'], { env });
+  expect((await homeOfUser(4244).fails(['register', '--name', 'other'], { env })).message).toContain('EACCES');
+  expect(await node.names()).toEqual(['api']);
 });

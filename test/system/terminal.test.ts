@@ -79,7 +79,8 @@ test.each([
 ])('Ctrl-C reaches a wrapped command once, %s', async (_, delay) => {
   const node = await serve();
   const command = `leyline --home ${node.path} register --name w ${delay} -- node ${ROOT}/test/programs/counts-signals.cjs`;
-  const { keys, shows, screen } = await terminal(`exec ${command}`, withLeyline());
+  // Under a shell, since tmux would wake a process of its own that was stopped.
+  const { keys, shows, screen } = await terminal(`sh -c 'trap : INT; ${command}; :'`, withLeyline());
   await shows(/ready/);
   const wrapper = Number(/under (\d+)/.exec(await screen())[1]);
   // Held still, the wrapper cannot pass on a signal so soon that the kernel would merge it with the terminal's.
