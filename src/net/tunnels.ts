@@ -12,6 +12,7 @@ import { SECOND } from '../util/duration.js';
 import { messageOf } from '../util/errors.js';
 import { within } from '../util/until.js';
 import type { Connections } from './connections.js';
+import { DialBack } from './dial-back.js';
 import { DIAL_DEADLINE_MS } from './dial.js';
 import { introduce } from './fleet.js';
 import { keyOf } from './framing.js';
@@ -20,6 +21,8 @@ import { CONNECT_PROTOCOL } from './protocols.js';
 
 /** How long a closing session, or a stopping node, waits for the peer to take its last bytes. */
 const LINGER = 2 * SECOND;
+/** How long a dial has before the provider is asked to dial back. */
+const HEAD_START = SECOND;
 /** The event `busy` comes each time that sessions have carried this much more. */
 const BUSY_BYTES = 1024 * 1024;
 const NOT_ALLOWED = frame(KIND.reset, 0, Buffer.from('not-allowed' satisfies Reason));
@@ -59,15 +62,17 @@ export class Tunnels extends EventEmitter<{ busy: []; untrusted: [key: string] }
   readonly #outbound = new Map<string, Session>();
   readonly #opening = new Map<string, Promise<Session>>();
   readonly #pastTraffic = { sent: 0, received: 0 };
+  readonly #dialBack: DialBack;
   #bytesSinceBusy = 0;
 
-  /** @param dial makes a new connection to a provider, or rejects with why it cannot. */
+  /** @param dial makes a new connection to a key, or rejects with why it cannot. */
   constructor(
     private readonly replica: Replica,
     private readonly connections: Connections,
     private readonly dial: (key: string) => Promise<Connection>,
   ) {
     super();
+    this.#dialBack = new DialBack(replica, dial);
     const { trust } = replica.registry;
     trust.on('change', () => {
       for (const [session, connection] of this.#sessions)
@@ -116,15 +121,28 @@ export class Tunnels extends EventEmitter<{ busy: []; untrusted: [key: string] }
   }
 
   async #open(key: string): Promise<Session> {
-    for (const connection of this.#worthTrying(key)) {
+    const present = this.#worthTrying(key);
+    for (const connection of present) {
       const session = await this.#openOn(connection).catch(() => undefined);
       if (session) return session;
     }
     try {
-      return await this.#openOn(await this.dial(key));
+      return await this.#openOn(await this.#connectEitherWay(key, present));
     } catch (error) {
       throw new CallError('no-route', messageOf(error));
     }
+  }
+
+  /** Dials the provider and, if that is slow or fails, also asks it to dial this node. Rejects as the dial does. */
+  async #connectEitherWay(key: string, useless: Connection[]): Promise<Connection> {
+    const dialled = this.dial(key);
+    const done = new AbortController();
+    const arrived = (): Connection | undefined =>
+      this.#worthTrying(key).find((each) => each.direction === 'inbound' && !useless.includes(each));
+    const dialledBack = within(HEAD_START, Promise.allSettled([dialled.then(() => done.abort())]))
+      .then(() => this.#dialBack.ask(key, arrived, done.signal))
+      .then((connection) => connection ?? dialled);
+    return Promise.any([dialled, dialledBack]).catch(() => dialled);
   }
 
   /** Direct ones first. A command that uses the provider's home has its key too, and takes no calls. */

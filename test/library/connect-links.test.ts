@@ -78,3 +78,16 @@ test('a caller names a service by its ID alone, and cannot name an address or a 
     await expect(session.open(request)).rejects.toMatchObject({ reason: 'not-exposed' });
   expect([sockets.length, provider.provider.outcomes.accepted]).toEqual([0, 1]);
 });
+
+test('a provider that cannot be dialled, and has no link to its caller, is asked to dial it', async () => {
+  const hub = await startNode();
+  const [caller, provider] = [
+    await startNode({ peers: hub.addresses }),
+    await startNode({ peers: hub.addresses, listen: [] }),
+  ];
+  await eventually(() => linkOf(provider, hub)?.introduced === true);
+  // As in a large fleet, where it has links enough.
+  provider.peering.network.mesh.dialWith(undefined);
+  await openCall(caller, provider, hub);
+  expect(linkOf(caller, provider)).toBeUndefined();
+});
