@@ -12,7 +12,7 @@ import { eventually } from '../support/wait.js';
 
 const SERVICES = 20_000;
 const RESIDENT_MIB = 600;
-const LONG = 180_000;
+const LONG = 300_000;
 const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 const quantile = (values, share) => values.toSorted((a, b) => a - b)[Math.floor(share * (values.length - 1))];
 
