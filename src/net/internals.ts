@@ -156,6 +156,18 @@ function holdBack(from: Stream, to: Stream): void {
   to.addEventListener('idle', () => queueMicrotask(resumeIfSent));
 }
 
+/**
+ * A relay joins a circuit with `pipe(near, far, near)`, which listens to `near` twice and reads only the first. The
+ * second would keep every byte for as long as the circuit lasts.
+ */
+function allowOneMoreReader(stream: Stream): void {
+  const listen = stream.addEventListener.bind(stream) as EventTarget['addEventListener'];
+  let readers = 0;
+  stream.addEventListener = (...[type, ...rest]: Parameters<typeof listen>) => {
+    if (type !== 'message' || ++readers === 1) listen(type, ...rest);
+  };
+}
+
 interface RelayServer {
   handleConnect(hop: { stream: { unwrap(): Stream } }, options: object): Promise<void>;
   stopHop(stop: object, options: object): Promise<Stream | undefined>;
@@ -179,6 +191,7 @@ export function addBackpressure(server: object): void {
       const [near, far] = [unwrap(), farEnds.get(options)!];
       holdBack(near, far);
       holdBack(far, near);
+      allowOneMoreReader(near);
       return near;
     };
     return handleConnect(hop, options);

@@ -3,6 +3,8 @@ import '../../src/net/with-resolvers.js';
 import { once } from 'node:events';
 import { Socket } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { jest } from '@jest/globals';
 import { multiaddr } from '@multiformats/multiaddr';
 import { Identity } from '../../src/model/keys.js';
@@ -102,6 +104,27 @@ test('a widened window grows past the usual limit only where its path would hold
   }
   expect(await windowAfterBulk('/long', 60_000)).toBeGreaterThan(STREAM_WINDOW);
   expect(await windowAfterBulk('/short', -60_000)).toBeLessThan(STREAM_WINDOW);
+});
+
+test('a relay keeps nothing of what it has passed on', async () => {
+  const { near: target, far: relay } = await connectedPair({ relay: true });
+  await target.reserve(relay.libp2p.peerId);
+  await target.libp2p.handle('/test', (stream) => stream.addEventListener('message', () => undefined));
+  const source = await startHost();
+  const address = `${relay.boundAddresses()[0]}/p2p/${relay.libp2p.peerId}/p2p-circuit/p2p/${target.libp2p.peerId}`;
+  const sender = await source.libp2p.dialProtocol(multiaddr(address), '/test');
+  const [{ streams }] = relay.libp2p.getConnections(source.libp2p.peerId);
+  const passed = [];
+  const atRelay = streams.find(({ protocol }) => protocol.includes('/circuit/'));
+  const dispatch = atRelay.dispatchEvent.bind(atRelay);
+  atRelay.dispatchEvent = (event) => (event.data && passed.push(new WeakRef(event.data)), dispatch(event));
+  while (passed.length < 50) {
+    sender.send(new Uint8Array(1000));
+    await nextTurn();
+  }
+  setFlagsFromString('--expose-gc');
+  const collect = runInNewContext('gc');
+  await eventually(() => (collect(), expect(passed.filter((each) => each.deref()).length).toBeLessThan(10)), 3000, 200);
 });
 
 test('a relay stops reading a circuit whose far end does not, and goes on when it does', async () => {
