@@ -129,12 +129,12 @@ export function subjectOf(statement: Statement): string {
 
 /**
  * Of two credentials with one ID, only one is kept. What an admin signs replaces nothing, so that the issuer can go back
- * to what a stolen key overwrote.
+ * to what a stolen key overwrote. Its ID is from the second half of the signature, since a signer can choose the first.
  */
 export function credentialId(credential: Credential): string {
   if (credential.kind === 'succession') return `succession/${credential.from}/${credential.to}`;
   const { kind, issuer, promotion, signature } = credential;
-  if (promotion) return `${kind}/${issuer}/${signature.slice(0, 32)}`;
+  if (promotion) return `${kind}/${issuer}/${signature.slice(64, 96)}`;
   if (kind === 'departure') return `${kind}/${issuer}/${credential.issuedAt}`;
   return `${kind}/${issuer}/${kind === 'reservation' ? credential.name : subjectOf(credential)}`;
 }

@@ -10,6 +10,8 @@ import {
 import type { Limits } from './entry.js';
 import type { Ledger } from './ledger.js';
 import { Reservations } from './reservations.js';
+import type { NameRule } from './standing.js';
+import { names } from './who.js';
 
 /** What one fleet says of one key. */
 export interface Seat {
@@ -128,6 +130,20 @@ export class Fleet {
     const { assignment } = this.seatOf(key);
     if (!assignment || endOf(assignment) <= now) return [];
     return key === this.issuer || this.liveCertificatesOf(key, now).length > 0 ? assignment.roles : [];
+  }
+
+  nameRule(key: string, now: number): NameRule {
+    const { reservations } = this;
+    const { lineage } = this.ledger;
+    const roles = this.rolesOf(key, now);
+    const line = lineage.ancestors(key).filter((each) => lineage.current(each) === key);
+    return {
+      isClosed(name) {
+        const reservation = reservations.governing(name);
+        return reservation !== undefined && !names(reservation.for, key, roles, lineage);
+      },
+      terms: JSON.stringify([line, reservations.print, roles]),
+    };
   }
 
   #byIssuerAbout(key: string): Statement[] {

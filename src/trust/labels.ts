@@ -48,9 +48,10 @@ export function keyMeant(trust: Directory, text: string, source: string): string
   const known = [...trust.entries.map(({ publicKey }) => publicKey), ...trust.ledger.subjects];
   const labels = known.map((each) => labelOf(trust, each));
   const namesakes = known.filter((_, index) => labels[index] === text);
+  // This node's label is `self`, but it has a name too, which a member could choose in order to be taken for it.
+  if (trust.fleets.some((fleet) => nameIn(fleet, trust.self) === text)) namesakes.push(trust.self);
   const key = soleKey(trust, namesakes, text, source);
   if (key) return key;
-  if (trust.fleets.some((fleet) => nameIn(fleet, trust.self) === text)) return trust.self;
   const meant = nearMiss(
     text,
     labels.filter((label) => label !== undefined),

@@ -41,7 +41,10 @@ export class Ledger {
 
   isNew(credential: Credential): boolean {
     const held = this.#byId.get(credentialId(credential));
-    return !held || (isDated(held) && isDated(credential) && latest([held, credential]) !== held);
+    if (!held) return true;
+    // Any member can sign a departure, and could otherwise have every node store one after another.
+    if (held.kind === 'departure') return false;
+    return isDated(held) && isDated(credential) && latest([held, credential]) !== held;
   }
 
   hasRoomFor(credential: Credential): boolean {

@@ -32,36 +32,42 @@ export interface Trusted {
 /** What a node's trust comes to for one key. */
 export type Standing = Trusted | { trusted: false; reason: Distrust };
 
-/** One ground for trusting a key: tag scopes that must all hold, until a time. */
-export interface Grant {
-  scopes: string[][];
-  until: number;
-  isReadOnly: boolean;
-}
-
-/** Which names are reserved for others than one key. */
+/** The names that one fleet has reserved for others than one key. */
 export interface NameRule {
   isClosed(name: string): boolean;
   terms: string;
 }
 
-/** A scope admits a service only if it has tags and all of them are in scope. */
-function scopeTest(grants: Grant[]): ((tags: readonly string[]) => boolean) | undefined {
-  if (grants.some(({ scopes }) => scopes.length === 0)) return undefined;
-  const tests = grants.map(({ scopes }) => scopes.map(anyTagTest));
-  return (tags) => tags.length > 0 && tests.some((scopes) => scopes.every((inScope) => tags.every(inScope)));
+/** One ground for trusting a key: tag scopes and name rules that must all hold, until a time. */
+export interface Grant {
+  scopes: string[][];
+  names: NameRule[];
+  until: number;
+  isReadOnly: boolean;
 }
 
-export function standingFrom(grants: Grant[], names: NameRule | undefined): Trusted {
+/** A scope admits a service only if it has tags and all of them are in scope. */
+function restrictionTest({ scopes, names }: Grant): (service: Offering) => Restriction | undefined {
+  const scopeTests = scopes.map(anyTagTest);
+  return ({ name, tags }) => {
+    if (!scopeTests.every((inScope) => tags.length > 0 && tags.every(inScope))) return 'out-of-scope';
+    return names.some((rule) => rule.isClosed(name)) ? 'reserved' : undefined;
+  };
+}
+
+/** A key may offer what any one of its grants admits. */
+export function standingFrom(grants: Grant[]): Trusted {
   const offering = grants.filter(({ isReadOnly }) => !isReadOnly);
   if (offering.length === 0) return { trusted: true, isReadOnly: true, whyNot: () => 'read-only', terms: 'read-only' };
-  const inScope = scopeTest(offering);
-  const terms = JSON.stringify([offering.map(({ scopes }) => scopes), names?.terms]);
-  const whyNot = ({ name, tags }: Offering): Restriction | undefined => {
-    if (inScope && !inScope(tags)) return 'out-of-scope';
-    return names?.isClosed(name) ? 'reserved' : undefined;
+  const terms = JSON.stringify(offering.map(({ scopes, names }) => [scopes, names.map((rule) => rule.terms)]));
+  const isFree = offering.some(({ scopes, names }) => scopes.length + names.length === 0);
+  const tests = offering.map(restrictionTest);
+  const whyNot = (service: Offering): Restriction | undefined => {
+    const restrictions = tests.map((test) => test(service));
+    if (restrictions.includes(undefined)) return undefined;
+    return restrictions.includes('reserved') ? 'reserved' : 'out-of-scope';
   };
-  return { trusted: true, isReadOnly: false, whyNot: (inScope ?? names) && whyNot, terms };
+  return { trusted: true, isReadOnly: false, whyNot: isFree ? undefined : whyNot, terms };
 }
 
 /** Says why a scope, if there is one, does not admit a service's tags. */

@@ -3,7 +3,6 @@ import type { Limits, TrustEntry } from './entry.js';
 import { Fleet } from './fleet.js';
 import type { Ledger } from './ledger.js';
 import { standingFrom, type Distrust, type Grant, type NameRule, type Standing } from './standing.js';
-import { names } from './who.js';
 
 /** A standing, and the time at which it must be worked out again. */
 export interface Verdict {
@@ -11,10 +10,19 @@ export interface Verdict {
   until: number;
 }
 
-function grantOf(limits: Limits, certificate?: Certificate): Grant {
+/** A grant, before the reservations that bind it are known. */
+interface Ground extends Omit<Grant, 'names'> {
+  /** The fleet that it comes from, if any. */
+  fleet?: Fleet;
+}
+
+const endOfLimits = ({ expiresAt }: Limits): number => expiresAt ?? Infinity;
+
+function groundOf(limits: Limits, fleet?: Fleet, certificate?: Certificate): Ground {
   return {
+    fleet,
     scopes: [limits.tags, certificate?.tags].filter((tags) => tags !== undefined),
-    until: Math.min(limits.expiresAt ?? Infinity, certificate?.expiresAt ?? Infinity),
+    until: Math.min(endOfLimits(limits), certificate?.expiresAt ?? Infinity),
     isReadOnly: certificate?.kind === 'reader',
   };
 }
@@ -47,38 +55,47 @@ export class Verdicts {
   }
 
   judge(key: string, now: number): Verdict {
-    const found = key === this.self ? [grantOf({})] : this.#grantsOf(key, now);
+    const found = key === this.self ? [groundOf({})] : this.#groundsOf(key, now);
     if (typeof found === 'string') return refuse(found);
-    const grants = found.filter(({ until }) => until > now);
-    if (grants.length === 0) return refuse('trust-expired');
-    // A membership that grants nothing here can still give roles, and those end with it.
-    const statements = this.ledger.about(key).map(endOf);
-    const ends = [...grants.map(({ until }) => until), ...statements.filter((end) => end > now)];
+    const grounds = found.filter(({ until }) => until > now);
+    if (grounds.length === 0) return refuse('trust-expired');
+    // A membership or a fleet that grants nothing here can still give roles and reserve names, and those end with it.
+    const ends = [
+      ...grounds.map(({ until }) => until),
+      ...this.ledger.about(key).map(endOf),
+      ...this.fleets.map(({ limits }) => endOfLimits(limits)),
+    ];
     return {
-      standing: standingFrom(grants, this.#nameRule(key, now)),
-      until: ends.reduce((first, end) => Math.min(first, end)),
+      standing: standingFrom(grounds.map((ground) => ({ ...ground, names: this.#nameRules(key, ground, now) }))),
+      until: ends.filter((end) => end > now).reduce((first, end) => Math.min(first, end), Infinity),
     };
   }
 
   rolesOf(key: string, now: number): string[] {
-    const heeded = this.fleets.filter(({ isScoped, limits }) => !isScoped && (limits.expiresAt ?? Infinity) > now);
-    return [...new Set(heeded.flatMap((fleet) => fleet.rolesOf(key, now)))];
+    return [...new Set(this.#heeded(now).flatMap((fleet) => fleet.rolesOf(key, now)))];
   }
 
-  #grantsOf(key: string, now: number): Grant[] | Distrust {
+  /** The fleets whose roles and reservations count for every key. */
+  #heeded(now: number): Fleet[] {
+    return this.fleets.filter(({ isScoped, limits }) => !isScoped && endOfLimits(limits) > now);
+  }
+
+  #groundsOf(key: string, now: number): Ground[] | Distrust {
     const entry = this.entryFor(key);
     const barred = entry && this.#barred(key, entry.publicKey);
     if (barred) return barred;
-    const asMember = this.#grantsAsMember(key, now);
+    const asMember = this.#groundsAsMember(key, now);
     if (!entry) return asMember;
     // An entry decides, so that allowing a member with a scope narrows it. Only a revocation beats it, and one fleet
     // cannot revoke the issuer of another.
-    return asMember === 'revoked' && !entry.issuer ? asMember : [grantOf(entry)];
+    if (asMember === 'revoked' && !entry.issuer) return asMember;
+    const founded = this.fleets.find(({ issuer }) => issuer === key);
+    return [groundOf(entry, founded)];
   }
 
-  #grantsAsMember(key: string, now: number): Grant[] | Distrust {
+  #groundsAsMember(key: string, now: number): Ground[] | Distrust {
     const reasons: Distrust[] = [];
-    const grants: Grant[] = [];
+    const grounds: Ground[] = [];
     for (const fleet of this.fleets) {
       const { certificates, isRevoked, hasLeft } = fleet.seatOf(key);
       if (isRevoked) reasons.push('revoked');
@@ -86,30 +103,17 @@ export class Verdicts {
       for (const certificate of isRevoked ? [] : certificates) {
         const fault = this.ledger.lineage.fault(key, certificate.member);
         if (fault) reasons.push(fault);
-        else grants.push(grantOf(fleet.limits, certificate));
+        else grounds.push(groundOf(fleet.limits, fleet, certificate));
       }
     }
-    if (reasons.includes('revoked') && !grants.some(({ until }) => until > now)) return 'revoked';
-    return grants.length > 0 ? grants : (reasons.sort()[0] ?? 'untrusted');
+    if (reasons.includes('revoked') && !grounds.some(({ until }) => until > now)) return 'revoked';
+    return grounds.length > 0 ? grounds : (reasons.sort()[0] ?? 'untrusted');
   }
 
-  #nameRule(key: string, now: number): NameRule | undefined {
-    const { lineage } = this.ledger;
-    const binds = (fleet: Fleet): boolean =>
-      !fleet.isScoped || key === fleet.issuer || fleet.seatOf(key).certificates.length > 0;
-    const rules = this.fleets
-      .filter((fleet) => fleet.reservations.list.length > 0 && binds(fleet))
-      .map((fleet) => ({ reservations: fleet.reservations, roles: fleet.rolesOf(key, now) }));
-    if (rules.length === 0) return undefined;
-    const line = lineage.ancestors(key).filter((each) => lineage.current(each) === key);
-    return {
-      isClosed: (name) =>
-        rules.some(({ reservations, roles }) => {
-          const reservation = reservations.governing(name);
-          return reservation !== undefined && !names(reservation.for, key, roles, lineage);
-        }),
-      terms: JSON.stringify([line, rules.map(({ reservations, roles }) => [reservations.print, roles])]),
-    };
+  /** An issuer can certify any key unasked, so a scoped fleet's reservations bind only the trust that it gives. */
+  #nameRules(key: string, ground: Ground, now: number): NameRule[] {
+    const binding = [...this.#heeded(now), ...(ground.fleet?.isScoped ? [ground.fleet] : [])];
+    return binding.filter(({ reservations }) => reservations.list.length > 0).map((fleet) => fleet.nameRule(key, now));
   }
 
   #isBlocked(key: string): boolean {

@@ -297,3 +297,58 @@ test('what a pass signs counts for nothing', () => {
   const trust = fleetWith([byIssuer.reader(member), ...signed]);
   expect([...trust.ledger.all]).toHaveLength(3);
 });
+
+test('a scoped fleet cannot hide a key that is trusted on other grounds, by certifying it and reserving its names', () => {
+  const trust = trusting([[issuer, { issuer: true }], [rival, { issuer: true, tags: ['x'] }], [other]]);
+  const byRival = signing(rival);
+  const keys = [issuer, member, other, { publicKey: trust.self }, second];
+  trust.learn([
+    byIssuer.certificate(member),
+    ...keys.map((each) => byRival.certificate(each)),
+    byRival.reservation('*', ['role:nobody']),
+  ]);
+  const isHidden = ({ publicKey }) => trust.standing(publicKey).whyNot?.({ name: 'db', tags: ['x'] }) === 'reserved';
+  expect([...keys, rival].map(isHidden)).toEqual([false, false, false, false, true, true]);
+});
+
+test('a fleet that was accepted for a time reserves nothing after it', () => {
+  let now = 0;
+  const trust = trusting([[rival, { issuer: true, expiresAt: 10 }], [other]], () => now);
+  trust.learn([signing(rival).reservation('db', ['role:db'])]);
+  expect(whyNot(trust, other, 'db')).toBe('reserved');
+  now = 10;
+  trust.tick();
+  expect(whyNot(trust, other, 'db')).toBeUndefined();
+});
+
+test('a key cannot keep nodes writing by signing its departure again and again', () => {
+  const trust = fleetWith([byIssuer.reader(member), byIssuer.revocation(member)]);
+  const departures = Array.from({ length: 20 }, (_, count) => signing(member).departure(member, { count }));
+  const learned = [];
+  trust.on('learn', (credentials) => learned.push(...credentials));
+  for (const each of departures.sort((a, b) => (a.signature < b.signature ? -1 : 1))) trust.learn([each]);
+  expect(learned).toHaveLength(1);
+});
+
+test("an admin's statement does not replace one whose signature has the same nonce", () => {
+  const first = byAdmin.reservation('db', ['role:db']);
+  const later = byAdmin.reservation('db', [], 2);
+  const trust = fleetWith([first]);
+  // The signer chooses the first half of a signature. `restore` does not check the rest.
+  trust.restore([{ ...later, signature: first.signature.slice(0, 64) + later.signature.slice(64) }]);
+  expect([...trust.ledger.all]).toContain(first);
+});
+
+test('a member that has left can come back by rotating, unless it is revoked', () => {
+  const credentials = [byIssuer.certificate(member), signing(member).departure(member), succeed(member, next)];
+  expect(verdict(fleetWith(credentials), next)).toBe('trusted');
+  expect(verdict(fleetWith([...credentials, byIssuer.revocation(member)]), next)).toBe('revoked');
+});
+
+test("an admin's revocations lapse while it is blocked or has two successors", () => {
+  const credentials = [byIssuer.certificate(member), byAdmin.revocation(member)];
+  const blocking = fleetWith(credentials);
+  blocking.setEntries([...blocking.entries, { publicKey: admin.publicKey, action: 'block' }]);
+  const forked = fleetWith([...credentials, succeed(admin, next), succeed(admin, rival)]);
+  expect([blocking, forked].map((trust) => verdict(trust, member))).toEqual(['trusted', 'trusted']);
+});

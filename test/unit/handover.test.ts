@@ -57,3 +57,21 @@ test("what the issuer takes over from an admin does not replace the issuer's own
   const trust = restarted();
   expect([trust.fleets[0].reservations.list[0].for, trust.rolesOf(member.publicKey)]).toEqual([['role:new'], ['new']]);
 });
+
+test('a thief cannot fix a reservation for good, by having the issuer answer it with the last possible date', async () => {
+  const { authority, hear, byAdmin } = await issuerWithAdmin();
+  await hear(MINUTE, byAdmin.reservation('db', ['fleet'], 8e15 - 1));
+  await expect(reserve(authority, 'db', ['role:db'], {})).rejects.toThrow('admin has dated a change');
+  await demote(authority, 'admin');
+  for (const role of ['role:db', 'role:new']) await reserve(authority, 'db', [role], {});
+  expect(authority.ownFleet.reservations.list[0].for).toEqual(['role:new']);
+});
+
+test("a member that takes the issuer's name is not granted what is meant for the issuer", async () => {
+  const { authority } = await issuerWithAdmin();
+  const { ownFleet, trust } = authority;
+  const { name } = ownFleet.charter;
+  expect(trust.resolve(name, '--for')).toBe(issuer.publicKey);
+  await authority.publish(ownFleet, authority.admission(ownFleet, member.publicKey, name, {}));
+  expect(() => trust.resolve(name, '--for')).toThrow('more than one member is called');
+});

@@ -16,10 +16,13 @@ import {
 import type { Fleet } from '../../trust/fleet.js';
 import { learnInSlices } from '../../trust/learning.js';
 import type { Trust } from '../../trust/trust.js';
+import { DAY } from '../../util/duration.js';
 import { LeylineError, invalid } from '../../util/errors.js';
 import { mapInSlices } from '../../util/slices.js';
 import { quote } from '../../util/text.js';
 import { fleetName, joinedFleets } from './membership.js';
+
+const FURTHEST_AHEAD = 100 * 366 * DAY;
 
 /** On what terms a key becomes a member. */
 export interface Terms {
@@ -84,9 +87,18 @@ export class Authority {
     );
   }
 
-  /** A date for a statement that is to replace these. */
+  /** A date for a statement that is to replace these. Dates run out, so an admin may not lead others to the last. */
   dateAfter(earlier: Statement[]): number {
-    return earlier.filter(isDated).reduce((date, { issuedAt }) => Math.max(date, issuedAt + 1), this.trust.now());
+    const { trust } = this;
+    const dated = earlier.filter(isDated);
+    const absurd = dated.find(({ promotion, issuedAt }) => promotion && issuedAt > trust.now() + FURTHEST_AHEAD);
+    if (absurd)
+      throw new LeylineError(
+        'conflict',
+        `${trust.labelOf(absurd.issuer) ?? absurd.issuer} has dated a change over a century ahead`,
+        `Its key may be stolen. On the issuer: leyline trust demote ${absurd.issuer}`,
+      );
+    return dated.reduce((date, { issuedAt }) => Math.max(date, issuedAt + 1), trust.now());
   }
 
   /** The statements that make a key a member, in place of any that did before. */

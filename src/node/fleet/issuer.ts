@@ -147,7 +147,8 @@ export class Issuer {
     if (['blocked', 'rotated', 'key-conflict'].includes(trust.distrustOf(member) ?? ''))
       throw badKey('is not accepted');
     if (member === fleet.issuer) throw badToken("is for this key's own fleet");
-    if (fleet.promotionOf(member) && (valid ?? tags ?? readOnly ?? fleet.issuer !== trust.self))
+    const isLimited = [valid, tags, readOnly].some(Boolean);
+    if (fleet.promotionOf(member) && (isLimited || fleet.issuer !== trust.self))
       throw badToken("cannot change an admin's membership");
     // A node that does not know read-only members would go on by the earlier certificate.
     if (readOnly && fleet.about(member).some((each) => each.kind === 'certificate' && endOf(each) > trust.now()))

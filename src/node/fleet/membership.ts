@@ -4,7 +4,6 @@ import { endOf } from '../../trust/credentials.js';
 import type { Fleet } from '../../trust/fleet.js';
 import { scopeFault, type Offering } from '../../trust/standing.js';
 import type { Trust } from '../../trust/trust.js';
-import { names } from '../../trust/who.js';
 import { quote } from '../../util/text.js';
 
 const MOST_LOOKED_AT = 2000;
@@ -49,7 +48,7 @@ export function whoText(trust: Trust, who: string): string {
 /** Says for whom a name is reserved, if not for this key. */
 export function reservationFault(trust: Trust, fleet: Fleet, key: string, name: string): string | undefined {
   const reservation = fleet.reservations.governing(name);
-  if (!reservation || names(reservation.for, key, fleet.rolesOf(key, trust.now()), trust.lineage)) return undefined;
+  if (!reservation || !fleet.nameRule(key, trust.now()).isClosed(name)) return undefined;
   return `the name ${quote(reservation.name)} is reserved for ${reservation.for.map((who) => whoText(trust, who)).join(', ')}`;
 }
 
