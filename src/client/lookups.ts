@@ -5,6 +5,7 @@ import type { ArgsOf, Reply } from '../operations/index.js';
 import { codeOf } from '../util/errors.js';
 import { call, runsAnotherKey } from './call.js';
 import { callNode, isGone, send, statusIn } from './socket.js';
+import type { WatchOptions } from './offline.js';
 import type { Target } from './target.js';
 
 const POLL_MS = 200;
@@ -82,13 +83,15 @@ async function openWatch(
 export async function* watchStreams(
   target: Target,
   filters: URLSearchParams,
-  onNote: (note: string) => void,
+  { onNote, usableOnly }: WatchOptions,
 ): AsyncGenerator<string[] | undefined> {
+  const parameters = new URLSearchParams(filters);
+  if (usableOnly) parameters.set('usable', 'true');
   const ownClient = await needsClient(target);
   let hadNode = !ownClient && target.paths.appSocket !== undefined;
   let lost = false;
   for (;;) {
-    const response = ownClient ? undefined : await openWatch(target, filters);
+    const response = ownClient ? undefined : await openWatch(target, parameters);
     if (response === 'not-current' || (!response && hadNode)) {
       if (!lost) onNote(response ? NOT_CURRENT : STOPPED);
       hadNode = lost = true;
@@ -103,7 +106,12 @@ export async function* watchStreams(
     const node = untilNodeStarts(target, !ownClient && !response);
     try {
       if (!response)
-        yield* (await import('./offline.js')).watchOffline(target, queryFrom(filters), onNote, node.signal);
+        yield* (await import('./offline.js')).watchOffline(
+          target,
+          queryFrom(filters),
+          { onNote, usableOnly },
+          node.signal,
+        );
       else yield* linesOf(response);
     } catch (error) {
       if (!isGone(error) && codeOf(error) !== 'overflow') throw error;

@@ -6,6 +6,8 @@ import { QuerySchema } from '../model/query.js';
 import { DEFAULT_SETTINGS } from '../model/settings.js';
 import { Home, type Access } from '../node/home.js';
 import { doubtOf } from '../node/lookup.js';
+import { worksFor } from '../node/reach.js';
+import type { Held } from '../registry/holding.js';
 import { until } from '../util/until.js';
 import { StoppedNode } from '../node/stopped-node.js';
 import { operations, type OperationName } from '../operations/index.js';
@@ -87,11 +89,17 @@ export async function runOffline(
   return result?.items ? { ...result, items: result.items.map(String) } : result;
 }
 
+export interface WatchOptions {
+  onNote: (note: string) => void;
+  /** Leaves out services whose URL works only on another host. */
+  usableOnly: boolean;
+}
+
 /** Yields the lines of `GET /v1/watch`, some at a time. */
 export async function* watchOffline(
   target: Target,
   given: object,
-  onNote: (note: string) => void,
+  { onNote, usableOnly }: WatchOptions,
   stopping: AbortSignal,
 ): AsyncGenerator<string[]> {
   const checked = read(QuerySchema, given, flagOf);
@@ -103,11 +111,12 @@ export async function* watchOffline(
     if (target.peers) client.requirePeer();
     for (const gap of gaps) onNote(noteText(gap));
     await client.peering.caughtUp();
+    const accept = (held: Held): boolean => !usableOnly || worksFor(held, 'local');
     // An empty start would be taken for an answer, so it waits until there is one.
-    const hasAnswer = (): boolean => client.isInformed || client.home.registry.find({ ...query, limit: 1 }).length > 0;
+    const hasAnswer = (): boolean => client.isInformed || client.home.registry.find(query).some(accept);
     if (doubtOf(client, query, gaps)) await until(hasAnswer, client.peering, 'step', Infinity, signal);
     await client.peering.caughtUp();
-    const batches = signal.aborted ? [] : new Watchers(client.home.registry).watch(query, signal);
+    const batches = signal.aborted ? [] : new Watchers(client.home.registry).watch(query, signal, accept);
     for await (const changes of batches)
       yield changes.map((change) => Buffer.concat(changeLine(change)).toString().trimEnd());
     client.ended.throwIfAborted();

@@ -39,6 +39,7 @@ export async function whyNoUrl(registry: Registry, query: ServiceQuery): Promise
   const found = await registry.findInSlices(query);
   const url = found.find(({ metadata }) => metadata.url)?.metadata.url;
   if (url) return [{ kind: 'url-elsewhere', url }];
+  if (registry.find({ ...query, exposed: true, limit: 1 }).length > 0) return [{ kind: 'only-exposed' }];
   return found.length > 0 ? [{ kind: 'no-url' }] : [];
 }
 

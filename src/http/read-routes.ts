@@ -20,6 +20,20 @@ function queryIn(search: string): ServiceQuery {
   return read(QuerySchema, queryFrom(new URLSearchParams(search)), (path) => `parameter ${flagOf(path).slice(2)}`);
 }
 
+/** For a route that takes one switch beside the filters. */
+function queryAndSwitch(search: string, name: string): { query: ServiceQuery; isOn: boolean } {
+  const parameters = new URLSearchParams(search);
+  const isOn = parameters.has(name) && read(Flag, switchValue(parameters.get(name)!), `parameter ${name}`);
+  parameters.delete(name);
+  return { query: queryIn(parameters.toString()), isOn };
+}
+
+/** What the client may see, less the URLs that cannot work from where it is. */
+function usableBy({ request, accept }: Exchange): (service: Held | Withheld) => boolean {
+  const caller = callerAt(request.socket.remoteAddress);
+  return (service) => (accept?.(service) ?? true) && worksFor(service, caller);
+}
+
 /** Throws, or marks the response, where the node is in doubt. */
 async function matches(
   { backend, accept, response }: Pick<Exchange, 'backend' | 'response'> & Pick<LookupOptions, 'accept'>,
@@ -59,15 +73,9 @@ async function listServices(exchange: Exchange): Promise<void> {
 
 /** With `failing`, also the services whose check fails, so that there is something to alert on. A drain is no fault. */
 async function listTargets(exchange: Exchange): Promise<void> {
-  const { backend, request, response } = exchange;
-  const parameters = new URLSearchParams(exchange.search);
-  const withFailing =
-    parameters.has('failing') && read(Flag, switchValue(parameters.get('failing')!), 'parameter failing');
-  parameters.delete('failing');
-  const query = queryIn(parameters.toString());
-  const caller = callerAt(request.socket.remoteAddress);
-  const accept = (service: Held | Withheld): boolean =>
-    (exchange.accept?.(service) ?? true) && worksFor(service, caller);
+  const { backend, response } = exchange;
+  const { query, isOn: withFailing } = queryAndSwitch(exchange.search, 'failing');
+  const accept = usableBy(exchange);
 
   const passing = await matches({ ...exchange, accept }, query, true);
   const { home } = await backend.node();
@@ -89,11 +97,12 @@ export const readRoutes: RouteTable = {
   'GET /v1/prometheus': listTargets,
 
   'GET /v1/watch': async (exchange) => {
-    const { backend, response, search, accept } = exchange;
-    const query = queryIn(search);
+    const { backend, response, search } = exchange;
+    const { query, isOn: usableOnly } = queryAndSwitch(search, 'usable');
+    const accept = usableOnly ? usableBy(exchange) : exchange.accept;
     const node = await backend.node();
     await node.peering.caughtUp();
-    await matches(exchange, { ...query, limit: 1 }, true);
+    await matches({ ...exchange, accept }, { ...query, limit: 1 }, true);
     response.setHeader('content-type', LINES_TYPE);
     try {
       for await (const changes of node.watch(query, untilGone(response), accept))

@@ -91,8 +91,10 @@ export class OwnAddresses {
   }
 
   #reserved(): string[] {
-    return [...this.#relays]
+    // Two nodes that dial each other at once have two connections, and one slot.
+    const circuits = [...this.#relays]
       .filter(([{ status }, { reserved }]) => reserved && status === 'open')
       .map(([, { circuit }]) => circuit);
+    return [...new Set(circuits)];
   }
 }

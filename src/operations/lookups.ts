@@ -9,7 +9,7 @@ import { caveats, summaryOf, whyNoUrl, whyNothing } from '../diagnosis/answer-no
 import { noteText, type Note } from '../diagnosis/wording/notes.js';
 import { explain, type Hidden } from '../diagnosis/explain.js';
 import { reportOf, type ErrorReport } from '../util/errors.js';
-import { notCurrent } from '../node/certainty.js';
+import { notCurrent, type Doubt } from '../node/certainty.js';
 import { lookUp } from '../node/lookup.js';
 import { worksFor } from '../node/reach.js';
 import { ownScopeTest } from '../node/fleet/membership.js';
@@ -65,6 +65,12 @@ function oneOf(matches: Held[]): Held[] {
   return matches.slice(index, index + 1);
 }
 
+/** The error's message already names the doubt. */
+function hintFrom(notes: Note[], doubt: Doubt): string | undefined {
+  const others = notes.filter(({ kind }) => kind !== doubt);
+  return others.map(noteText).join(' ') || undefined;
+}
+
 async function discover(
   source: Source,
   args: v.InferOutput<typeof DiscoverSchema>,
@@ -93,7 +99,7 @@ async function discover(
   if (!isMet && !hidden && !resolve && !notes.some(({ kind }) => kind === 'some-hidden'))
     notes.push({ kind: 'try-explain' });
   const isUnknown = !isMet || matches.length === 0 || (args.prometheus && doubt === 'starting');
-  const error = doubt && isUnknown ? notCurrent(doubt, notes.map(noteText).join(' ')) : undefined;
+  const error = doubt && isUnknown ? notCurrent(doubt, hintFrom(notes, doubt)) : undefined;
   if (error && !hidden) throw error;
   const providers = [...found, ...(hidden ?? [])].map(({ providerPubkey }) => providerPubkey);
   return {

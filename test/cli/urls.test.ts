@@ -1,5 +1,6 @@
+import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { Store } from '../../src/home/store.js';
 import { Home, file, listening, pair, serve } from '../support/cli.js';
 import { askDns } from '../support/dns.js';
@@ -73,4 +74,27 @@ test('a saved service whose URL would now be refused is still served', async () 
   await store.close();
   await home.serve();
   expect(await home.json(['discover', '--name', 'saved'])).toMatchObject([service]);
+});
+
+test('a directory of service files is taken whole or not at all', async () => {
+  const home = new Home();
+  const directory = dirname(file('README', 'no service'));
+  const add = (name, text) => writeFileSync(join(directory, name), text);
+  const register = ['register', '--file', directory, '--prune'];
+  expect(await home.fails(register)).toMatchObject({ exit: 2, message: expect.stringContaining('has no .json') });
+  add('web.JSON', '{"service": {"name": "web", "port": 80}}');
+  add('db.yaml', 'name: db');
+  add('db.yaml.bak', 'name: old');
+  expect(await home.json(register)).toMatchObject([{ name: 'db' }, { name: 'web' }]);
+  add('cache.yaml', 'name: cache');
+  add('queue.hcl', 'service {\n  name = "queue"\n}\n');
+  expect(await home.fails(register)).toMatchObject({ exit: 2, message: expect.stringContaining('queue.hcl') });
+  expect(await home.names('--local')).toEqual(['db', 'web']);
+});
+
+test('resolve points to connect for an exposed service, and connect to a name that nearly matches', async () => {
+  const node = await serve();
+  await node.register('Code Reviewer', '--expose-cmd', 'cat', '--allow', 'fleet');
+  expect((await node.fails(['resolve', 'Code Reviewer'])).hint).toContain('leyline connect');
+  expect((await node.fails(['connect', 'code-reviewer'])).hint).toBe('Did you mean "Code Reviewer"?');
 });

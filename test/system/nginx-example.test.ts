@@ -3,6 +3,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { Process, ROOT, freePort, httpRequest, listening, serve } from '../support/cli.js';
 import { later, temporaryDirectory } from '../support/dispose.js';
+import { Lan } from '../support/namespaces.js';
 import { eventually } from '../support/wait.js';
 
 test("the nginx example follows a service's instances, and takes only a host and port from a URL", async () => {
@@ -33,4 +34,34 @@ test("the nginx example follows a service's instances, and takes only a host and
   await answers(['b']);
   await node.json(['drain', 'web', '--instance', 'b']);
   await answers([502]);
+});
+
+test("watch --exec leaves out another host's loopback URL, with a node and without", async () => {
+  const lan = new Lan();
+  const [proxy, web] = [await lan.host(), await lan.host()];
+  for (const host of [proxy, web]) await host.serve();
+  await proxy.join(web);
+  const register = (host, instance, url) => host.register('web', '--instance', instance, '--url', url);
+  const handed = (watcher, urls) =>
+    watcher.until(
+      () =>
+        watcher.lines
+          .at(-1)
+          ?.map(({ metadata }) => metadata.url)
+          .sort()
+          .join() === urls.sort().join(),
+    );
+  await register(web, 'a', 'http://localhost:81');
+  await register(web, 'b', `http://${web.ip}:82`);
+  await register(proxy, 'c', 'http://localhost:83');
+  const watch = ['watch', '--name', 'web', '--exec', 'cat'];
+  const [byNode, byClient] = [
+    proxy.start(watch),
+    proxy.start([...watch, '--peer', `${web.ip}:9876`, '--provider', web.key]),
+  ];
+  await handed(byNode, [`http://${web.ip}:82`, 'http://localhost:83']);
+  await handed(byClient, [`http://${web.ip}:82`]);
+  await register(web, 'b', 'http://0.0.0.0:82');
+  await handed(byNode, ['http://localhost:83']);
+  await handed(byClient, []);
 });

@@ -55,7 +55,7 @@ function fieldsFrom(options: Options): Record<string, unknown> {
 /** A second file would replace the first, and --prune would then remove the first one's services. */
 function once(path: string, earlier: string | undefined): string {
   if (earlier !== undefined)
-    throw invalid('--file can be given only once', 'Put the services in one file, or pipe them all to --file -');
+    throw invalid('--file can be given only once', 'Put the files in one directory, and give that.');
   return path;
 }
 
@@ -180,7 +180,7 @@ export const register: Define = (program, session) => {
     .optionsGroup('From a file:')
     .option(
       '--file <file>',
-      'services in JSON, YAML or JSON Lines; an A2A card, MCP server.json or Consul service; a URL, or - for stdin',
+      'services in JSON, YAML or JSON Lines; an A2A card, MCP server.json or Consul service; a directory of those, a URL, or - for stdin',
       once,
     )
     .option('--prune', "also remove this node's services that the file does not list")

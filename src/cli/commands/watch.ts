@@ -27,7 +27,7 @@ export const watch: Define = (program, session) => {
     .optionsGroup('Acting on changes:')
     .option(
       '--exec <command>',
-      'run this shell command with the matches as a JSON array on stdin: at the start, and after changes',
+      'run this shell command with the matches as a JSON array on stdin: at the start, and after changes. Leaves out URLs that work only on another host',
     );
   withShortLivedOptions(command).action(async (options: LookupOptions & { exec?: string }) => {
     const { out, target } = session;
@@ -42,11 +42,10 @@ export const watch: Define = (program, session) => {
       out.isTerminal && !out.json && !exec
         ? new (await import('../output/live-table.js')).LiveTable(session, state)
         : undefined;
-    for await (const lines of watchStreams(
-      { ...target, ...shortLivedOptions(options) },
-      typedFilters(options),
-      (note) => (table ?? out).note(note),
-    )) {
+    for await (const lines of watchStreams({ ...target, ...shortLivedOptions(options) }, typedFilters(options), {
+      onNote: (note) => (table ?? out).note(note),
+      usableOnly: Boolean(exec),
+    })) {
       if (!lines) state.beginStream();
       const events = (lines ?? []).flatMap((line) => state.apply(JSON.parse(line) as WatchEvent));
       if (exec) exec.update(events.length > 0);

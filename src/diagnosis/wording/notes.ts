@@ -40,9 +40,11 @@ const NOTES = {
   'part-of-name': ({ typed, meant }: Slip) =>
     `No service has the whole name ${quote(typed)}, though it is part of ${quote(meant)}.`,
   'no-url': () => 'It is registered with no URL. On its node, register it with --url or --port.',
+  'only-exposed': () => 'It has no URL, but is exposed. Call it with: leyline connect NAME',
   'url-elsewhere': ({ url }: { url: string }) =>
     `Its URL, ${quote(url)}, works only on its own host. There, register it with --port, or with an address that others can reach.`,
-  'no-endpoint': ({ count }: { count: number }) => `Left out for want of a host and port in metadata.url: ${count}.`,
+  'no-endpoint': ({ count }: { count: number }) =>
+    `Left out ${plural(count, 'service')} with no URL whose host and port work from this host.`,
 };
 
 export type Note = CauseIn<typeof NOTES>;

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { ServiceQuery } from '../../model/types.js';
 import type { Held } from '../../registry/holding.js';
 import type { Call } from '../../tunnel/call.js';
+import { MOST_WORDS, nearMiss } from '../../util/near-miss.js';
 import { CallError, reasonOf, type Reason } from '../../tunnel/errors.js';
 import { sessionWithin } from '../../tunnel/local.js';
 import type { Session } from '../../tunnel/session.js';
@@ -67,10 +68,15 @@ export class Caller {
         `${name} is not exposed`,
         'Its provider can register it with --expose or --expose-cmd, and --allow.',
       );
+    const exposed = await home.registry.findInSlices({ exposed: true, limit: MOST_WORDS });
+    const meant = nearMiss(
+      query.name ?? '',
+      exposed.map((held) => held.name),
+    );
     throw new LeylineError(
       'not-met',
       `no service named ${name} matches`,
-      'To see what is hidden, and why: leyline discover --explain',
+      meant ? `Did you mean ${quote(meant)}?` : 'To see what is hidden, and why: leyline discover --explain',
     );
   }
 
