@@ -42,8 +42,10 @@ function jump({ report }) {
   if (!report) return;
   globalThis.gc();
   const { heapUsed, arrayBuffers } = process.memoryUsage();
+  // V8 goes on compiling for days, which is no leak.
+  const code = require('node:v8').getHeapCodeStatistics();
   const held = {
-    bytes: heapUsed + arrayBuffers,
+    bytes: heapUsed + arrayBuffers - code.code_and_metadata_size - code.bytecode_and_metadata_size,
     timers: timers.size,
     handles: process.getActiveResourcesInfo().length,
   };

@@ -1,4 +1,4 @@
-import { cpSync, readFileSync, readdirSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Process, ROOT } from '../support/cli.js';
 import { later, temporaryDirectory } from '../support/dispose.js';
@@ -134,6 +134,8 @@ test.each([10, 12])(
     const nodeBin = major === 12 ? await nodeFromConda('') : dirname(process.execPath);
     const PATH = [join(tools, 'node_modules/.bin'), nodeBin, process.env.PATH].join(':');
     expect(await sh('npm --version', tools, { PATH })).toMatch(new RegExp(`^${major}\\.`));
+    // A checkout has had its `npm ci`. This is not committed, so the install from git still has to do without.
+    symlinkSync(join(ROOT, 'node_modules'), join(repository, 'node_modules'));
     for (const [line, cwd] of [
       [fromGit.replace('git+URL', `git+file://${repository}`), tools],
       [fromCheckout, repository],
