@@ -83,6 +83,7 @@ export class Responder {
         for (const held of found) used.push(held);
         return found;
       },
+      isBarredFrom: ({ holding, tags }, name) => holding.restrictionOn({ name, tags }) === 'reserved',
       endpointOf: (held) => endpointFor(held, caller),
       addressesOf: async (host) =>
         (await this.#aliases.addressesOf(host)).filter((address) => caller === 'local' || !isHostOnly(address)),

@@ -21,6 +21,8 @@ type Instance = Pick<Searchable, 'name' | 'tags'>;
 export interface ZoneSource<Service extends Instance = Instance> {
   /** The services whose name has this DNS label. */
   find(label: string): Service[];
+  /** Whether a name is reserved for others than the service's provider. */
+  isBarredFrom(service: Service, name: string): boolean;
   endpointOf(service: Service): Endpoint | undefined;
   /** The addresses of a host name, or none if they are not known. */
   addressesOf(host: string): Promise<string[]>;
@@ -91,10 +93,16 @@ function hasTag(source: ZoneSource, service: Instance, tag: string): boolean {
   return tag === 'udp' && UDP_SCHEME.test(source.endpointOf(service)?.scheme ?? 'udp');
 }
 
-/** By the first reading whose service exists, so that no one can take over a tag of `db` by offering `primary.db`. */
+/**
+ * By the first reading whose service exists, so that no one can take over a tag of `db` by offering `primary.db`.
+ * While `db` has no instance, its reservation still holds the name.
+ */
 async function select(source: ZoneSource, selectors: Selector[]): Promise<Instance[]> {
-  for (const { service, tag } of selectors) {
-    const found = named(source, service);
+  for (const [index, { service, tag }] of selectors.entries()) {
+    const passedOver = selectors.slice(0, index);
+    const found = named(source, service).filter(
+      (each) => !passedOver.some(({ service }) => source.isBarredFrom(each, service)),
+    );
     if (found.length === 0) continue;
     if (tag === undefined) return found;
     const tagged: Instance[] = [];

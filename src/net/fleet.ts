@@ -4,7 +4,7 @@ import * as v from 'valibot';
 import { Id, Time } from '../model/fields.js';
 import { LIMITS } from '../model/limits.js';
 import { CoverageSchema, RunningMembers, coverageOf, runningMembers } from '../sync/account.js';
-import { credentialSum, credentialsFor, shareWith } from '../sync/credential-exchange.js';
+import { credentialSum, credentialsFor, refuseForger, shareWith } from '../sync/credential-exchange.js';
 import type { Replica } from '../sync/replica.js';
 import { MEMBER_NAME, type Credential } from '../trust/credentials.js';
 import { learnInSlices } from '../trust/learning.js';
@@ -89,8 +89,7 @@ export function serveFleet(
   return gate.serve(stream, connection, async () => {
     const message: unknown = (await readMessages(stream, LIMITS.requestFrameBytes).next()).value;
     if (!v.is(Request, message)) throw new Error('malformed request');
-    if (!(await gate.handle(gate.isStranger(connection), () => trust.learn(unpack(message)))))
-      throw new Error('forged credential');
+    refuseForger(trust, key, await gate.handle(gate.isStranger(connection), () => trust.learn(unpack(message))));
     let joined: JoinAnswer | undefined;
     try {
       joined = message.join && (await host.redeem(key, message.join));
@@ -130,6 +129,6 @@ export async function introduce(replica: Replica, connection: Connection, join?:
   );
   if (!welcome) throw new Error('hung up without an answer');
   const clockOffset = welcome.time - trust.now();
-  if (!(await learnInSlices(trust, credentials))) throw new Error('sent a forged credential');
+  refuseForger(trust, keyOf(connection), await learnInSlices(trust, credentials));
   return { ...welcome, credentials, clockOffset };
 }

@@ -7,6 +7,7 @@ import { fleetName, joinedFleets, withIssuers } from './fleet/membership.js';
 import type { Home } from './home.js';
 import { knownPeers, type KnownPeer } from './memory.js';
 import type { Gap } from './node.js';
+import { countOpinions } from './opinions.js';
 import { DIAL_WAIT, type Peering } from './peering.js';
 
 const FIRST_WAVE = 4;
@@ -28,6 +29,8 @@ export class Canvass {
   /** Members that have not been dialled, the most promising first. */
   #waiting: KnownPeer[];
   readonly #knowsMembers: boolean;
+  /** The peers that were known before any had answered. */
+  readonly #remembered: Set<string>;
 
   /** Starts on the peers that are in no fleet, since nobody answers for those. */
   constructor(
@@ -38,6 +41,7 @@ export class Canvass {
     const known = knownPeers(store, registry)
       .map((peer) => ({ ...peer, key: trust.lineage.current(peer.key) }))
       .filter(({ key }) => !trust.isRetired(key));
+    this.#remembered = new Set(known.map(({ key }) => key));
     const rankOf = ({ key, lastSeen = 0 }: KnownPeer): number => (this.#isIssuer(key) ? Number.MAX_VALUE : lastSeen);
     this.#waiting = known.filter(({ key }) => this.#isMember(key)).sort((a, b) => rankOf(b) - rankOf(a));
     this.#knowsMembers = this.#waiting.length > 0 || joinedFleets(trust).length > 0;
@@ -164,8 +168,10 @@ export class Canvass {
 
   async #confirm(grace: number): Promise<void> {
     const { peering } = this;
-    const isConfirmed = (): boolean =>
-      this.#witnesses.length > 1 || this.#witnesses.some(({ key }) => this.#isIssuer(key));
+    const isConfirmed = (): boolean => {
+      const keys = this.#witnesses.map(({ key }) => key);
+      return keys.some((key) => this.#isIssuer(key)) || countOpinions(this.home.trust, keys, this.#remembered) > 1;
+    };
     const isDone = (): boolean => this.#inFlight.length === 0;
     const { running } = this;
     this.#dial(this.#waiting.filter(({ key }) => !running.some((each) => each.key === key)).slice(0, FIRST_WAVE));

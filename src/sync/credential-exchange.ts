@@ -31,6 +31,14 @@ export function openingFor(trust: Trust, share: Share, peer: string, weDialled: 
   return signs ? trust.current : trust.chainOf(trust.self);
 }
 
+/**
+ * Throws if a trusted peer has sent a forgery. A stranger's is only dropped: signatures are checked just for keys that
+ * this node knows, so hanging up would tell it which those are.
+ */
+export function refuseForger(trust: Trust, peer: string, wasHonest: boolean): void {
+  if (!wasHonest && trust.trusts(peer)) throw new Error('sent a forged credential');
+}
+
 export function sendCredentials(link: Link, credentials: Credential[]): void {
   for (const parcel of inParcels(credentials)) link.outbox.urgent({ kind: 'credentials', ...parcel });
 }

@@ -99,7 +99,8 @@ export class Intake {
     const checked = wasted.filter(({ outcome }) => outcome === 'over-quota' || outcome === 'own');
     const wastedBytes = bytes * (records.length > 0 ? wasted.length / records.length : 1);
     this.context.budgets.charge(link.key, wastedBytes * COST.byte + checked.length * COST.signature);
-    const forgery = decisions.find(isForgery);
+    // Only trusted keys' signatures are checked, so hanging up would tell a stranger which keys those are.
+    const forgery = decisions.find((each) => isForgery(each) && (link.trusted || !each.parsed));
     if (forgery) throw new Error(`sent a record that was refused as ${forgery.outcome}`);
   }
 

@@ -8,7 +8,14 @@ import { Budgets, COST } from './budget.js';
 import { CatchUp } from './catch-up.js';
 import { ClockSteps, type ClockStep } from './clock-steps.js';
 import type { Role, SyncContext } from './context.js';
-import { credentialSum, openingFor, passOn, sendAllCredentials, sendCredentials } from './credential-exchange.js';
+import {
+  credentialSum,
+  openingFor,
+  passOn,
+  refuseForger,
+  sendAllCredentials,
+  sendCredentials,
+} from './credential-exchange.js';
 import { Feed } from './feed.js';
 import { parseFrame, type Frame, type FrameOf } from './frames.js';
 import { Heartbeat } from './heartbeat.js';
@@ -262,8 +269,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
         return this.schedule.tickWithin(0);
       case 'credentials':
         this.budgets.charge(link.key, (frame.credentials.length + (frame.extended?.length ?? 0)) * COST.item);
-        if (!trust.learn(unpack(frame), frame.more)) throw new Error('sent a forged credential');
-        return;
+        return refuseForger(trust, link.key, trust.learn(unpack(frame), frame.more));
       case 'ask':
         return sendAllCredentials(this, link);
       case 'routes':

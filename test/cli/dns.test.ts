@@ -57,6 +57,14 @@ test("DNS answers Consul's tag names, _udp, ANY and NS, and follows each change 
   expect((await ask('replica.db.service.')).rcode).toBe('NXDOMAIN');
 });
 
+test('a dotted name does not answer for a tag of a reserved name that has no instance', async () => {
+  const { node, ask } = await zoneOf([{ name: 'primary.db', url: '10.6.6.6:1' }]);
+  expect((await ask('primary.db.service.')).data).toEqual(['10.6.6.6']);
+  await node.json(['trust', 'reserve', 'db', '--for', 'role:db']);
+  expect((await ask('primary.db.service.')).rcode).toBe('NXDOMAIN');
+  expect((await ask('primary-db.service.')).data).toEqual(['10.6.6.6']);
+});
+
 test('DNS gives the addresses behind a host name, alone or among other instances', async () => {
   const { ask } = await zoneOf([
     { name: 'alias', url: 'postgres://db.localhost:5432' },

@@ -1,6 +1,8 @@
+import { Signer } from '../support/signer.js';
 import { nag } from './liars.js';
 import { chain, removalsAt, wired } from './topologies.js';
 
+const FORGED = 'a'.repeat(128);
 const trusting = (nodes) => nodes.map(({ key }) => ({ publicKey: key, action: 'allow' }));
 
 /** A provider three hops from a consumer, to which a liar links. */
@@ -134,6 +136,23 @@ test('a stranger cannot tell which keys a node trusts or holds', async () => {
   await world.run(1000);
   expect(unread().filter(({ kind }) => kind !== 'ping')).toEqual([]);
 });
+
+test.each([
+  ['credentials', (key) => [{ kind: 'succession', from: key, to: 'b'.repeat(64), acceptance: FORGED }]],
+  ['records', (key, advertisedAt) => [new Signer().descriptor('x', { providerPubkey: key, advertisedAt })]],
+])(
+  'forged %s end the link of a trusted peer, and tell a stranger nothing of the key they name',
+  async (kind, about) => {
+    const world = await wired(3, chain(2));
+    const [node, other, trusted] = world.nodes;
+    const frame = {
+      kind,
+      [kind]: about(other.key, node.registry.clock.now()).map((each) => ({ ...each, signature: FORGED })),
+    };
+    await expect((await peerOf(node)).send(frame)).resolves.toBeUndefined();
+    await expect((await peerOf(node, trusted.key)).send(frame)).rejects.toThrow(/forged|bad-signature/);
+  },
+);
 
 test('a link that never answers is closed', async () => {
   const world = await wired(1, []);

@@ -1,4 +1,5 @@
 import { Identity } from '../../src/model/keys.js';
+import { countOpinions } from '../../src/node/opinions.js';
 import { succeed } from '../../src/trust/credentials.js';
 import { reservedForm } from '../../src/trust/reservations.js';
 import { admits, resolveWho } from '../../src/trust/who.js';
@@ -351,4 +352,11 @@ test("an admin's revocations lapse while it is blocked or has two successors", (
   blocking.setEntries([...blocking.entries, { publicKey: admin.publicKey, action: 'block' }]);
   const forked = fleetWith([...credentials, succeed(admin, next), succeed(admin, rival)]);
   expect([blocking, forked].map((trust) => verdict(trust, member))).toEqual(['trusted', 'trusted']);
+});
+
+test('an admin gets no second opinion from itself, or from a member of its own that the asker did not know', () => {
+  const trust = fleetWith([byAdmin.certificate(member), byIssuer.certificate(other)]);
+  const count = ({ publicKey }, remembered = []) =>
+    countOpinions(trust, [admin.publicKey, publicKey], new Set(remembered));
+  expect([count(admin), count(member), count(member, [member.publicKey]), count(other)]).toEqual([1, 1, 2, 2]);
 });
