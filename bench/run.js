@@ -11,6 +11,7 @@ const PARTS = {
   floors: 'floors',
   wide: 'wide/index',
   simulate: 'simulate',
+  fleet: 'fleet',
   soak: 'soak',
 };
 const [part, argument] = process.argv.slice(2);
