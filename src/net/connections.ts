@@ -24,6 +24,9 @@ export interface PeerState {
 
 const isInUse = ({ link, dialled, kind }: PeerState): boolean => Boolean(link ?? dialled) || kind === 'discovery-only';
 
+/** Those that carry calls, in a session or in a relay's circuit. */
+export const BULK_PROTOCOLS = [CONNECT_PROTOCOL, RELAY_V2_HOP_CODEC, RELAY_V2_STOP_CODEC];
+
 /** The open connections, and what each is for. */
 export class Connections {
   readonly #open = new Map<Connection, PeerState & { openedAt: number; usedAt: number }>();
@@ -50,8 +53,7 @@ export class Connections {
    * but they cannot keep a connection that has gone silent, since libp2p would go on choosing it for new ones.
    */
   linkEnded(connection: Connection, link: Link): void {
-    const circuits = link.state === 'live' ? [RELAY_V2_HOP_CODEC, RELAY_V2_STOP_CODEC] : [];
-    const kept: string[] = [CONNECT_PROTOCOL, ...circuits];
+    const kept = link.state === 'live' ? BULK_PROTOCOLS : [CONNECT_PROTOCOL];
     if (!link.trusted || !connection.streams.some(({ protocol }) => kept.includes(protocol)))
       connection.abort(new Error('its link has ended'));
     else Object.assign(this.about(connection), { link: undefined, dialled: false });

@@ -3,7 +3,7 @@
  * so an upgrade that moves one stops the node with its name, and fails test/library/internals.test.ts.
  */
 import type { Socket } from 'node:net';
-import type { MultiaddrConnection, PeerId, Stream, StreamMuxerFactory, Transport } from '@libp2p/interface';
+import type { Connection, MultiaddrConnection, PeerId, Stream, StreamMuxerFactory, Transport } from '@libp2p/interface';
 import { MessageType, type KadDHT, type QueryEvent } from '@libp2p/kad-dht';
 import { isRelayed } from '../util/address.js';
 import { STREAM_WINDOW } from './framing.js';
@@ -227,4 +227,11 @@ export function withBoundedBuffers(muxers: StreamMuxerFactory): StreamMuxerFacto
     return muxer;
   };
   return muxers;
+}
+
+/** Tells of bytes arriving on a connection, whichever stream they are for. Returns a function that stops that. */
+export function onAnyBytes(connection: Connection, listener: () => void): () => void {
+  const { maConn } = expose<{ maConn: MultiaddrConnection }>(connection, 'maConn.addEventListener');
+  maConn.addEventListener('message', listener);
+  return () => maConn.removeEventListener('message', listener);
 }

@@ -7,8 +7,8 @@ import type { Link } from '../sync/link.js';
 import type { Replica } from '../sync/replica.js';
 import { keyOf, readFrames, writeFrames } from './framing.js';
 import type { Gate } from './gate.js';
-import { gatherWindowUpdates } from './internals.js';
-import type { Connections } from './connections.js';
+import { gatherWindowUpdates, onAnyBytes } from './internals.js';
+import { BULK_PROTOCOLS, type Connections } from './connections.js';
 
 const WRITE_BYTES = 64 * 1024;
 
@@ -84,6 +84,12 @@ export function carryLink(
     close: end,
   });
   gatherWindowUpdates(stream);
+  // On a slow path a ping waits behind bulk, which shows just as well that the peer is there.
+  const stopListening = onAnyBytes(connection, () => {
+    if (!ended && link.trusted && connection.streams.some(({ protocol }) => BULK_PROTOCOLS.includes(protocol)))
+      replica.heard(link);
+  });
+  stream.addEventListener('close', stopListening);
   stream.addEventListener('close', () => link.busy || setImmediate(end, 'connection closed'));
   read().then(() => end('connection closed'), fail);
   return link;

@@ -196,9 +196,6 @@ export class Tunnels extends EventEmitter<{ busy: []; untrusted: [key: string] }
     const session = new Session(carrier, { answer });
     widenWindow(stream, () => session.roundTrip);
     stream.addEventListener('message', ({ data }) => {
-      // On a slow path a ping waits behind these bytes, which show just as well that the peer is there.
-      const { link } = this.connections.about(connection);
-      if (link) this.replica.heard(link);
       this.#carried(data.byteLength);
       for (const piece of data instanceof Uint8Array ? [data] : data)
         session.receive(Buffer.from(piece.buffer, piece.byteOffset, piece.length));

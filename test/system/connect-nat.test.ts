@@ -139,7 +139,8 @@ test.each([
       provider.router.sh(`tc qdisc add dev ${device} root tbf rate 1mbit burst 10k latency 500ms`);
     const input = 'x'.repeat(1_200_000);
     expect(await fleet[who].run(['connect', 'echo'], { input })).toEqual(succeeded(input));
-    expect(watchers.flatMap(({ lines }) => lines).filter(({ type }) => type === 'removed')).toEqual([]);
+    const removals = watchers.map(({ lines }) => lines.filter(({ type }) => type === 'removed'));
+    expect(removals.map((each) => each.map(({ service }) => service.name))).toEqual([[], [], []]);
     expect([hub, provider, caller].map(({ node }) => node.stderr).join()).not.toContain('fallen silent');
   },
   120_000,
