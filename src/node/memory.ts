@@ -44,6 +44,9 @@ function keepCredentials(store: Store, trust: Trust): void {
       if (store.table('peers').has(key) && !trust.trusts(key)) store.note(['peers', key]);
     }
   });
+  trust.on('forget', (successions) => {
+    for (const each of successions) store.note(['credentials', credentialId(each)]);
+  });
 }
 
 export function keepLearning(store: Store, registry: Registry): void {

@@ -34,9 +34,12 @@ export class Ledger {
 
   /** The successions that lead to a key, the earliest first. */
   successionsTo(key: string): Credential[] {
-    const into = (to: string): Credential[] =>
-      this.lineage.predecessors(to).map((from) => this.#byId.get(`succession/${from}/${to}`)!);
-    return this.lineage.ancestors(key).flatMap(into).reverse();
+    return this.#successionsInto(this.lineage.ancestors(key)).reverse();
+  }
+
+  /** Whether any statement is about this very key. */
+  mentions(key: string): boolean {
+    return this.#direct.has(key) || this.#byAdmins.has(key);
   }
 
   isNew(credential: Credential): boolean {
@@ -69,6 +72,20 @@ export class Ledger {
     if (others.size === 0) this.#indexOf(statement).delete(subjectOf(statement));
     this.#byId.delete(credentialId(statement));
     this.#charge(statement, -1);
+  }
+
+  /** Deletes the successions of a key's whole family, and returns them. */
+  deleteFamily(key: string): Credential[] {
+    const successions = this.#successionsInto(this.lineage.family(key));
+    for (const each of successions) this.#byId.delete(credentialId(each));
+    this.lineage.forget(key);
+    return successions;
+  }
+
+  #successionsInto(keys: string[]): Credential[] {
+    return keys.flatMap((to) =>
+      this.lineage.predecessors(to).map((from) => this.#byId.get(`succession/${from}/${to}`)!),
+    );
   }
 
   #indexOf({ promotion }: Statement): Map<string, Set<Statement>> {

@@ -23,6 +23,14 @@ export class Lineage {
     this.#predecessors.set(to, [...this.predecessors(to), from].sort());
   }
 
+  /** Forgets every succession of a key's family. */
+  forget(key: string): void {
+    for (const each of this.family(key)) {
+      this.#successors.delete(each);
+      this.#predecessors.delete(each);
+    }
+  }
+
   successors(key: string): string[] {
     return this.#successors.get(key) ?? [];
   }

@@ -28,6 +28,8 @@ export class Reservations {
   readonly list: Reservation[];
   /** Differs whenever the list does. */
   readonly print: string;
+  /** Every `WHO` for which a name is reserved. */
+  readonly holders: ReadonlySet<string>;
   readonly #whole = new Map<string, Reservation>();
   readonly #patterns: [Reservation, (name: string) => boolean][];
   readonly #byServiceName = new Map<string, Reservation | undefined>();
@@ -39,6 +41,7 @@ export class Reservations {
       .filter((each) => each.for.length > 0)
       .sort((a, b) => compareText(a.name, b.name))
       .slice(0, MOST_RESERVATIONS);
+    this.holders = new Set(this.list.flatMap((each) => each.for));
     const sum = this.list.reduce((total, { signature }) => total + Number.parseInt(signature.slice(0, 10), 16), 0);
     this.print = String(sum);
     for (const each of this.list) this.#whole.set(each.name, each);

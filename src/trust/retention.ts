@@ -19,8 +19,14 @@ export class Retention {
   concernsUs(credential: Credential, now: number): boolean {
     if (credential.kind !== 'succession') return !this.#isLongExpired(credential, now) && this.#counts(credential);
     const { from } = credential;
-    if (this.verdicts.entryFor(from) || this.ledger.about(from).length > 0) return true;
-    return this.ledger.lineage.family(from).includes(this.self);
+    const { lineage } = this.ledger;
+    return lineage.ancestors(from).some((key) => this.#knows(key)) || lineage.family(from).includes(this.self);
+  }
+
+  /** Whether a key has rotated, and nothing is known any more of it or of its family. */
+  isOfLostFamily(key: string): boolean {
+    const family = this.ledger.lineage.family(key);
+    return family.length > 1 && !family.some((each) => this.#knows(each));
   }
 
   /** All that is worth passing on. */
@@ -59,6 +65,13 @@ export class Retention {
     return [...ledger.all].some(
       (each) => each.kind !== 'succession' && each.kind !== 'departure' && each.issuer === self && !each.promotion,
     );
+  }
+
+  /** A reservation can name a key long after the key's certificate has gone. */
+  #knows(key: string): boolean {
+    const { ledger, verdicts } = this;
+    if (key === this.self || ledger.mentions(key) || verdicts.entryFor(key)) return true;
+    return verdicts.fleets.some(({ reservations }) => reservations.holders.has(key));
   }
 
   #counts(statement: Statement): boolean {

@@ -1,6 +1,6 @@
 import { EventEmitter } from 'node:events';
 import { MINUTE, SECOND } from '../util/duration.js';
-import { endOf, isAuthentic, type Certificate, type Credential, type Statement } from './credentials.js';
+import { endOf, isAuthentic, subjectOf, type Certificate, type Credential, type Statement } from './credentials.js';
 import type { TrustEntry } from './entry.js';
 import type { Fleet } from './fleet.js';
 import { keyMeant, labelOf } from './labels.js';
@@ -18,6 +18,8 @@ interface TrustEvents {
   change: [];
   learn: [credentials: Credential[]];
   drop: [statements: Statement[]];
+  /** Successions were dropped, with the last statement about their keys. */
+  forget: [successions: Credential[]];
   /** Credentials may matter now that did not before: the trust list has changed, or the clock has gone back. */
   list: [];
 }
@@ -183,8 +185,13 @@ export class Trust extends EventEmitter<TrustEvents> {
   drop(statements: Statement[]): void {
     if (statements.length === 0) return;
     for (const statement of statements) this.ledger.delete(statement);
+    this.#findFleets();
+    const successions = [...new Set(statements.map(subjectOf))].flatMap((key) =>
+      this.#retention.isOfLostFamily(key) ? this.ledger.deleteFamily(key) : [],
+    );
     this.#changed();
     this.emit('drop', statements);
+    this.emit('forget', successions);
   }
 
   /** One credential can make another relevant, so this goes on until nothing is added. */
@@ -201,7 +208,8 @@ export class Trust extends EventEmitter<TrustEvents> {
         if (!isAuthentic(credential)) return false;
         this.ledger.add(credential);
         learned.push(credential);
-        if (credential.kind === 'succession') this.#findFleets();
+        // These change which fleets, or which keys, this node knows.
+        if (credential.kind === 'succession' || credential.kind === 'reservation') this.#findFleets();
       }
     }
     return true;
