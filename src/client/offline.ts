@@ -10,6 +10,7 @@ import { worksFor } from '../node/reach.js';
 import type { Held } from '../registry/holding.js';
 import { until } from '../util/until.js';
 import { StoppedNode } from '../node/stopped-node.js';
+import { withoutFalseEmpty } from '../node/watch.js';
 import { operations, type OperationName } from '../operations/index.js';
 import { flagOf, type SomeOperation } from '../operations/operation.js';
 import { Watchers, changeLine } from '../registry/watchers.js';
@@ -116,7 +117,11 @@ export async function* watchOffline(
     const hasAnswer = (): boolean => client.isInformed || client.home.registry.find(query).some(accept);
     if (doubtOf(client, query, gaps)) await until(hasAnswer, client.peering, 'step', Infinity, signal);
     await client.peering.caughtUp();
-    const batches = signal.aborted ? [] : new Watchers(client.home.registry).watch(query, signal, accept);
+    const batches = withoutFalseEmpty(client, new Watchers(client.home.registry), query, {
+      signal,
+      stopping: signal,
+      accept,
+    });
     for await (const changes of batches)
       yield changes.map((change) => Buffer.concat(changeLine(change)).toString().trimEnd());
     client.ended.throwIfAborted();

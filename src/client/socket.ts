@@ -6,6 +6,7 @@ import type { Duplex } from 'node:stream';
 import { socketTarget, type HomePaths } from '../home/paths.js';
 import type { Status } from '../operations/node.js';
 import { LeylineError, codeOf, messageOf, type ErrorReport } from '../util/errors.js';
+import { throughRestart } from './restart-mark.js';
 
 /** These mean that no node took the request, or that it went away without answering. */
 const GONE = ['ENOENT', 'ENOTDIR', 'ECONNREFUSED', 'ECONNRESET', 'EPIPE'];
@@ -54,10 +55,12 @@ function socketOf(paths: HomePaths): string | undefined {
   return lstatSync(target, { throwIfNoEntry: false })?.uid === lstatSync(paths.socket).uid ? target : undefined;
 }
 
-function responseTo(
-  socketPath: string,
+async function responseTo(
+  paths: HomePaths,
   { method, path, body, endless, upgrade }: Request,
 ): Promise<IncomingMessage | undefined> {
+  const socketPath = socketOf(paths);
+  if (!socketPath) return undefined;
   return new Promise((resolve, reject) => {
     let response: IncomingMessage | undefined;
     const headers = upgrade && { connection: 'upgrade', upgrade: upgrade.protocol };
@@ -87,10 +90,8 @@ function responseTo(
   });
 }
 
-/** Resolves to the body as a stream of text, or to undefined if no node is running. Rejects with the node's own error. */
-export async function send(paths: HomePaths, message: Request): Promise<IncomingMessage | undefined> {
-  const socket = socketOf(paths);
-  const response = socket ? await responseTo(socket, message) : undefined;
+async function sendOnce(paths: HomePaths, message: Request): Promise<IncomingMessage | undefined> {
+  const response = await responseTo(paths, message);
   if (!response || response.statusCode! < 400) return response;
   const text = await textOf(response);
   const isStopping = response.headers['retry-after'] === '0' || !response.complete;
@@ -98,19 +99,38 @@ export async function send(paths: HomePaths, message: Request): Promise<Incoming
   throw errorFrom((JSON.parse(text) as { error: ErrorReport }).error);
 }
 
-/** Runs an operation on the running node, if there is one. The reply is its result, then a line for each of its items. */
-export async function callNode(
+/** Resolves to the body as a stream of text, or to undefined if no node is running. Rejects with the node's own error. */
+export function send(paths: HomePaths, message: Request): Promise<IncomingMessage | undefined> {
+  return throughRestart(paths, () => sendOnce(paths, message));
+}
+
+/** As `callNode`, but does not wait for a node that is restarting. The reply is the result, then a line for each item. */
+export async function callOnce(
   paths: HomePaths,
   name: string,
   args: object,
   items: unknown[] = [],
 ): Promise<object | undefined> {
   const body = [args, ...items].map((value) => JSON.stringify(value)).join('\n');
-  const response = await send(paths, { method: 'POST', path: `/v1/call/${name}`, body });
+  const response = await sendOnce(paths, { method: 'POST', path: `/v1/call/${name}`, body });
   const [head = '', ...lines] = (response ? await textOf(response) : '').trim().split('\n');
   if (!response?.complete) return undefined;
   const { result } = JSON.parse(head) as { result: { items?: number } };
   return result.items === undefined ? result : { ...result, items: lines };
+}
+
+/** Runs an operation on the running node, if there is one. */
+export function callNode(paths: HomePaths, name: string, args: object, items?: unknown[]): Promise<object | undefined> {
+  return throughRestart(paths, () => callOnce(paths, name, args, items));
+}
+
+/** Resolves to the process ID of the node, once that has ended, or to undefined if none was running. */
+export async function stopNode(paths: HomePaths, keep?: number): Promise<number | undefined> {
+  const response = await send(paths, {
+    method: 'POST',
+    path: keep === undefined ? '/v1/stop' : `/v1/stop?keep=${keep}`,
+  });
+  return response && Number(await textOf(response));
 }
 
 export async function statusIn(paths: HomePaths): Promise<Status | undefined> {
@@ -123,10 +143,11 @@ export async function upgrade(paths: HomePaths, path: string, protocol: string):
     const hint = 'Unset LEYLINE_SOCKET, and call with a pass or a home of your own.';
     throw new LeylineError('refused', 'calling as the node is not allowed on its app socket', hint);
   }
-  const socket = socketOf(paths);
   let upgraded: Duplex | undefined;
   const onUpgrade = (stream: Duplex): void => void (upgraded = stream);
-  const response = socket && (await responseTo(socket, { method: 'GET', path, upgrade: { protocol, onUpgrade } }));
+  const response = await throughRestart(paths, () =>
+    responseTo(paths, { method: 'GET', path, upgrade: { protocol, onUpgrade } }),
+  );
   if (!response || upgraded) return upgraded;
   response.destroy();
   throw new LeylineError(

@@ -1,8 +1,5 @@
+import { contentOf, keyOfService } from '../model/service-identity.js';
 import type { ServiceDescriptor, WatchEvent } from '../model/types.js';
-
-function contentOf(service: ServiceDescriptor): string {
-  return JSON.stringify({ ...service, advertisedAt: undefined, signature: undefined });
-}
 
 /**
  * Joins a watch's streams into one. Each new stream starts with all the current matches; only how those differ from
@@ -31,7 +28,7 @@ export class WatchState {
       this.synced = this.isWhole = true;
       return isFirst ? [...gone, event] : gone;
     }
-    const key = event.service.providerPubkey + event.service.id;
+    const key = keyOfService(event.service);
     const known = this.services.get(key);
     this.#unconfirmed.delete(key);
     if (event.type === 'removed') return this.services.delete(key) ? [event] : [];

@@ -14,7 +14,8 @@ import { StoppedNode } from '../node/stopped-node.js';
 import type { Endpoints } from '../operations/operation.js';
 import { inTurn } from '../client/turns.js';
 import type { Target } from '../client/target.js';
-import { statusIn } from '../client/socket.js';
+import { markRestart } from '../client/restart-mark.js';
+import { callOnce, stopNode } from '../client/socket.js';
 import { listenForApps } from '../http/app-socket.js';
 import { listenOnPort, listenOnSocket } from '../http/server.js';
 import { identityFromEnvironment } from '../client/identity.js';
@@ -47,6 +48,8 @@ export class Daemon implements Backend {
   readonly #listeners: { socket?: Listener; appSocket?: Listener; http?: Listener; dns?: Listener } = {};
   #stopping = new AbortController();
   #ending = false;
+  /** How it was last asked to stop. */
+  #stopOrder?: { keep?: number };
   #settings!: Settings;
   #identity?: Identity;
   #unlock?: Unlock;
@@ -73,7 +76,7 @@ export class Daemon implements Backend {
         this.#identity = identityFromEnvironment(env);
         this.#unlock = await inTurn(paths, async () => {
           const unlock = await tryLock(paths);
-          const other = unlock ? undefined : await statusIn(paths);
+          const other = unlock ? undefined : ((await callOnce(paths, 'status', {})) as Status | undefined);
           if (other)
             throw new LeylineError(
               'conflict',
@@ -88,6 +91,8 @@ export class Daemon implements Backend {
       } catch (error) {
         await this.#release();
         throw error;
+      } finally {
+        markRestart(paths, false);
       }
     });
   }
@@ -145,7 +150,14 @@ export class Daemon implements Backend {
 
   stop(keep?: number): Promise<void> {
     this.#ending = true;
+    this.#stopOrder = { keep };
     return this.#transitions(() => this.#leave(keep)).then(this.#end.resolve, this.#end.reject);
+  }
+
+  /** For a service manager, which starts the next process itself. */
+  stopForRestart(): Promise<void> {
+    markRestart(this.options.target.paths, true);
+    return this.stop(RESTART_KEEP);
   }
 
   async restart(): Promise<void> {
@@ -154,9 +166,26 @@ export class Daemon implements Backend {
     await this.#transitions(async () => {
       if (this.#ending) throw new StoppingError();
       this.#ending = true;
-      await this.#leave(RESTART_KEEP);
-      await this.options.startSuccessor();
+      await this.#handOver();
+      if (!this.#stopOrder) return;
+      // It came too late for this node, and only the successor can withdraw what peers were asked to keep.
+      await stopNode(this.options.target.paths, this.#stopOrder.keep);
+      throw new StoppingError();
     });
+  }
+
+  async #handOver(): Promise<void> {
+    const { paths } = this.options.target;
+    try {
+      markRestart(paths, true);
+      await this.#leave(RESTART_KEEP);
+      // The successor gets the whole of the wait, however long leaving took.
+      markRestart(paths, true);
+      await this.options.startSuccessor();
+    } catch (error) {
+      markRestart(paths, false);
+      throw error;
+    }
   }
 
   async #leave(keep: number | undefined): Promise<void> {

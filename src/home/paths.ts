@@ -16,6 +16,8 @@ export interface HomePaths {
   /** The home's lock on Linux: a directory of sockets. It is kept out of `state`, which any tool must be able to copy. */
   lockSockets: string;
   socket: string;
+  /** Exists from when a node begins to restart until its successor answers. */
+  restartMark: string;
   log: string;
   /** From `LEYLINE_SOCKET`: the app socket of a node that takes the place of this home's. */
   appSocket?: string;
@@ -40,6 +42,7 @@ export function homePaths(directory: string): HomePaths {
     lockFile: join(state, 'lock'),
     lockSockets: join(home, 'leyline.lock'),
     socket: join(home, 'leyline.sock'),
+    restartMark: join(home, 'leyline.restarting'),
     log: join(home, 'leyline.log'),
   };
 }

@@ -43,7 +43,8 @@ export function sendBytes(response: ServerResponse, status: number, type: string
 export function sendError(response: ServerResponse, error: unknown): void {
   const report = reportOf(error);
   if (response.headersSent) return void response.destroy();
-  if (error instanceof StoppingError) response.setHeader('retry-after', '0');
+  // A process may outlive its node, so a client that kept the connection would never reach the next one.
+  if (error instanceof StoppingError) response.setHeader('retry-after', '0').setHeader('connection', 'close');
   sendJson(response, STATUS[report.code] ?? 500, { error: report });
 }
 

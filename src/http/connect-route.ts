@@ -10,7 +10,6 @@ import { CallError } from '../tunnel/errors.js';
 import { join } from '../tunnel/join.js';
 import { UPGRADE, sessionOn } from '../tunnel/local.js';
 import { queryFrom } from '../model/typed-query.js';
-import { StoppingError } from '../util/errors.js';
 import { Count, read } from '../util/schema.js';
 
 /** Each call's request is for how many milliseconds to wait for an instance. */
@@ -27,20 +26,26 @@ export function upgradeToCalls(backend: Backend, { url = '', headers }: Incoming
   socket.write(`HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: ${UPGRADE}\r\n\r\n`);
   const gone = new AbortController();
   setMaxListeners(0, gone.signal);
+  const node = backend.node();
   let query: v.InferOutput<typeof QuerySchema> | undefined;
 
   async function place(call: Call, request: string): Promise<void> {
     query ??= read(QuerySchema, queryFrom(new URLSearchParams(search)), flagOf);
-    const { caller } = await backend.node();
+    const { caller } = await node;
     const far = await caller.open(query, { wait: read(Wait, request, '--wait'), signal: gone.signal });
     if (!call.destroyed) call.accept();
     join(call, far);
   }
-  const refuse = (call: Call, error: Error): void =>
-    void call.destroy(error instanceof StoppingError ? new CallError('stopping') : error);
   const session = sessionOn(
     socket,
-    (call, request) => void place(call, request).catch((error: Error) => refuse(call, error)),
+    (call, request) => void place(call, request).catch((error: Error) => call.destroy(error)),
   );
   session.once('close', () => gone.abort());
+
+  // The session ends with its node, whose process may live on, so that the command asks the next one.
+  const leave = (): void => session.close(new CallError('stopping'));
+  node.then(() => {
+    if (backend.stopping.aborted) leave();
+    else backend.stopping.addEventListener('abort', leave, { signal: gone.signal });
+  }, leave);
 }

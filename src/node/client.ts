@@ -9,6 +9,7 @@ import type { Home } from './home.js';
 import type { KnownPeer } from './memory.js';
 import type { Gap, Source } from './node.js';
 import { Peering, dialOnly } from './peering.js';
+import { pendingRestart } from './services/resume.js';
 
 const MDNS_WAIT = SECOND;
 const FIND_WAIT = 1.5 * SECOND;
@@ -106,12 +107,13 @@ export class Client implements Source {
     if (error) this.#ending.abort(error);
   }
 
-  /** Checks are run by a running node; without one, a checked service is not known to be well. */
+  /** Without a node to run its check, a service counts as well only while peers have been asked to keep it. */
   async #offerOwn(query: ServiceQuery): Promise<void> {
     const { registrar, publisher } = this.home;
+    const kept = new Set(pendingRestart(this.home)?.passing);
     const fit = await registrar.matching(
       { ...query, limit: undefined },
-      ({ drained, service }) => drained === undefined && !service.check,
+      ({ id, drained, service }) => drained === undefined && (!service.check || kept.has(id)),
     );
     await inSlices(fit, ({ id, service }) => publisher.offer(id, service));
   }

@@ -8,7 +8,7 @@ import { MINUTE, SECOND } from '../util/duration.js';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { within } from '../util/until.js';
 import type { Certainty } from './certainty.js';
-import { bringUp } from './services/resume.js';
+import { bringUp, pendingRestart } from './services/resume.js';
 import { Startup } from './startup.js';
 import { handOver, type Delivery } from './delivery.js';
 import { isPutOut } from './fleet/membership.js';
@@ -45,10 +45,9 @@ export class RunningNode implements Node, Source {
     readonly home: Home,
     readonly peering: Peering,
   ) {
-    const { registry, registrar, publisher, store, settings, clock } = home;
-    const stored = store.table('restart').get('last');
-    const restart = stored && stored.backBy > clock.now() ? stored : undefined;
-    if (stored) store.note(['restart', 'last']);
+    const { registry, registrar, publisher, store, settings } = home;
+    const restart = pendingRestart(home);
+    if (store.table('restart').has('last')) store.note(['restart', 'last']);
     const stopping = this.#stopping.signal;
     this.#isPutOut = isPutOut(home.trust);
     home.trust.on('change', () => (this.#isPutOut = isPutOut(home.trust)));
@@ -135,8 +134,8 @@ export class RunningNode implements Node, Source {
 
   /** The current matches, one `synced`, and then each change, until the signal fires or the node stops. */
   watch(query: ServiceQuery, signal?: AbortSignal, accept?: (held: Held) => boolean): AsyncGenerator<Change[]> {
-    const batches = this.watchers.watch(this.home.withProviderKey(query), signal, accept);
-    return withoutFalseEmpty(this, batches, AbortSignal.any([this.#stopping.signal, ...(signal ? [signal] : [])]));
+    const stopping = AbortSignal.any([this.#stopping.signal, ...(signal ? [signal] : [])]);
+    return withoutFalseEmpty(this, this.watchers, this.home.withProviderKey(query), { signal, stopping, accept });
   }
 
   /**

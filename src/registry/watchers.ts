@@ -8,7 +8,7 @@ import type { Held, Holding } from './holding.js';
 import type { Registry } from './registry.js';
 import { SHORT_SCAN, scan } from './scan.js';
 
-interface ServiceChange {
+export interface ServiceChange {
   type: 'added' | 'updated' | 'removed';
   descriptor: Buffer;
   at: number;

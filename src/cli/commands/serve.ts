@@ -2,7 +2,6 @@ import { resolve } from 'node:path';
 import { Option } from 'commander';
 import { call } from '../../client/call.js';
 import type { ChildKind } from '../../daemon/processes.js';
-import { RESTART_KEEP } from '../../model/limits.js';
 import type { SettingFlags } from '../../home/config.js';
 import { messageOf } from '../../util/errors.js';
 import { repeatable, subcommand, type Define, type Session } from '../command.js';
@@ -37,7 +36,7 @@ async function runNode(session: Session, { peer, mdns, detach: _, child, ...othe
   });
   for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => void daemon.stop());
   process.on('SIGHUP', () => void daemon.reload());
-  process.on('SIGUSR2', () => void daemon.stop(RESTART_KEEP));
+  process.on('SIGUSR2', () => void daemon.stopForRestart());
   if (child === 'supervised') process.on('disconnect', () => void daemon.stop());
   // Whoever read the log may go away; the node carries on.
   process.stderr.on('error', () => undefined);
@@ -51,6 +50,8 @@ async function runNode(session: Session, { peer, mdns, detach: _, child, ...othe
     if (child) await tellParent(error);
     throw error;
   }
+  // The first process may have gone before this one was listening for that.
+  if (child === 'supervised' && !process.connected) void daemon.stop();
   await daemon.stopped;
   session.exitCode = await supervisor.ended;
 }

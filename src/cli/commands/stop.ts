@@ -1,4 +1,4 @@
-import { noNode, send, textOf } from '../../client/socket.js';
+import { noNode, stopNode } from '../../client/socket.js';
 import { milliseconds, subcommand, type Define } from '../command.js';
 
 export const stop: Define = (program, session) => {
@@ -14,12 +14,8 @@ export const stop: Define = (program, session) => {
     )
     .action(async ({ keep }: { keep?: number }) => {
       const { out, target } = session;
-      const response = await send(target.paths, {
-        method: 'POST',
-        path: keep === undefined ? '/v1/stop' : `/v1/stop?keep=${keep}`,
-      });
-      if (!response) throw noNode(target.paths);
-      const pid = Number(await out.during('Stopping', textOf(response)));
+      const pid = await out.during('Stopping', stopNode(target.paths, keep));
+      if (pid === undefined) throw noNode(target.paths);
       await out.result({ stopped: true, pid }, () => out.lines(`stopped (pid ${pid})`));
     });
 };

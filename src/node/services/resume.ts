@@ -3,6 +3,7 @@ import type { StoredRestart } from '../../home/store.js';
 import { LIMITS } from '../../model/limits.js';
 import type { Publisher } from '../../sync/publisher.js';
 import { SECOND } from '../../util/duration.js';
+import type { Home } from '../home.js';
 import type { Registration } from './plan.js';
 import type { Registrar } from './registrar.js';
 
@@ -11,6 +12,12 @@ const POLL_MS = 20;
 const LEASE_WAIT = 3 * SECOND;
 /** How long first checks may keep a node in doubt about its own services: after a plain start, and after a restart. */
 const CHECK_WAIT = { start: 3.5 * SECOND, restart: 60 * SECOND };
+
+/** What the last run left for the next, while peers are still keeping its services. */
+export function pendingRestart({ store, clock }: Home): StoredRestart | undefined {
+  const stored = store.table('restart').get('last');
+  return stored && stored.backBy > clock.now() ? stored : undefined;
+}
 
 /**
  * Advertises a starting node's services, and resolves once each is advertised or known not to be fit. After a restart
