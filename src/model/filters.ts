@@ -2,10 +2,7 @@
  * Every filter of a query. The command line, HTTP, MCP, the wire and matching all come from this table, so a new
  * filter is an entry here and a field of `ServiceQuery`.
  */
-import * as v from 'valibot';
-import { Count, Flag, mapOf, text, words } from '../util/schema.js';
 import { fold } from '../util/text.js';
-import { TagList } from './fields.js';
 import { LIMITS } from './limits.js';
 import { anyTagTest, tagTest } from './tags.js';
 import type { ServiceQuery } from './types.js';
@@ -37,7 +34,11 @@ export interface Filter<Value> {
   /** What stands for the value in the help. */
   placeholder?: string;
   help: string;
-  schema: v.GenericSchema<unknown, Value>;
+  /** For a text: the most characters that it may have, and what else may be wrong with it. */
+  longest?: number;
+  fault?(text: string): string | undefined;
+  /** For a text that is put into lower case. */
+  isCaseless?: boolean;
   /** Undefined where the value narrows nothing by itself. */
   test?(value: Value, query: ServiceQuery): ServiceTest | undefined;
 }
@@ -48,20 +49,18 @@ export const FILTERS: { [Field in keyof Required<ServiceQuery>]: Filter<Required
     form: 'list',
     placeholder: 'tag',
     help: 'has any of these tags; * is a wildcard',
-    schema: TagList,
     test(patterns, { allTags }) {
       if (patterns.length === 0) return undefined;
       const wanted = allTags ? patterns.map(tagTest) : [anyTagTest(patterns)];
       return ({ tags }) => wanted.every((test) => tags.some(test));
     },
   },
-  allTags: { option: 'all-tags', form: 'switch', help: 'has all of the given tags, not any', schema: Flag },
+  allTags: { option: 'all-tags', form: 'switch', help: 'has all of the given tags, not any' },
   notTags: {
     option: 'not-tag',
     form: 'list',
     placeholder: 'tag',
     help: 'has none of these tags',
-    schema: TagList,
     test(patterns) {
       const unwanted = anyTagTest(patterns);
       return ({ tags }) => !tags.some(unwanted);
@@ -72,24 +71,24 @@ export const FILTERS: { [Field in keyof Required<ServiceQuery>]: Filter<Required
     form: 'text',
     placeholder: 'name',
     help: 'has this in its name, in any letter case',
-    schema: text(LIMITS.name),
+    longest: LIMITS.name,
     test(name, { exact }) {
       const wanted = fold(name);
       const nameOf = (service: Searchable): string => service.foldedName ?? fold(service.name);
       return exact ? (service) => nameOf(service) === wanted : (service) => nameOf(service).includes(wanted);
     },
   },
-  exact: { option: 'exact', form: 'switch', help: 'has the given name as its whole name', schema: Flag },
+  exact: { option: 'exact', form: 'switch', help: 'has the given name as its whole name' },
   text: {
     option: 'text',
     form: 'text',
     placeholder: 'words',
     help: 'has any of these words in its name, tags, description or skills; best match first',
-    schema: v.pipe(
-      text(LIMITS.description),
-      v.check((given) => wordsIn(given).length > 0, 'must hold a word'),
-      v.check((given) => new Words(given).typed.size <= MOST_WORDS, `must hold at most ${MOST_WORDS} words`),
-    ),
+    longest: LIMITS.description,
+    fault(given) {
+      if (wordsIn(given).length === 0) return 'must hold a word';
+      return new Words(given).typed.size > MOST_WORDS ? `must hold at most ${MOST_WORDS} words` : undefined;
+    },
     test(given) {
       const wanted = new Words(given);
       return (service) => wanted.countIn(service) > 0;
@@ -100,7 +99,6 @@ export const FILTERS: { [Field in keyof Required<ServiceQuery>]: Filter<Required
     form: 'pairs',
     placeholder: 'k[=v]',
     help: 'has this metadata key, or key and value',
-    schema: mapOf(text(LIMITS.metadataKey), v.nullable(text(LIMITS.metadataValue)), LIMITS.metadataEntries),
     test(wanted) {
       const pairs = Object.entries(wanted);
       return ({ metadata }) =>
@@ -112,7 +110,8 @@ export const FILTERS: { [Field in keyof Required<ServiceQuery>]: Filter<Required
     form: 'text',
     placeholder: 'key',
     help: 'is signed by this key, peer ID or label',
-    schema: words(128),
+    longest: 128,
+    fault: (key) => (key.trim() ? undefined : 'must not be empty'),
     test: (key) => (service) => service.providerPubkey === key,
   },
   id: {
@@ -120,17 +119,17 @@ export const FILTERS: { [Field in keyof Required<ServiceQuery>]: Filter<Required
     form: 'text',
     placeholder: 'id',
     help: 'has this ID',
-    schema: v.pipe(v.string('must be text'), v.toLowerCase(), v.regex(/^[0-9a-f]{32}$/, 'must be 32 hex digits')),
+    isCaseless: true,
+    fault: (id) => (/^[0-9a-f]{32}$/i.test(id) ? undefined : 'must be 32 hex digits'),
     test: (id) => (service) => service.id === id,
   },
   exposed: {
     option: 'exposed',
     form: 'switch',
     help: 'can be called with "leyline connect"',
-    schema: Flag,
     test: (wanted) => (wanted ? ({ exposed }) => exposed === true : undefined),
   },
-  limit: { option: 'limit', form: 'count', placeholder: 'n', help: 'list at most this many', schema: Count },
+  limit: { option: 'limit', form: 'count', placeholder: 'n', help: 'list at most this many' },
 };
 
 export const FILTER_LIST = Object.entries(FILTERS) as [field: keyof ServiceQuery, filter: Filter<unknown>][];

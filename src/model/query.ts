@@ -1,11 +1,32 @@
 import * as v from 'valibot';
-import { fields, isObject } from '../util/schema.js';
+import { Count, Flag, fields, isObject, mapOf, text } from '../util/schema.js';
 import { compareText } from '../util/text.js';
-import { Tags } from './fields.js';
-import { FILTER_LIST, type Searchable, type ServiceTest } from './filters.js';
+import { TagList, Tags } from './fields.js';
+import { LIMITS } from './limits.js';
+import { FILTER_LIST, type Filter, type Searchable, type ServiceTest } from './filters.js';
 import type { ServiceQuery } from './types.js';
 
-const entries = Object.fromEntries(FILTER_LIST.map(([field, { schema }]) => [field, v.optional(schema)]));
+const SCHEMAS = {
+  list: TagList,
+  pairs: mapOf(text(LIMITS.metadataKey), v.nullable(text(LIMITS.metadataValue)), LIMITS.metadataEntries),
+  switch: Flag,
+  count: Count,
+};
+
+/** Not in the table itself, which every command loads. */
+function schemaOf({ form, longest = Infinity, isCaseless, fault = () => undefined }: Filter<unknown>): v.GenericSchema {
+  if (form !== 'text') return SCHEMAS[form];
+  return v.pipe(
+    text(longest),
+    v.check(
+      (given) => !fault(given),
+      ({ input }) => fault(input)!,
+    ),
+    v.transform((given) => (isCaseless ? given.toLowerCase() : given)),
+  );
+}
+
+const entries = Object.fromEntries(FILTER_LIST.map(([field, filter]) => [field, v.optional(schemaOf(filter))]));
 
 export const QuerySchema: v.GenericSchema<unknown, ServiceQuery> = fields(entries);
 /** On the wire, null means absent, filters that we do not know are ignored, and an empty tag just matches nothing. */

@@ -14,8 +14,9 @@ const COMMON = new Set(
   ),
 );
 /** Chinese and Japanese put no spaces between words, so each of their characters counts as one. */
-const WORD =
-  /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]|(?:(?![\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}])[\p{L}\p{M}\p{N}])+/gu;
+const UNSPACED = String.raw`[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]`;
+/** Text and not a literal, whose Unicode tables every command would load as it starts. */
+const WORD = String.raw`${UNSPACED}|(?:(?!${UNSPACED})[\p{L}\p{M}\p{N}])+`;
 
 /** Without letter case or accents. */
 function plain(text: string): string {
@@ -26,7 +27,7 @@ function plain(text: string): string {
 }
 
 export function wordsIn(text: string): string[] {
-  return plain(text).match(WORD) ?? [];
+  return plain(text).match(new RegExp(WORD, 'gu')) ?? [];
 }
 
 /** The part that a word shares with its other forms: `translat` for `translation`. */
@@ -76,7 +77,7 @@ export class Words {
     const text = plain(Object.values(textsOf(service)).join(' '));
     // Most services have none, which is far quicker to see than to cut their text into words.
     const likely = this.roots.filter((root) => text.includes(root));
-    const words = likely.length > 0 ? (text.match(WORD) ?? []) : [];
+    const words = likely.length > 0 ? (text.match(new RegExp(WORD, 'gu')) ?? []) : [];
     return new Set(words.flatMap((word) => this.rootsOf(word, likely))).size;
   }
 }
