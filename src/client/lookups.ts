@@ -10,7 +10,7 @@ import type { Target } from './target.js';
 
 const POLL_MS = 200;
 const STOPPED = 'The node has stopped. Waiting for it to return; until then, what was last shown may be out of date.';
-const NOT_CURRENT = 'The node is starting or cut off, and cannot tell what matches. Waiting for it to catch up.';
+const NOT_CURRENT = 'The node cannot tell what matches; "leyline status" says why. Waiting for it to catch up.';
 
 /** A running node has its own peers and trust, so options that change those call for a client. */
 export async function needsClient(target: Target): Promise<boolean> {

@@ -2,7 +2,7 @@ import { RELAY_V2_HOP_CODEC, RELAY_V2_STOP_CODEC } from '@libp2p/circuit-relay-v
 import type { Connection } from '@libp2p/interface';
 import { SECOND } from '../util/duration.js';
 import type { Link } from '../sync/link.js';
-import type { Welcome } from './fleet.js';
+import type { Introduction } from './fleet.js';
 import { keyOf } from './framing.js';
 import { CONNECT_PROTOCOL } from './protocols.js';
 
@@ -19,7 +19,7 @@ export interface PeerState {
   /** Set if the mesh chose to dial it. */
   dialled?: boolean;
   /** What it answered to a command that introduced itself. */
-  welcome?: Welcome;
+  welcome?: Introduction;
 }
 
 const isInUse = ({ link, dialled, kind }: PeerState): boolean => Boolean(link ?? dialled) || kind === 'discovery-only';

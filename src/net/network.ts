@@ -17,7 +17,7 @@ import { dial, DIAL_DEADLINE_MS, isRefusal, type Reached } from './dial.js';
 import { DiscoveryPeers } from './discovery-peers.js';
 import { Discovery } from './discovery.js';
 import { Finder } from './finder.js';
-import { introduce, serveFleet, type Introduction, type JoinRequest, type FleetHost, type Welcome } from './fleet.js';
+import { introduce, serveFleet, type Introduction, type JoinRequest, type FleetHost } from './fleet.js';
 import { keyOf } from './framing.js';
 import { Gate } from './gate.js';
 import { createHost, type Host } from './host.js';
@@ -41,7 +41,7 @@ export interface NetworkOptions {
 export interface Answering {
   key: string;
   address: string;
-  welcome: Welcome;
+  welcome: Introduction;
 }
 
 /** A node's presence on libp2p: it listens, dials whom the mesh picks, and gives each connection its protocols. */

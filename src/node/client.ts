@@ -63,7 +63,7 @@ export class Client implements Source {
   }
 
   get certainty(): Certainty {
-    return this.peering.replica.isCutOff ? 'cut-off' : 'current';
+    return this.peering.certainty;
   }
 
   /** Takes in descriptors, as JSON, that came by another way than from a peer. */

@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { LIMITS } from '../model/limits.js';
 import type { Settings } from '../model/settings.js';
 import type { ServiceQuery } from '../model/types.js';
 import { SECOND } from '../util/duration.js';
@@ -10,6 +11,7 @@ import type { Link } from '../sync/link.js';
 import type { Replica } from '../sync/replica.js';
 import { TIMING } from '../sync/timing.js';
 import type { Role } from '../sync/context.js';
+import type { Certainty } from './certainty.js';
 import type { Home } from './home.js';
 import { recallPeers } from './memory.js';
 import type { Gap, Peers } from './node.js';
@@ -97,6 +99,28 @@ export class Peering extends EventEmitter<{ step: [] }> {
       discoveryKeys: this.network.discoveryPeers.keys,
       twin: this.#twin && performance.now() < this.#twin.until ? this.#twin.addresses : undefined,
     };
+  }
+
+  /** What its peers show of whether it can know what there is. */
+  get certainty(): Certainty {
+    if (this.replica.isCutOff) return 'cut-off';
+    return this.#isAloneInItsTime() ? 'clock-skew' : 'current';
+  }
+
+  /** One trusted peer that agrees shows that the fault, if any, is in another host's clock. */
+  #isAloneInItsTime(): boolean {
+    const offsets = [
+      ...this.replica.openLinks.filter((link) => link.isNode),
+      // An introduction is a single reading, which only a command is too brief to outlive.
+      ...(this.replica.role === 'ask' ? this.network.answering.map(({ key, welcome }) => ({ key, ...welcome })) : []),
+    ];
+    let disagrees = false;
+    for (const { key, clockOffset } of offsets) {
+      if (clockOffset === undefined || !this.home.trust.trusts(key)) continue;
+      if (Math.abs(clockOffset) <= LIMITS.clockSkew) return false;
+      disagrees = true;
+    }
+    return disagrees;
   }
 
   /** The configured peers that could not be reached. */

@@ -90,7 +90,7 @@ export class RunningNode implements Node, Source {
 
   get certainty(): Certainty {
     if (!this.startup.isOver) return 'starting';
-    return this.peering.replica.isCutOff || this.#isPutOut ? 'cut-off' : 'current';
+    return this.#isPutOut ? 'cut-off' : this.peering.certainty;
   }
 
   get addresses(): string[] {

@@ -94,7 +94,7 @@ async function discover(
   if (matches.length === 0 && !hidden) notes.push(...summaryOf(await explain(source, query, false), peering));
   notes.push(...caveats(source, query, hidden));
   if (items.length < found.length) notes.push({ kind: 'no-endpoint', count: found.length - items.length });
-  if (doubt === 'starting' || doubt === 'cut-off') notes.push({ kind: doubt });
+  if (doubt && doubt !== 'unanswered') notes.push({ kind: doubt });
   else if (!wait && peering.isBehind) notes.push({ kind: 'catching-up' });
   if (!isMet && !hidden && !resolve && !notes.some(({ kind }) => kind === 'some-hidden'))
     notes.push({ kind: 'try-explain' });

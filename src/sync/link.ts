@@ -51,8 +51,8 @@ export class Link {
   referral?: Referral;
   roundTrip?: number;
   fastestRoundTrip = 0;
-  /** The peer's wall clock minus ours. */
-  clockOffset?: number;
+  /** The peer's wall clock minus our steady one, so that a step of our wall clock shows before the next ping. */
+  #peerEpoch?: number;
   /** Why a record of the peer's own was last refused, to be told in the next ack. */
   #refusal?: string;
 
@@ -158,7 +158,13 @@ export class Link {
     if (frame.kind === 'ping' || frame.kind === 'watch') this.pulse.note(frame);
     if (frame.kind === 'full') Object.assign(this, { isShed: true, referral: frame.referral });
     if (frame.kind === 'hello' || frame.kind === 'ping')
-      this.clockOffset = frame.time - this.context.registry.clock.source.wall();
+      this.#peerEpoch = frame.time - this.context.registry.clock.source.elapsed();
+  }
+
+  /** The peer's wall clock minus ours. */
+  get clockOffset(): number | undefined {
+    const { source } = this.context.registry.clock;
+    return this.#peerEpoch === undefined ? undefined : Math.round(this.#peerEpoch + source.elapsed() - source.wall());
   }
 
   async whileBusy<T>(work: () => Promise<T>): Promise<T> {

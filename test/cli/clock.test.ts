@@ -33,14 +33,29 @@ test('a provider whose clock is stepped an hour either way and back recovers una
   expect(await consumer.names()).toEqual(['api', 'early']);
 });
 
-test('a consumer whose clock is stepped an hour ahead and back recovers unaided', async () => {
+test('a consumer whose clock is stepped an hour ahead says that it cannot tell, and recovers unaided', async () => {
   const provider = await serve();
   const consumer = await homeWithClock().serve('--peer', provider.address);
   await Promise.all([consumer.allow(provider), provider.register('api')]);
+  const watcher = await consumer.watch();
   consumer.stepTo(HOUR);
-  await eventually(async () => expect(await consumer.hidden()).toEqual(['clock-skew api']));
+  await eventually(async () => expect((await consumer.http('/v1/services')).status).toBe(503));
+  await eventually(async () => {
+    const { code, stdout } = await consumer.run(['discover', '--explain', '--json']);
+    expect([code, JSON.parse(stdout).hidden]).toMatchObject([4, [{ reason: 'clock-skew', name: 'api' }]]);
+  });
+  expect((await consumer.json(['status'])).state).toBe('clock-skew');
+  expect(watcher.lines.map(({ type }) => type)).not.toContain('removed');
   consumer.stepTo(0);
   expect(await consumer.names('--wait', '20s')).toEqual(['api']);
+});
+
+test('a job whose clock is an hour ahead says that it cannot tell what matches', async () => {
+  const issuer = await serve();
+  await issuer.register('api');
+  const job = homeWithClock(HOUR);
+  job.env.LEYLINE_PASS = (await issuer.run(['pass', '--name', 'ci'])).stdout.trim();
+  expect(await job.fails(['discover'])).toMatchObject({ exit: 4, message: expect.stringContaining('clock') });
 });
 
 test('a provider suspended for longer than its TTL comes back', async () => {
