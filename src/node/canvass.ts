@@ -1,5 +1,7 @@
+import { LIMITS } from '../model/limits.js';
 import { covers } from '../sync/account.js';
-import type { Contact } from '../sync/contact.js';
+import { PROVEN_ADDRESSES, type Contact } from '../sync/contact.js';
+import { withoutPeerId } from '../util/address.js';
 import { SECOND } from '../util/duration.js';
 import { until } from '../util/until.js';
 import type { Answering } from '../net/network.js';
@@ -56,7 +58,7 @@ export class Canvass {
     const answered = this.#contacts.filter(
       ({ key, configured }) => !configured && this.#witnesses.some((each) => each.key === key),
     );
-    const named = this.#witnesses.flatMap(({ welcome }) => welcome.members ?? []);
+    const named = this.#witnesses.flatMap(({ welcome }) => welcome.members ?? []).map((each) => this.#asHearsay(each));
     return [...named, ...answered]
       .map(({ key, addresses }) => ({ key: key!, addresses, lastSeen: trust.now() }))
       .filter(({ key }) => this.#isMember(key));
@@ -164,6 +166,12 @@ export class Canvass {
         address: fleetName(trust, issuer),
         reason: 'no member that trusts this key was reached',
       }));
+  }
+
+  /** What one member says of another cannot displace the best stored addresses, or it could cut this home off. */
+  #asHearsay({ key, addresses }: KnownPeer): KnownPeer {
+    const proven = this.home.store.table('peers').get(key)?.addresses.slice(0, PROVEN_ADDRESSES) ?? [];
+    return { key, addresses: [...new Set([...proven, ...addresses.map(withoutPeerId)])].slice(0, LIMITS.addresses) };
   }
 
   async #confirm(grace: number): Promise<void> {

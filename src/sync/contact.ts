@@ -1,7 +1,7 @@
 import { LIMITS } from '../model/limits.js';
 import { isLoopback, withoutPeerId } from '../util/address.js';
 
-const PROVEN_ADDRESSES = 3;
+export const PROVEN_ADDRESSES = 3;
 const FIRST_RETRY = 100;
 
 /**

@@ -1,5 +1,7 @@
 // Lookups in a fleet from a home whose node is not running.
 import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { Store } from '../../src/home/store.js';
 import { Home, listening } from '../support/cli.js';
 import { fleet, sees } from '../support/fleet.js';
 import { certified, seededHome } from '../support/seeded-home.js';
@@ -24,6 +26,28 @@ test('one current member answers for a fleet, so its dead members are hardly dia
   // How many are tried before the issuer answers depends on how soon it does.
   expect(dials).toBeLessThan(dead.length);
   expect([await laptop.names(), await laptop.names('--wait', '20s')]).toEqual([['api'], ['api']]);
+});
+
+test("one member's word does not erase the address that a home knows another by", async () => {
+  const [founder, own, member] = Array.from({ length: 3 }, () => new Signer());
+  const certificates = [own, member].map((each) => certified(founder, each));
+  const trustList = [{ publicKey: founder.key, action: 'allow', issuer: true }];
+  const issuer = await seededHome(founder, certificates).serve();
+  const web = await seededHome(member, certificates, trustList).serve('--peer', issuer.address);
+  await web.register('web');
+  await sees(issuer, ['web']);
+  const addressOf = (node) => node.address.replace(/\/p2p\/.*/, '');
+  const known = `/ip4/127.0.0.1/tcp/${await listening(createServer((socket) => socket.destroy()))}`;
+  const peers = [
+    ['peers', founder.key, { addresses: [addressOf(issuer)], lastSeen: 1 }],
+    ['peers', member.key, { addresses: [known], lastSeen: 1 }],
+  ];
+  const laptop = seededHome(own, [...certificates, ...peers], trustList);
+
+  expect(await laptop.names()).toEqual(['web']);
+  const store = new Store(() => undefined);
+  await store.load(join(laptop.path, 'state/journal'), false);
+  expect(store.table('peers').get(member.key).addresses).toEqual([known, addressOf(web)]);
 });
 
 test('a member that blocks a provider does not hide it from a home with no node', async () => {
