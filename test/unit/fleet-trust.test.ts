@@ -360,3 +360,9 @@ test('an admin gets no second opinion from itself, or from a member of its own t
     countOpinions(trust, [admin.publicKey, publicKey], new Set(remembered));
   expect([count(admin), count(member), count(member, [member.publicKey]), count(other)]).toEqual([1, 1, 2, 2]);
 });
+
+test('a scoped fleet can revoke a key that is only allowed, and not a member of another fleet', () => {
+  const trust = trusting([[issuer, { issuer: true }], [rival, { issuer: true, tags: ['x'] }], [other]]);
+  trust.learn([byIssuer.certificate(member), ...[member, other].map((each) => signing(rival).revocation(each))]);
+  expect(verdicts(trust, member, other)).toEqual(['trusted', 'revoked']);
+});
