@@ -22,11 +22,12 @@ export async function advertiseWhile(
   stopDelay?: number,
 ): Promise<number> {
   if (stopDelay && stopDelay > DAY) throw invalid(`--stop-delay must be at most ${formatDuration(DAY)}`);
-  await call(target, 'register', { dryRun: true }, { items: [service] });
+  // It is registered again after each restart of the node, by when a name in --allow may mean another key.
+  const { allow } = await call(target, 'register', { dryRun: true }, { items: [service] });
   if (!(await statusIn(target.paths))) throw noNode(target.paths);
 
   let lease: Lease | undefined;
-  const onStart = (): void => void (lease = new Lease(target.paths, service, (text) => out.note(text)));
+  const onStart = (): void => void (lease = new Lease(target.paths, { ...service, allow }, (text) => out.note(text)));
   const withdrawAndWait = async (): Promise<void> => {
     await within(WITHDRAWAL_WAIT, lease!.end());
     out.note(`Withdrawn. The command is stopped in ${formatDuration(stopDelay!)}, or at the next signal.`);

@@ -62,14 +62,16 @@ export class Supervisor {
   /** The latest node's exit code, or 0 if there was none. */
   ended = Promise.resolve(0);
   #child?: ChildProcess;
+  #started: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly argv: string[]) {}
 
   /** Resolves once the node is ready. */
   startSuccessor(): Promise<void> {
-    if (!this.#child) for (const signal of PASSED_ON) process.on(signal, () => this.#child?.kill(signal));
+    if (!this.#child) for (const signal of PASSED_ON) process.on(signal, () => void this.#passOn(signal));
     const { child, ready } = startChild(this.argv, 'supervised');
     this.#child = child;
+    this.#started = ready.catch(() => undefined);
     child.on('message', (message) => {
       if (message !== RESTART) return;
       const reply = (outcome: Outcome): boolean => child.send(outcome, () => undefined);
@@ -84,5 +86,11 @@ export class Supervisor {
       () => 1,
     );
     return ready;
+  }
+
+  async #passOn(signal: NodeJS.Signals): Promise<void> {
+    // A process that is still loading would be ended by it.
+    if (signal === 'SIGHUP') await this.#started;
+    this.#child?.kill(signal);
   }
 }

@@ -66,6 +66,8 @@ export interface RegisterResult {
   counts: Record<Step['action'] | 'removed', number>;
   /** Under `dryRun`: each service as it would be signed. */
   changes?: ({ action: string; instance?: string } & ServiceContent)[];
+  /** Under `dryRun`: who may call the first service, with names turned into keys. */
+  allow?: string[];
   waiting: Waiting[];
   /** The first that a fleet of this node's will not show, and why. */
   outOfScope?: string;
@@ -108,6 +110,7 @@ const register: Operation<'sign', RegisterArgs, RegisterResult, Partial<Record<k
       counts,
       changes:
         changes && (await mapInSlices(changes, ({ action, service }) => ({ action, ...asSigned(node, service) }))),
+      allow: options.dryRun ? services[0]?.allow : undefined,
       waiting: waitingAmong(registrar, registrations),
       outOfScope: firstOutOfScope(trust, steps),
       hostOnly: services.map(({ metadata }) => metadata.url).find(isHostOnlyUrl),

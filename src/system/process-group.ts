@@ -24,11 +24,12 @@ export function startGroup(command: string | string[], { env, ...options }: Spaw
   });
 }
 
-function kill(target: number, signal: NodeJS.Signals = 'SIGKILL'): void {
+/** Returns false if it has already ended, or has become another user's. Signal 0 only asks that. */
+function kill(target: number, signal: NodeJS.Signals | 0 = 'SIGKILL'): boolean {
   try {
-    process.kill(target, signal);
+    return process.kill(target, signal);
   } catch {
-    // It has already ended, or has become another user's.
+    return false;
   }
 }
 
@@ -57,8 +58,12 @@ async function endFromLeaves(group: number): Promise<void> {
   }
 }
 
-export function askGroupToEnd({ pid }: ChildProcess): void {
-  if (pid) kill(-pid, 'SIGTERM');
+/** Resolves once the command and all that it started have ended, or after `patience`. */
+export async function askGroupToEnd({ pid }: ChildProcess, patience: number): Promise<void> {
+  if (!pid) return;
+  kill(-pid, 'SIGTERM');
+  const deadline = performance.now() + patience;
+  while (kill(-pid, 0) && performance.now() < deadline) await sleep(REAPING_MS);
 }
 
 /** Kills a command from `startGroup`, and whatever it started. */

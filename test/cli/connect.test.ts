@@ -100,6 +100,21 @@ test('a drain lets open connections finish, and a change of --allow or an unregi
   expect(failure).toMatchObject({ code: 'ECONNRESET' });
 });
 
+test("a wrapped service's callers stay the same keys through a restart, though a name has passed to another", async () => {
+  const { provider, caller } = await callers();
+  const other = await serve('--peer', provider.address);
+  await other.allow(provider);
+  const exposure = ['--name', 'tool', '--expose-cmd', 'echo in', '--allow', 'ops'];
+  provider.start(['register', ...exposure, '--', 'cat'], { keepInput: true });
+  await caller.names('--wait', '20s');
+  await provider.allow(caller, '--label', 'former');
+  await provider.allow(other, '--label', 'ops');
+  await provider.json(['restart']);
+  expect(await other.fails(['connect', 'tool'])).toMatchObject({ message: expect.stringContaining('not allowed') });
+  expect((await caller.run(['connect', 'tool'])).stdout).toBe('in\n');
+  await provider.stop();
+});
+
 test('no command outlives a node that is killed', async () => {
   const node = await serve();
   await node.register('idle', '--expose-cmd', "trap '' TERM; sleep 600 & echo $$ $!; wait", '--allow', 'fleet');

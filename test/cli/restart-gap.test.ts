@@ -48,6 +48,7 @@ test('commands that run between the two processes of a restart are answered by t
   expect(await resolve.done).toMatchObject({ code: 0, stdout: 'tcp://10.0.0.9:5432\n' });
   expect(JSON.parse((await status.done).stdout).pid).toBe(pid);
   await restart;
+  await home.stop();
 });
 
 test('a command waits for the node that a service manager starts after SIGUSR2', async () => {
@@ -82,6 +83,17 @@ test('a signal to stop that comes during a restart leaves no node, and withdraws
   await watcher.sees('removed', 'api');
 });
 
+test('a reload that is asked for while the successor loads waits for it', async () => {
+  const { home, successor, release } = await withSlowSuccessor();
+  const restart = home.start(['restart']);
+  await successor();
+  home.node.child.kill('SIGHUP');
+  release();
+  expect(await restart.done).toMatchObject({ code: 0 });
+  await home.node.until(({ stderr }) => stderr.includes('reloaded'));
+  await home.stop();
+});
+
 test('a successor ends if the first process is killed while it loads', async () => {
   const { home, successor, release } = await withSlowSuccessor();
   home.start(['restart']);
@@ -104,4 +116,5 @@ test('a forwarded port and a kept connection move on from the first process, whi
   await blocked;
   expect((await home.http('/v1/services', { agent })).status).toBe(200);
   await echoes(dial());
+  await home.stop();
 });

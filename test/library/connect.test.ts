@@ -169,6 +169,16 @@ test('no process outlives its connection, though it ignores signals or was left 
   expect(existsSync(cut)).toBe(false);
 });
 
+test('what a command started has time to clean up, though its shell ends at once', async () => {
+  const cleaned = join(temporaryDirectory(), 'cleaned');
+  const server = `trap "sleep 0.1; touch ${cleaned}; exit" TERM; echo ready; sleep 600 & wait`;
+  const { caller } = await exposing({ cmd: `sh -c '${server}' | cat` });
+  const connection = await caller.connect('api');
+  await once(connection, 'data');
+  connection.destroy();
+  await eventually(() => existsSync(cleaned), 5000);
+});
+
 test('one caller at its limit of commands is refused, until one ends, and another caller is not', async () => {
   const provider = await startNode();
   const [greedy, other] = [await neighbour(provider), await neighbour(provider)];

@@ -23,6 +23,8 @@ export class Command extends Duplex {
   /** How it exited and the end of its stderr, if it failed. */
   failure?: string;
   readonly #exited: Promise<void>;
+  /** A shell ends at its first signal, when what it started may still be cleaning up. */
+  #grace?: Promise<void>;
   #stderr = '';
   #outcome?: 'succeeded' | 'failed';
 
@@ -37,6 +39,7 @@ export class Command extends Duplex {
     child.stdout.on('data', (chunk: Buffer) => this.push(chunk) || child.stdout.pause());
     for (const stream of [child.stdout, child.stderr]) stream.on('error', (error) => this.destroy(error));
     this.#exited = new Promise<void>((resolve) => child.once('exit', () => resolve()))
+      .then(() => this.#grace)
       .then(() => endGroup(child))
       .then(() => reaper.delete(child.pid!));
     void this.#awaitOutcome();
@@ -98,8 +101,8 @@ export class Command extends Duplex {
   async #end(): Promise<void> {
     const { child } = this;
     const isRunning = (): boolean => child.exitCode === null && child.signalCode === null;
-    if (isRunning()) askGroupToEnd(child);
-    await within(GRACE, this.#exited);
+    if (isRunning()) this.#grace = askGroupToEnd(child, GRACE);
+    await this.#grace;
     if (isRunning()) await endGroup(child);
     await within(GRACE, this.#exited);
     for (const stream of [child.stdin, child.stdout, child.stderr]) stream.destroy();
