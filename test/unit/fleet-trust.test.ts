@@ -1,27 +1,29 @@
 import { Identity } from '../../src/model/keys.js';
 import { countOpinions } from '../../src/node/opinions.js';
 import { succeed } from '../../src/trust/credentials.js';
-import { reservedForm } from '../../src/trust/reservations.js';
 import { admits, resolveWho } from '../../src/trust/who.js';
 import { inParcels, unpack } from '../../src/trust/wire.js';
 import { signing, trusting, verdict } from '../support/credentials.js';
 import { seeded } from '../support/random.js';
 import { Signer } from '../support/signer.js';
+import {
+  issuer,
+  admin,
+  second,
+  member,
+  other,
+  next,
+  rival,
+  TERM,
+  LATER_TERM,
+  byIssuer,
+  byAdmin,
+  fleetWith,
+  verdicts,
+  whyNot,
+} from '../support/small-fleet.js';
 
-const [issuer, admin, second, member, other, next, rival] = Array.from({ length: 7 }, Identity.generate);
-const [TERM, LATER_TERM] = ['a', 'b'].map((digit) => digit.repeat(32));
-const [byIssuer, byAdmin] = [signing(issuer), signing(admin, TERM)];
 const HOUR = 3_600_000;
-
-function fleetWith(credentials, now) {
-  const trust = trusting([[issuer, { issuer: true }]], now);
-  expect(trust.learn([byIssuer.certificate(admin), byIssuer.promotion(admin, { id: TERM }), ...credentials])).toBe(
-    true,
-  );
-  return trust;
-}
-const verdicts = (trust, ...keys) => keys.map((each) => verdict(trust, each));
-const whyNot = (trust, { publicKey }, name) => trust.standing(publicKey).whyNot?.({ name, tags: [] });
 
 /** Statements by every key about every key, so that most are void and many contradict each other. */
 function racingCredentials(dice, keys) {
@@ -139,22 +141,6 @@ test('blocking an admin refuses the members that it certified', () => {
   expect(verdict(trust, member)).toBe('untrusted');
 });
 
-test('one fleet cannot revoke the issuer of another, and a scoped fleet gives no roles and binds no outsider', () => {
-  const trust = trusting([[issuer, { issuer: true }], [rival, { issuer: true, tags: ['x'] }], [other]]);
-  const byRival = signing(rival);
-  trust.learn([
-    byRival.revocation(issuer),
-    byRival.certificate(member),
-    byRival.roles(member, { roles: ['ops'] }),
-    byRival.reservation('db', ['role:ops']),
-  ]);
-  expect([verdict(trust, issuer), trust.rolesOf(member.publicKey), whyNot(trust, other, 'db')]).toEqual([
-    'trusted',
-    [],
-    undefined,
-  ]);
-});
-
 test('an expired certificate is not passed on, is dropped after an hour, and does not bring back a longer one', () => {
   let now = 0;
   const [longer, shorter] = [
@@ -172,35 +158,6 @@ test('an expired certificate is not passed on, is dropped after an hour, and doe
     ['trusted', true, true],
     ['trust-expired', false, true],
     ['untrusted', false, false],
-  ]);
-});
-
-test.each([
-  ['db', ['db', 'DB', 'Db.', '_db', 'dé'.replace('é', 'b\u0301'), ' db ', 'db数'], ['db2', 'mydb', 'd-b']],
-  ['Route Planner', ['route-planner', 'ROUTE_PLANNER', 'route.planner'], ['routeplanner']],
-  ['prod_*', ['prod-api', 'PROD api', 'prod.db'], ['production', 'api']],
-  ['数据*', ['数据库'], ['api']],
-  ['数据库', ['数据库'], ['天气']],
-])('reserving %j covers %j and not %j', (pattern, covered, free) => {
-  const trust = fleetWith([
-    byIssuer.certificate(member),
-    byIssuer.reservation(reservedForm(pattern), [admin.publicKey]),
-  ]);
-  expect([...covered, ...free].filter((name) => whyNot(trust, member, name))).toEqual(covered);
-  expect(covered.filter((name) => whyNot(trust, admin, name))).toEqual([]);
-});
-
-test('the whole name decides a reservation, or else the longest pattern', () => {
-  const trust = fleetWith([
-    byIssuer.certificate(member),
-    byIssuer.reservation('*', [admin.publicKey]),
-    byIssuer.reservation('ci-*', ['fleet']),
-    byIssuer.reservation('ci-db', [admin.publicKey]),
-  ]);
-  expect(['api', 'ci-job', 'ci-db'].map((name) => whyNot(trust, member, name))).toEqual([
-    'reserved',
-    undefined,
-    'reserved',
   ]);
 });
 
@@ -246,16 +203,6 @@ test("an issuer's rotation that spans several frames never leaves a member untru
   expect([parcels.length > 1, seen, verdict(trust, other)]).toEqual([true, [true], 'trusted']);
 });
 
-test('an admin can assign roles and reserve names', () => {
-  const trust = fleetWith([
-    byIssuer.certificate(member),
-    byIssuer.reservation('db', [issuer.publicKey]),
-    byAdmin.roles(member, { roles: ['db'] }),
-    byAdmin.reservation('db', ['role:db'], 2),
-  ]);
-  expect([member, issuer].map((each) => whyNot(trust, each, 'db'))).toEqual([undefined, 'reserved']);
-});
-
 test('an admin can make a node hold only so much', () => {
   const tags = Array(128).fill('\0'.repeat(128));
   const members = Array.from({ length: 400 }, Identity.generate);
@@ -299,29 +246,6 @@ test('what a pass signs counts for nothing', () => {
   expect([...trust.ledger.all]).toHaveLength(3);
 });
 
-test('a scoped fleet cannot hide a key that is trusted on other grounds, by certifying it and reserving its names', () => {
-  const trust = trusting([[issuer, { issuer: true }], [rival, { issuer: true, tags: ['x'] }], [other]]);
-  const byRival = signing(rival);
-  const keys = [issuer, member, other, { publicKey: trust.self }, second];
-  trust.learn([
-    byIssuer.certificate(member),
-    ...keys.map((each) => byRival.certificate(each)),
-    byRival.reservation('*', ['role:nobody']),
-  ]);
-  const isHidden = ({ publicKey }) => trust.standing(publicKey).whyNot?.({ name: 'db', tags: ['x'] }) === 'reserved';
-  expect([...keys, rival].map(isHidden)).toEqual([false, false, false, false, true, true]);
-});
-
-test('a fleet that was accepted for a time reserves nothing after it', () => {
-  let now = 0;
-  const trust = trusting([[rival, { issuer: true, expiresAt: 10 }], [other]], () => now);
-  trust.learn([signing(rival).reservation('db', ['role:db'])]);
-  expect(whyNot(trust, other, 'db')).toBe('reserved');
-  now = 10;
-  trust.tick();
-  expect(whyNot(trust, other, 'db')).toBeUndefined();
-});
-
 test('a key cannot keep nodes writing by signing its departure again and again', () => {
   const trust = fleetWith([byIssuer.reader(member), byIssuer.revocation(member)]);
   const departures = Array.from({ length: 20 }, (_, count) => signing(member).departure(member, { count }));
@@ -359,10 +283,4 @@ test('an admin gets no second opinion from itself, or from a member of its own t
   const count = ({ publicKey }, remembered = []) =>
     countOpinions(trust, [admin.publicKey, publicKey], new Set(remembered));
   expect([count(admin), count(member), count(member, [member.publicKey]), count(other)]).toEqual([1, 1, 2, 2]);
-});
-
-test('a scoped fleet can revoke a key that is only allowed, and not a member of another fleet', () => {
-  const trust = trusting([[issuer, { issuer: true }], [rival, { issuer: true, tags: ['x'] }], [other]]);
-  trust.learn([byIssuer.certificate(member), ...[member, other].map((each) => signing(rival).revocation(each))]);
-  expect(verdicts(trust, member, other)).toEqual(['trusted', 'revoked']);
 });
