@@ -47,6 +47,8 @@ export function dialOnly(settings: Settings, { mdns } = { mdns: settings.mdns })
 export class Peering extends EventEmitter<{ step: [] }> {
   #timer?: NodeJS.Timeout;
   #isStopped = false;
+  /** A peer is heard before the services that expired meanwhile have come again, so a cut lasts until they have. */
+  #cut?: 'open' | 'healing';
   #working?: NodeJS.Immediate;
   /** When the sync in flight began, and the count of admitted records then. */
   #sync?: { since: number; admitted: number };
@@ -64,6 +66,7 @@ export class Peering extends EventEmitter<{ step: [] }> {
     replica.on('sooner', () => this.#setTimer());
     const step = (): void => {
       this.#noteSync();
+      this.#noteCut();
       this.emit('step');
     };
     const twin = (addresses: string[]): void => {
@@ -103,7 +106,7 @@ export class Peering extends EventEmitter<{ step: [] }> {
 
   /** What its peers show of whether it can know what there is. */
   get certainty(): Certainty {
-    if (this.replica.isCutOff) return 'cut-off';
+    if (this.replica.isCutOff || this.#cut) return 'cut-off';
     return this.#isAloneInItsTime() ? 'clock-skew' : 'current';
   }
 
@@ -243,6 +246,18 @@ export class Peering extends EventEmitter<{ step: [] }> {
   #noteSync(): void {
     const { isSyncing, intake } = this.replica;
     this.#sync = isSyncing ? (this.#sync ?? { since: performance.now(), admitted: intake.counts.admitted }) : undefined;
+  }
+
+  #noteCut(): void {
+    if (this.replica.isCutOff) this.#cut = 'open';
+    else if (this.#cut === 'open') void this.#heal();
+  }
+
+  async #heal(): Promise<void> {
+    this.#cut = 'healing';
+    await this.settle();
+    if (this.#cut === 'healing') this.#cut = undefined;
+    this.emit('step');
   }
 
   #tick(): void {

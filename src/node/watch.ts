@@ -82,7 +82,7 @@ export async function* withoutFalseEmpty(
 
   await waitFor(() => source.certainty !== 'starting');
   while (!stopping.aborted && (yield* follow())) {
-    // Doubt ends when a peer is heard, which is before its services have come again.
+    // A clock that is set right ends the doubt before the services have come again.
     if (await waitFor(() => source.certainty === 'current')) await source.peering.settle();
   }
 }
