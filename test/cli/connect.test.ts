@@ -81,6 +81,18 @@ test('a forwarded port outlasts restarts of either node, and a crash resets what
   await echoes(dial());
 });
 
+test('a forwarded port outlasts a key rotation at either end', async () => {
+  const { provider, caller } = await callers();
+  await provider.register('echo', '--expose', (await backend()).address, '--allow', 'ops');
+  const { dial } = await forwarded(caller, 'echo');
+  for (const node of [provider, caller]) {
+    const failure = failureOf(await echoes(dial()));
+    const rotation = node.json(['keys', 'rotate']);
+    expect(await failure).toMatchObject({ code: 'ECONNRESET' });
+    await Promise.all([echoes(dial()), rotation]);
+  }
+});
+
 test('a drain lets open connections finish, and a change of --allow or an unregister cuts them', async () => {
   const { provider, caller } = await callers();
   const { address } = await backend();
