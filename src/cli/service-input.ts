@@ -33,10 +33,13 @@ export async function loadServices(session: Session, path: string, extra: Fields
   if (!paths) return loadFile(session, path, extra);
   if (paths.length === 0) throw invalid(`${path} has no .json, .jsonl or .yaml file`);
   if (paths.length > 1 && extra.name) throw invalid(`--name cannot rename the services of all the files in ${path}`);
+  const { readServices } = await import('../operations/services.js');
   const files: Loaded[] = [];
   let bytes = 0;
   for (const each of paths) {
     const file = await loadFile(session, each, extra);
+    // The node checks them too, but could name only the directory.
+    await readServices(file.services, each);
     files.push(file);
     bytes += file.bytes;
     if (bytes > LIMITS.serviceFileBytes)

@@ -112,18 +112,23 @@ export class Peering extends EventEmitter<{ step: [] }> {
 
   /** One trusted peer that agrees shows that the fault, if any, is in another host's clock. */
   #isAloneInItsTime(): boolean {
-    const offsets = [
-      ...this.replica.openLinks.filter((link) => link.isNode),
-      // An introduction is a single reading, which only a command is too brief to outlive.
-      ...(this.replica.role === 'ask' ? this.network.answering.map(({ key, welcome }) => ({ key, ...welcome })) : []),
-    ];
     let disagrees = false;
-    for (const { key, clockOffset } of offsets) {
+    for (const { key, clockOffset } of this.#timekeepers()) {
       if (clockOffset === undefined || !this.home.trust.trusts(key)) continue;
       if (Math.abs(clockOffset) <= LIMITS.clockSkew) return false;
       disagrees = true;
     }
     return disagrees;
+  }
+
+  /** A command asks few peers, so it passes over any that is in doubt, perhaps for sharing this host's wrong time. */
+  #timekeepers(): { key: string; clockOffset?: number }[] {
+    const linked = this.replica.openLinks.filter((link) => link.isNode);
+    if (this.replica.role === 'serve') return linked;
+    const { answering } = this.network;
+    const inDoubt = new Set(answering.filter(({ welcome }) => welcome.doubtful).map(({ key }) => key));
+    const asked = answering.map(({ key, welcome }) => ({ key, clockOffset: welcome.clockOffset }));
+    return (this.replica.role === 'ask' ? asked : linked).filter(({ key }) => !inDoubt.has(key));
   }
 
   /** The configured peers that could not be reached. */

@@ -50,12 +50,17 @@ test('a consumer whose clock is stepped an hour ahead says that it cannot tell, 
   expect(await consumer.names('--wait', '20s')).toEqual(['api']);
 });
 
-test('a job whose clock is an hour ahead says that it cannot tell what matches', async () => {
+test('a job whose clock is an hour ahead says that it cannot tell what matches, even if a member is as wrong', async () => {
   const issuer = await serve();
   await issuer.register('api');
+  const [member, sound] = await Promise.all([homeWithClock().serve(), serve()]);
+  for (const each of [member, sound]) await each.join(issuer);
+  member.stepTo(HOUR);
+  await eventually(async () => expect((await member.json(['status'])).state).toBe('clock-skew'));
   const job = homeWithClock(HOUR);
   job.env.LEYLINE_PASS = (await issuer.run(['pass', '--name', 'ci'])).stdout.trim();
-  expect(await job.fails(['discover'])).toMatchObject({ exit: 4, message: expect.stringContaining('clock') });
+  for (const lookup of [['discover'], ['resolve', 'api', '--wait', '1s']])
+    expect(await job.fails(lookup)).toMatchObject({ exit: 4, message: expect.stringContaining('clock') });
 });
 
 test('a provider suspended for longer than its TTL comes back', async () => {

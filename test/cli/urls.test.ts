@@ -86,6 +86,8 @@ test('a directory of service files is taken whole or not at all', async () => {
   add('db.yaml', 'name: db');
   add('db.yaml.bak', 'name: old');
   expect(await home.json(register)).toMatchObject([{ name: 'db' }, { name: 'web' }]);
+  add('cache.yaml', 'datacenter: dc1');
+  expect(await home.fails(register)).toMatchObject({ exit: 2, message: expect.stringContaining('cache.yaml') });
   add('cache.yaml', 'name: cache');
   add('queue.hcl', 'service {\n  name = "queue"\n}\n');
   expect(await home.fails(register)).toMatchObject({ exit: 2, message: expect.stringContaining('queue.hcl') });
