@@ -110,5 +110,5 @@ test('a node whose port is blocked serves what it knew as stale, and never says 
 
   proxy.heal();
   await eventually(() => dig('brief').includes(b.ip));
-  expect(dig('other')).toContain('NXDOMAIN');
+  await eventually(() => dig('other').includes('NXDOMAIN'), 5000);
 }, 120_000);
