@@ -23,6 +23,8 @@ import {
 } from './measure.js';
 
 const ROUNDS = 3;
+/** A freeze falls anywhere between two probes, so its time varies by a second. */
+const FREEZE_ROUNDS = 7;
 const IDLE_MS = 20_000;
 const indexes = (size) => Array.from({ length: size }, (_, index) => index);
 
@@ -76,7 +78,7 @@ async function measure(contender) {
   const coldStarts = [];
   for (const [row, signal] of Object.entries({ crash: 'SIGKILL', freeze: 'SIGSTOP', stop: 'SIGINT' })) {
     progress(`${contender.title}: ${row}`);
-    found[row] = await medianOf(ROUNDS, async () => {
+    found[row] = await medianOf(row === 'freeze' ? FREEZE_ROUNDS : ROUNDS, async () => {
       const cluster = await started(contender, 3);
       coldStarts.push(cluster.coldStart);
       await sleep(1000 + dice.below(1000));

@@ -1,7 +1,7 @@
 // Bundles src/ and its libraries into dist/. The code is split wherever the source uses import(), so a command parses
 // only what it runs, and each module is in exactly one file.
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { build } from 'rolldown';
 
@@ -10,7 +10,8 @@ const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
 
 /** Gives the files that went in. The code is CommonJS, which `require` can load anywhere and Node starts sooner. */
 async function writeCode() {
-  rmSync('dist/chunks', { recursive: true, force: true });
+  for (const name of existsSync('dist') ? readdirSync('dist') : [])
+    if (name !== 'types') rmSync(join('dist', name), { recursive: true });
   const { output } = await build({
     input: { index: 'src/index.ts', cli: 'src/cli/main.ts' },
     platform: 'node',

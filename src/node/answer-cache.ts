@@ -2,8 +2,6 @@ import type { Registry } from '../registry/registry.js';
 
 const MOST_QUERIES = 4096;
 const MOST_BYTES = 4 * 1024 * 1024;
-/** A body this large is kept only when its query comes a second time: to keep each would triple the cost of the first. */
-const LARGE_BYTES = 16 * 1024;
 
 /** The answers to recent lookups, for clients that poll. Any change to the registry empties it, so it is never stale. */
 export class AnswerCache<Body = Buffer> {
@@ -29,7 +27,8 @@ export class AnswerCache<Body = Buffer> {
       this.#bytes = 0;
     }
     this.#bytes += query.length;
-    if (bytes > LARGE_BYTES && !this.#answers.has(query)) return void this.#answers.set(query, undefined);
+    // Kept only when its query comes a second time: answers that nobody asks for again would only burden the collector.
+    if (!this.#answers.has(query)) return void this.#answers.set(query, undefined);
     this.#bytes += bytes;
     this.#answers.set(query, {
       body,

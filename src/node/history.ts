@@ -19,6 +19,9 @@ import type { Registrar } from './services/registrar.js';
 
 /** Changes are gathered for this long, by when the note that explains a withdrawal has come too. */
 const WRITE_AFTER_MS = 100;
+/** More changes than this at once are written when they end, so that they reach consumers first. */
+const BURST = 32;
+const LONGEST_BURST_MS = 5000;
 /** More than the history has room for. */
 const MOST_PENDING = 20_000;
 /** A starting node learns again all that it knew, and only so much of that may push out what came before. */
@@ -114,6 +117,8 @@ export class History {
     this.#pending.push({ ...change, at: this.registry.clock.source.wall(), instance: own?.service.instance, detail });
     if (this.#pending.length > 2 * MOST_PENDING) this.#pending = this.#pending.slice(-MOST_PENDING);
     this.#timer ??= setTimeout(() => void this.#flush(), WRITE_AFTER_MS).unref();
+    const isBurst = this.#pending.length > BURST && this.#pending.length < MOST_PENDING;
+    if (isBurst && this.#pending.at(-1)!.at - this.#pending[0]!.at < LONGEST_BURST_MS) this.#timer.refresh();
   }
 
   #flush(): Promise<void> {

@@ -4,7 +4,7 @@ import { sorted } from '../util/sorted.js';
 import { dnsLabel, fold } from '../util/text.js';
 import type { Held, Holding } from './holding.js';
 import { Postings } from './postings.js';
-import { scan } from './scan.js';
+import { SHORT_SCAN, scan } from './scan.js';
 
 /** Sorting a candidate costs about as much as passing over this many in the ordered list. */
 const SORT_COST = 12;
@@ -15,6 +15,12 @@ type Cover = { size: number; values(): Iterable<Held> }[];
 
 const sizeOf = (cover: Cover): number => cover.reduce((sum, { size }) => sum + size, 0);
 
+/** The one literal tag of a query that has no other filter with an index. */
+function onlyIndexedTag({ tags = [], id, name, provider }: ServiceQuery): string | undefined {
+  const [tag] = tags;
+  return tags.length === 1 && !tag!.includes('*') && (id ?? name ?? provider) === undefined ? tag : undefined;
+}
+
 /** Finds services by ID, whole name, tag or provider without looking at the others. Any other filter passes over them all. */
 export class ServiceIndex {
   readonly #ordered = sorted<Held>(compareServices);
@@ -23,6 +29,8 @@ export class ServiceIndex {
   /** Only for names that are not their own DNS label. */
   readonly #labels = new Postings<Held>();
   readonly #tags = new Postings<Held>();
+  /** Collections that lookups have sorted, until the next change. Sorting is most of what a lookup by tag costs. */
+  #sorted?: WeakMap<object, Held[]>;
 
   get size(): number {
     return this.#ordered.size;
@@ -59,10 +67,13 @@ export class ServiceIndex {
     const { text, limit } = query;
     const ranked = async (found: Held[]): Promise<Held[]> =>
       (await (await import('./ranking.js')).rank(text!, found)).slice(0, limit);
+    const size = this.countCandidates(query, provider);
+    // Where the tag's own services are the candidates, they need not be tested for it again.
+    const tag = size <= SHORT_SCAN ? onlyIndexedTag(query) : undefined;
     return scan({
-      query,
-      size: this.countCandidates(query, provider),
-      candidates: () => this.candidates(query, provider),
+      query: tag === undefined ? query : { ...query, tags: undefined },
+      size,
+      candidates: () => (tag === undefined ? this.candidates(query, provider) : this.#inOrder(this.#tags.get(tag))),
       pick: (held, matches) => (matches(held) && accept(held) ? held : undefined),
       ...(text === undefined ? { limit } : { finish: ranked }),
       signal,
@@ -90,6 +101,7 @@ export class ServiceIndex {
   }
 
   #post(action: 'add' | 'delete', held: Held): void {
+    this.#sorted = undefined;
     this.#ids[action](held.id, held);
     this.#names[action](held.foldedName, held);
     const label = dnsLabel(held.name);
@@ -103,9 +115,15 @@ export class ServiceIndex {
     const [fewest] = covers.sort((a, b) => sizeOf(a) - sizeOf(b));
     // A clone shares the tree's nodes until they change.
     if (!fewest || sizeOf(fewest) * SORT_COST > this.size) return this.#ordered.clone().keys();
-    const found: Held[] = [];
-    for (const each of fewest) for (const held of each.values()) found.push(held);
-    return (fewest.length > 1 ? [...new Set(found)] : found).sort(compareServices);
+    if (fewest.length === 1) return this.#inOrder(fewest[0]!);
+    return [...new Set(fewest.flatMap((each) => [...each.values()]))].sort(compareServices);
+  }
+
+  #inOrder(collection: Cover[number]): Iterable<Held> {
+    if (collection.size <= 1) return [...collection.values()];
+    this.#sorted ??= new WeakMap();
+    if (!this.#sorted.has(collection)) this.#sorted.set(collection, [...collection.values()].sort(compareServices));
+    return this.#sorted.get(collection)!;
   }
 
   /** To look through the names is many times quicker than to look through the services. */
