@@ -69,7 +69,8 @@ function writeTypes() {
     const text = readFileSync(join('dist/all-types', file), 'utf8');
     for (const [, path] of text.matchAll(/from '(\.[^']+)\.js'/g)) reached.add(join(dirname(file), `${path}.d.ts`));
     mkdirSync(dirname(join('dist/types', file)), { recursive: true });
-    writeFileSync(join('dist/types', file), text);
+    // A program that does not use Node's own types must still compile, with `any` in their place.
+    writeFileSync(join('dist/types', file), text.replace(/^import .* from 'node:/gm, '// @ts-ignore\n$&'));
   }
   rmSync('dist/all-types', { recursive: true });
 }
