@@ -1,5 +1,5 @@
 // One seeded run of a small fleet through every kind of fault at once. It throws if an invariant breaks.
-import { STATED_DELAY, guardAgainstRevival, guardAgainstShortAnswers } from './invariants.js';
+import { statedDelay, guardAgainstRevival, guardAgainstShortAnswers } from './invariants.js';
 import { lie, nag } from './liars.js';
 import { World } from './world.js';
 
@@ -69,7 +69,7 @@ export async function runChaos(seed) {
       await node.start();
     }
     await world.run(dice.pick([1, 10, 100, 500, 2500]));
-    if (dice.chance(0.05)) await world.run(STATED_DELAY + 1000);
+    if (dice.chance(0.05)) await world.run(statedDelay(3) + 1000);
   }
 
   side = new Set();

@@ -1,8 +1,8 @@
 // What must hold throughout a run, whatever faults it has.
 
 const WITHDRAWN = ['unregistered', 'stopped', 'restarted'];
-/** The delay that docs/protocol.md states: a dial's deadline and a retry, and then a liar's turn on the way. */
-export const STATED_DELAY = 10_000;
+/** As docs/protocol.md states: time for a dial and a retry, and at each hop for a notice and a liar's turn. */
+export const statedDelay = (hops) => 7000 + 3000 * hops;
 
 /** Fails if the node shows a descriptor that is no newer than a withdrawal or an update that it has seen. */
 export function guardAgainstRevival(node) {
@@ -25,10 +25,10 @@ export function guardAgainstRevival(node) {
 class Ages {
   #since = new Map();
 
-  /** Gives those that have been there for the stated delay. */
-  old(time, present) {
+  /** Gives a test of whether one has been there for some time. */
+  update(time, present) {
     this.#since = new Map(present.map((each) => [each, this.#since.get(each) ?? time]));
-    return new Set(present.filter((each) => time - this.#since.get(each) >= STATED_DELAY));
+    return (each, delay) => time - this.#since.get(each) >= delay;
   }
 }
 
@@ -51,15 +51,20 @@ export function guardAgainstShortAnswers(world, nodes) {
     const open = sound.flatMap((a) =>
       a.peers.filter((b) => sound.includes(b) && world.canReach(a, b)).map((b) => hop(a, b)),
     );
-    const hops = hopAges.old(world.time, open);
+    const isOldHop = hopAges.update(world.time, open);
     const offers = new Map(sound.map((node) => [node, node.advertised.map(({ id }) => id)]));
-    const settled = serviceAges.old(world.time, [...offers.values()].flat());
-    if (hops.size === 0) return;
+    const isOldService = serviceAges.update(world.time, [...offers.values()].flat());
+    const dueWithin = (node, hops) => {
+      const delay = statedDelay(hops);
+      let reached = [node];
+      for (let step = 0; step < hops; step++)
+        reached = sound.filter((b) => reached.some((a) => a === b || isOldHop(hop(a, b), delay)));
+      return reached.flatMap((each) => (each === node ? [] : offers.get(each))).filter((id) => isOldService(id, delay));
+    };
+    if (!open.some((each) => isOldHop(each, statedDelay(1)))) return;
     for (const node of sound.filter(({ replica }) => !replica.isCutOff)) {
-      const reached = new Set([node]);
-      for (const a of reached) for (const b of sound) if (!reached.has(b) && hops.has(hop(a, b))) reached.add(b);
       const shown = new Set(node.registry.find({}).map(({ id }) => id));
-      const due = [...reached].slice(1).flatMap((provider) => offers.get(provider).filter((id) => settled.has(id)));
+      const due = [...new Set(nodes.slice(1).flatMap((_, index) => dueWithin(node, index + 1)))];
       const lacked = due.filter((id) => !shown.has(id));
       if (lacked.length > 0)
         throw new Error(`at ${world.time} ms node ${node.index} lacks ${lacked}, and gives no doubt`);
