@@ -47,7 +47,7 @@ async function atSize(count) {
   const lookup = (kind) => timed(() => get(consumer, `/v1/services?${kinds[kind](dice.pick(services))}`));
   const lookups = {};
   for (const kind of [...Object.keys(kinds), ...Object.keys(kinds)])
-    lookups[kind] = await medianOf(2000, () => lookup(kind));
+    lookups[kind] = await medianOf(kind === 'metadata' ? 50 : 2000, () => lookup(kind));
   const memory = Math.max(...[provider, consumer].map(({ status }) => residentMiB(status.pid)));
   const leyline = (home, ...args) => [
     process.execPath,
@@ -71,7 +71,8 @@ async function atSize(count) {
   const during = [];
   let synced = false;
   const syncing = holding(consumer, count).then(() => (synced = true));
-  do during.push(lookup('name'));
+  // Until it has the service, the answer is a 503.
+  do during.push(timed(() => consumer.http(`/v1/services?${kinds.name(dice.pick(services))}`)));
   while (!(await sleep(LOOKUP_EVERY_MS, synced)));
   await syncing;
   const p99 = quantile(await Promise.all(during), 0.99);
