@@ -25,6 +25,8 @@ async function writeCode() {
       chunkFileNames: 'chunks/[name]-[hash].cjs',
       dynamicImportInCjs: false,
       comments: false,
+      // Node decodes and parses ASCII sooner, and keeps it in half the memory.
+      charset: 'ascii',
       // Names stay, so that a stack trace can be read.
       minify: { compress: true, mangle: false },
     },

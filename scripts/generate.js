@@ -6,11 +6,11 @@ import { register } from 'tsx/esm/api';
 process.chdir(join(import.meta.dirname, '..'));
 globalThis.LEYLINE_VERSION = JSON.parse(readFileSync('package.json', 'utf8')).version;
 register();
-const { createProgram } = await import('../src/cli/program.js');
+const { addAllCommands, createProgram } = await import('../src/cli/program.js');
 const { completionScript } = await import('../src/cli/completion-scripts.js');
 const { manPages } = await import('./man-pages.js');
 
-const program = createProgram({});
+const program = addAllCommands(createProgram({}), {});
 const folders = {
   completions: {
     'leyline.bash': completionScript(program, 'bash'),

@@ -4,7 +4,7 @@ import { codeOf, invalid } from '../util/errors.js';
 import type { Session } from './command.js';
 import { reportFailure } from './failure.js';
 import { Output } from './output/output.js';
-import { createProgram } from './program.js';
+import { addCommandsFor, createProgram } from './program.js';
 
 const out = new Output(process);
 
@@ -30,6 +30,7 @@ async function main(argv: string[]): Promise<number> {
     process.exit(codeOf(error) === 'EPIPE' ? 0 : reportFailure(out, error, command, false)),
   );
   try {
+    addCommandsFor(program, session);
     await program.parseAsync(argv, { from: 'user' });
     return session.exitCode;
   } catch (error) {

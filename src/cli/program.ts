@@ -1,6 +1,8 @@
 import { Command } from 'commander';
 import { describe, type Define, type Session } from './command.js';
+import { complete } from './commands/complete.js';
 import { completion } from './commands/completion.js';
+import { connect } from './commands/connect.js';
 import { discover } from './commands/discover.js';
 import { doctor } from './commands/doctor.js';
 import { drain } from './commands/drain.js';
@@ -19,21 +21,21 @@ import { serve } from './commands/serve.js';
 import { status } from './commands/status.js';
 import { stop } from './commands/stop.js';
 import { trust } from './commands/trust.js';
+import { undrain } from './commands/undrain.js';
 import { unregister } from './commands/unregister.js';
 import { verify } from './commands/verify.js';
 import { watch } from './commands/watch.js';
-import { connect } from './commands/connect.js';
 
-const GROUPS: Record<string, Define[]> = {
-  'Services:': [register, unregister, drain, discover, resolve, watch, events, connect, verify],
-  'The node:': [serve, restart, stop, status, peers, doctor],
-  'Trust:': [keys, trust, invite, join, leave, pass],
-  'Other:': [mcp, completion],
+const GROUPS: Record<string, Record<string, Define>> = {
+  'Services:': { register, unregister, drain, undrain, discover, resolve, watch, events, connect, verify },
+  'The node:': { serve, restart, stop, status, peers, doctor },
+  'Trust:': { keys, trust, invite, join, leave, pass },
+  'Other:': { mcp, completion, __complete: complete },
 };
 
-/** The one command tree, from which help, man pages and completions all come. */
+/** The program and its global options, with no command yet. */
 export function createProgram(session: Session): Command {
-  const program = describe(new Command('leyline'), {
+  return describe(new Command('leyline'), {
     summary: 'Signed service discovery with no servers',
     details:
       'Nodes advertise services, and each answer is signed by its provider and checked against your own trust list.',
@@ -57,9 +59,13 @@ export function createProgram(session: Session): Command {
       writeErr: (text) => session.out.json || session.out.writeError(text),
     })
     .exitOverride();
+}
+
+/** The whole tree, from which help, man pages and completions all come. */
+export function addAllCommands(program: Command, session: Session): Command {
   for (const [group, commands] of Object.entries(GROUPS)) {
     program.commandsGroup(group);
-    for (const define of commands) define(program, session);
+    for (const define of Object.values(commands)) define(program, session);
   }
   // commander's own goes only one command deep.
   program
@@ -73,4 +79,12 @@ export function createProgram(session: Session): Command {
       command.help({ error: command === program && names.length > 0 });
     });
   return program;
+}
+
+/** Building the whole tree takes a tenth of a lookup's time, so a command that does not describe it is added alone. */
+export function addCommandsFor(program: Command, session: Session): void {
+  const [name = ''] = program.parseOptions(session.argv).operands;
+  const define = Object.values(GROUPS).find((commands) => Object.hasOwn(commands, name))?.[name];
+  if (define && define !== completion) define(program, session);
+  else addAllCommands(program, session);
 }

@@ -24,7 +24,8 @@ export function markRestart({ restartMark }: HomePaths, isUnderWay: boolean): vo
 
 function isRestarting({ restartMark, appSocket }: HomePaths): boolean {
   try {
-    return !appSocket && Math.abs(Date.now() - statSync(restartMark).mtimeMs) < LONGEST_GAP_MS;
+    const mark = appSocket ? undefined : statSync(restartMark, { throwIfNoEntry: false });
+    return mark !== undefined && Math.abs(Date.now() - mark.mtimeMs) < LONGEST_GAP_MS;
   } catch {
     return false;
   }

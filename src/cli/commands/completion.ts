@@ -1,5 +1,4 @@
 import { Argument } from 'commander';
-import { call } from '../../client/call.js';
 import { subcommand, type Define } from '../command.js';
 
 export const completion: Define = (program, session) => {
@@ -17,11 +16,5 @@ export const completion: Define = (program, session) => {
     .addArgument(new Argument('<shell>', 'which shell').choices(['bash', 'zsh', 'fish']))
     .action(async (shell: 'bash' | 'zsh' | 'fish') =>
       out.write((await import('../completion-scripts.js')).completionScript(program, shell)),
-    );
-
-  program
-    .command('__complete <kind> [prefix]', { hidden: true })
-    .action(async (kind: string, prefix = '') =>
-      out.lines(...(await call(session.target, 'complete', { kind, prefix })).words),
     );
 };

@@ -1,6 +1,6 @@
 import { call } from '../../client/call.js';
 import { subcommand, type Define } from '../command.js';
-import { printChanged, waitingNote } from '../output/describe.js';
+import { printChanged } from '../output/describe.js';
 
 export const drain: Define = (program, session) => {
   const { out } = session;
@@ -19,16 +19,4 @@ export const drain: Define = (program, session) => {
         await out.during('Draining', call(session.target, 'drain', { service, ...options })),
       ),
     );
-
-  subcommand(program, 'undrain <name|id>', {
-    summary: 'Advertise a drained service again',
-    details: 'A service with a check is checked first.',
-    examples: ['leyline undrain api'],
-  })
-    .option('--instance <text>', 'only this instance')
-    .action(async (service: string, options: object) => {
-      const reply = await out.during('Undraining', call(session.target, 'undrain', { service, ...options }));
-      await printChanged(out, 'undrained', reply);
-      out.note(...reply.waiting.map(waitingNote));
-    });
 };
