@@ -1,22 +1,32 @@
+export interface Collection<T> {
+  readonly size: number;
+  values(): Iterable<T>;
+}
+
 /** A map from a term to the items that have it. Most terms have one item, and a set for each would double the index. */
 export class Postings<T extends object> {
   readonly #items = new Map<string, T | Set<T>>();
+  /** The length of all the terms together. */
+  characters = 0;
 
-  /** How many terms there are. */
-  get size(): number {
-    return this.#items.size;
+  /** Returns whether the term lacked the item. */
+  add(term: string, item: T): boolean {
+    const present = this.#items.get(term);
+    if (present instanceof Set) return present.size < present.add(item).size;
+    if (present === item) return false;
+    if (!present) this.characters += term.length;
+    this.#items.set(term, present ? new Set([present, item]) : item);
+    return true;
   }
 
-  add(term: string, item: T): void {
+  /** Returns whether the term had the item. */
+  delete(term: string, item: T): boolean {
     const present = this.#items.get(term);
-    if (present instanceof Set) present.add(item);
-    else this.#items.set(term, present ? new Set([present, item]) : item);
-  }
-
-  delete(term: string, item: T): void {
-    const present = this.#items.get(term);
-    if (present instanceof Set) present.delete(item);
-    if (present === item || this.get(term).size === 0) this.#items.delete(term);
+    const had = present instanceof Set ? present.delete(item) : present === item;
+    if (!had || (present instanceof Set && present.size > 0)) return had;
+    this.#items.delete(term);
+    this.characters -= term.length;
+    return true;
   }
 
   get(term: string): ReadonlySet<T> {

@@ -1,21 +1,19 @@
 import { EventEmitter } from 'node:events';
 import type { Clock } from '../model/clock.js';
 import { LIMITS, expiryOf } from '../model/limits.js';
-import { MINUTE } from '../util/duration.js';
 import { isRenewal, type Note, type ParsedRecord, type Presence, type Withdrawal } from '../model/records.js';
-import { compareText } from '../util/text.js';
 import type { Trust } from '../trust/trust.js';
 import type { ServiceDescriptor, ServiceQuery, Share } from '../model/types.js';
 import { Absences, type Absence } from './absences.js';
 import { Holding, heldOf, type Entry, type Held, type HeldNote, type Tombstone } from './holding.js';
-import { endOf, isFarAhead, isInForce, spanOf } from './lifetimes.js';
+import { endOf, spanOf } from './lifetimes.js';
 import { MemoryBudget } from './memory-budget.js';
 import { usageOfNote } from '../model/quota.js';
 import { WithheldServices, type Withheld } from './withheld.js';
 import { nodeFactsIn } from '../model/node-note.js';
 import { Restarts } from './restarts.js';
 import { ServiceIndex } from './service-index.js';
-import { sorted } from '../util/sorted.js';
+import { Upkeep } from './upkeep.js';
 
 interface RegistryEvents {
   /** What lookups return has changed: `before` was shown, `after` is, or both. Renewals are silent. */
@@ -35,9 +33,6 @@ interface RegistryEvents {
   backlog: [];
 }
 
-/** Services handled in one call of `work`, which keeps each call to a few milliseconds. */
-const WORK_SLICE = 400;
-const PRUNE_EVERY = MINUTE / 2;
 /** Reasons for which a service is kept, to be shown again as soon as they end. */
 const KEPT_WHILE = new Set<Absence>(['out-of-scope', 'reserved', 'unreachable']);
 
@@ -52,15 +47,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
   lookups = 0;
   readonly index = new ServiceIndex();
   readonly withheld = new WithheldServices((each) => this.#isStillWithheld(each));
-  readonly #byExpiry = sorted<Held>(
-    (a, b) =>
-      a.expiresAt - b.expiresAt || a.print - b.print || compareText(a.providerPubkey + a.id, b.providerPubkey + b.id),
-  );
-  /** Providers whose services are being looked over after something changed for all of them. */
-  readonly #reviews = new Map<Holding, Iterator<Held>>();
-  /** What is left of the slice. Reviews share it, since one event can start them for a thousand providers. */
-  #room = WORK_SLICE;
-  #prunedAt = 0;
+  readonly #upkeep: Upkeep;
   readonly restarts: Restarts;
 
   constructor(
@@ -71,12 +58,19 @@ export class Registry extends EventEmitter<RegistryEvents> {
     super();
     this.setMaxListeners(0);
     this.restarts = new Restarts(trust, this.holdings);
+    this.#upkeep = new Upkeep(this.holdings, trust.self, clock, {
+      review: (held, now) => this.#settle(held, now),
+      expire: (held) => this.#remove(held, 'expired'),
+      dropTombstone: (holding, id) => this.#setTombstone(holding, id),
+      dropNote: (holding, slot) => this.#setNote(holding, slot),
+      forget: (holding) => this.holdings.delete(holding.key) && this.emit('forgotten', holding),
+    });
     trust.on('change', () => this.#applyTrust());
   }
 
   /** When `work` next has something to expire. */
   get nextDue(): number {
-    return Math.min(this.#byExpiry.minKey()?.expiresAt ?? Infinity, this.restarts.nextDue);
+    return Math.min(this.#upkeep.nextExpiry, this.restarts.nextDue);
   }
 
   holding(key: string): Holding {
@@ -149,44 +143,21 @@ export class Registry extends EventEmitter<RegistryEvents> {
     this.revision++;
     // Any note but the one about its node may be about a withheld service.
     if (holding.notes.size > (holding.node ? 1 : 0)) this.emit('withheld', holding);
-    if (holding.services.size === 0) return;
-    this.#reviews.set(holding, holding.services.values());
-    if (this.#continueReviews()) this.emit('backlog');
+    if (holding.services.size > 0 && this.#upkeep.review(holding)) this.emit('backlog');
   }
 
   /** Does a slice of reviewing and expiring. Returns whether more is waiting. */
   work(): boolean {
-    this.#room = WORK_SLICE;
+    this.#upkeep.beginSlice();
     const now = this.clock.now();
     for (const holding of this.restarts.takeOverdue(now)) this.review(holding);
-    if (this.#continueReviews()) return true;
-    for (; this.#room > 0; this.#room--) {
-      const first = this.#byExpiry.minKey();
-      if (!first || first.expiresAt > now) break;
-      this.#remove(first, 'expired');
-    }
-    return this.#room <= 0 || (this.clock.source.elapsed() - this.#prunedAt > PRUNE_EVERY && this.#prune(now));
+    return this.#upkeep.work(now);
   }
 
   #isShown(also: (held: Held) => boolean = () => true): (held: Held) => boolean {
     this.trust.tick();
     const now = this.clock.now();
     return (held) => !this.whyHidden(held, now) && also(held);
-  }
-
-  /** Returns whether the slice ran out first. */
-  #continueReviews(): boolean {
-    const now = this.clock.now();
-    for (const [holding, services] of this.#reviews) {
-      for (; this.#room > 0; this.#room--) {
-        const next = services.next();
-        if (next.done) break;
-        this.#settle(next.value, now);
-      }
-      if (this.#room <= 0) return true;
-      this.#reviews.delete(holding);
-    }
-    return false;
   }
 
   #endOf(holding: Holding, record: ServiceDescriptor | Note): number {
@@ -207,9 +178,9 @@ export class Registry extends EventEmitter<RegistryEvents> {
     const expiresAt = this.#endOf(holding, descriptor);
     const old = holding.services.get(id);
     if (old && isRenewal(old.bytes, bytes)) {
-      this.#byExpiry.delete(old);
+      this.#upkeep.byExpiry.delete(old);
       holding.renew(old, { version, bytes, print, expiresAt });
-      this.#byExpiry.set(old, undefined);
+      this.#upkeep.byExpiry.set(old, undefined);
       this.#settle(old, this.clock.now());
       return old;
     }
@@ -222,7 +193,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
     }
     holding.setService(id, held);
     this.index.add(held);
-    this.#byExpiry.set(held, undefined);
+    this.#upkeep.byExpiry.set(held, undefined);
     this.absences.clear(holding.key, id);
     const reason = this.whyHidden(held, this.clock.now());
     this.#show(old?.shown ? old : undefined, reason ? undefined : held, reason);
@@ -294,7 +265,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
   #unlink(held: Held): void {
     this.revision++;
     this.index.delete(held);
-    this.#byExpiry.delete(held);
+    this.#upkeep.byExpiry.delete(held);
   }
 
   #setTombstone(holding: Holding, id: string, tombstone?: Tombstone): void {
@@ -317,32 +288,8 @@ export class Registry extends EventEmitter<RegistryEvents> {
       if (terms(holding) === before) continue;
       if (terms(holding) === 'rotated') this.restarts.rotated(holding, this.clock.now());
       if (!holding.standing.trusted) this.absences.sawKey(holding.key, this.clock.now(), holding.presence?.multiaddrs);
-      if (!holding.standing.trusted) this.#prunedAt = -Infinity;
+      if (!holding.standing.trusted) this.#upkeep.pruneSoon();
       this.review(holding);
     }
-  }
-
-  /** Returns whether it stopped short, with more to drop. */
-  #prune(now: number): boolean {
-    const elapsed = this.clock.source.elapsed();
-    let room = 5 * WORK_SLICE;
-    for (const holding of this.holdings.values()) {
-      const { trusted } = holding.standing;
-      for (const [id, tombstone] of holding.tombstones) {
-        const matters =
-          isInForce(tombstone, now) && (!isFarAhead(tombstone.version, now) || holding.key === this.trust.self);
-        if (trusted && (matters || tombstone.keepToElapsed > elapsed)) continue;
-        this.#setTombstone(holding, id);
-        if (--room === 0) return true;
-      }
-      for (const slot of holding.notes.keys()) if (!trusted || !holding.noteAt(slot, now)) this.#setNote(holding, slot);
-      const floorMatters = holding.floor + LIMITS.maxTtl > now && (trusted || !isFarAhead(holding.floor, now));
-      const records = holding.services.size + holding.notes.size + holding.tombstones.size;
-      if (holding.reachable || records > 0 || floorMatters) continue;
-      this.holdings.delete(holding.key);
-      this.emit('forgotten', holding);
-    }
-    this.#prunedAt = elapsed;
-    return false;
   }
 }

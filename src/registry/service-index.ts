@@ -3,25 +3,29 @@ import type { ServiceQuery } from '../model/types.js';
 import { sorted } from '../util/sorted.js';
 import { dnsLabel, fold } from '../util/text.js';
 import type { Held, Holding } from './holding.js';
-import { Postings } from './postings.js';
+import { MetadataIndex } from './metadata-index.js';
+import { Postings, type Collection } from './postings.js';
 import { SHORT_SCAN, scan } from './scan.js';
 
 /** Sorting a candidate costs about as much as passing over this many in the ordered list. */
 const SORT_COST = 12;
-const MOST_NAMES_IN_ONE_TURN = 32_768;
+/** Names of this length together can be looked through in one turn. */
+const MOST_CHARACTERS = 8_000_000;
 
 /** Collections that between them hold every match of a filter. */
-type Cover = { size: number; values(): Iterable<Held> }[];
+type Cover = Collection<Held>[];
 
 const sizeOf = (cover: Cover): number => cover.reduce((sum, { size }) => sum + size, 0);
 
 /** The one literal tag of a query that has no other filter with an index. */
-function onlyIndexedTag({ tags = [], id, name, provider }: ServiceQuery): string | undefined {
+function onlyIndexedTag({ tags = [], id, name, provider, metadata }: ServiceQuery): string | undefined {
   const [tag] = tags;
-  return tags.length === 1 && !tag!.includes('*') && (id ?? name ?? provider) === undefined ? tag : undefined;
+  return tags.length === 1 && !tag!.includes('*') && (id ?? name ?? provider ?? metadata) === undefined
+    ? tag
+    : undefined;
 }
 
-/** Finds services by ID, whole name, tag or provider without looking at the others. Any other filter passes over them all. */
+/** Finds services by ID, name, tag, provider or metadata without looking at the others. Any other filter passes over them all. */
 export class ServiceIndex {
   readonly #ordered = sorted<Held>(compareServices);
   readonly #ids = new Postings<Held>();
@@ -29,6 +33,7 @@ export class ServiceIndex {
   /** Only for names that are not their own DNS label. */
   readonly #labels = new Postings<Held>();
   readonly #tags = new Postings<Held>();
+  readonly #metadata = new MetadataIndex();
   /** Collections that lookups have sorted, until the next change. Sorting is most of what a lookup by tag costs. */
   #sorted?: WeakMap<object, Held[]>;
 
@@ -64,10 +69,24 @@ export class ServiceIndex {
     provider?: Holding,
     signal?: AbortSignal,
   ): Promise<Held[]> {
+    const size = this.countCandidates(query, provider);
+    const key = size > SHORT_SCAN ? this.#metadata.nextToBuild(Object.keys(query.metadata ?? {})) : undefined;
+    if (key === undefined) return this.#search(query, size, accept, provider, signal);
+    return this.#metadata
+      .build(key, this.size, () => this.#everything(), signal)
+      .then(() => this.#search(query, this.countCandidates(query, provider), accept, provider, signal));
+  }
+
+  #search(
+    query: ServiceQuery,
+    size: number,
+    accept: (held: Held) => boolean,
+    provider?: Holding,
+    signal?: AbortSignal,
+  ): Promise<Held[]> {
     const { text, limit } = query;
     const ranked = async (found: Held[]): Promise<Held[]> =>
       (await (await import('./ranking.js')).rank(text!, found)).slice(0, limit);
-    const size = this.countCandidates(query, provider);
     // Where the tag's own services are the candidates, they need not be tested for it again.
     const tag = size <= SHORT_SCAN ? onlyIndexedTag(query) : undefined;
     return scan({
@@ -107,42 +126,60 @@ export class ServiceIndex {
     const label = dnsLabel(held.name);
     if (label !== held.foldedName) this.#labels[action](label, held);
     for (const tag of held.tags) this.#tags[action](tag, held);
+    this.#metadata.post(action, held);
+  }
+
+  /** In order. A clone shares the tree's nodes until they change. */
+  #everything(): Iterable<Held> {
+    return this.#ordered.clone().keys();
   }
 
   /** The fewest candidates, sorted, where that is quicker than to pass over everything. Later changes leave it as it is. */
   #narrowed(query: ServiceQuery, provider?: Holding): Iterable<Held> {
-    const covers = [...this.#covers(query, provider), ...this.#coverByPartOfName(query)];
-    const [fewest] = covers.sort((a, b) => sizeOf(a) - sizeOf(b));
-    // A clone shares the tree's nodes until they change.
-    if (!fewest || sizeOf(fewest) * SORT_COST > this.size) return this.#ordered.clone().keys();
+    const [indexed] = this.#covers(query, provider).sort((a, b) => sizeOf(a) - sizeOf(b));
+    const most = Math.min(this.size / SORT_COST, indexed ? sizeOf(indexed) : Infinity);
+    const isNarrow = indexed && sizeOf(indexed) <= Math.min(most, SHORT_SCAN);
+    const fewest = isNarrow ? indexed : (this.#coverByPartOfName(query, most) ?? indexed);
+    if (!fewest || sizeOf(fewest) > most) return this.#everything();
     if (fewest.length === 1) return this.#inOrder(fewest[0]!);
     return [...new Set(fewest.flatMap((each) => [...each.values()]))].sort(compareServices);
   }
 
-  #inOrder(collection: Cover[number]): Iterable<Held> {
+  #inOrder(collection: Collection<Held>): Iterable<Held> {
     if (collection.size <= 1) return [...collection.values()];
     this.#sorted ??= new WeakMap();
     if (!this.#sorted.has(collection)) this.#sorted.set(collection, [...collection.values()].sort(compareServices));
     return this.#sorted.get(collection)!;
   }
 
-  /** To look through the names is many times quicker than to look through the services. */
-  #coverByPartOfName({ name, exact }: ServiceQuery): Cover[] {
-    if (!name || exact || this.#names.size > MOST_NAMES_IN_ONE_TURN) return [];
+  /** To look through the names is many times quicker than to look through the services. It gives up past `most`. */
+  #coverByPartOfName({ name, exact }: ServiceQuery, most: number): Cover | undefined {
+    if (!name || exact || this.#names.characters > MOST_CHARACTERS) return undefined;
     const part = fold(name);
     const cover: Cover = [];
-    for (const each of this.#names.terms()) if (each.includes(part)) cover.push(this.#names.get(each));
-    return [cover];
+    let size = 0;
+    for (const each of this.#names.terms()) {
+      if (!each.includes(part)) continue;
+      const named = this.#names.get(each);
+      size += named.size;
+      if (size > most) return undefined;
+      cover.push(named);
+    }
+    return cover;
   }
 
   #covers(
-    { id, name, exact, tags = [], allTags, provider: key }: ServiceQuery,
+    { id, name, exact, tags = [], allTags, metadata = {}, provider: key }: ServiceQuery,
     provider: Holding | undefined,
   ): Cover[] {
     const covers: Cover[] = [];
     if (id) covers.push([this.#ids.get(id)]);
     if (exact && name !== undefined) covers.push([this.#names.get(fold(name))]);
     if (key) covers.push(provider ? [provider.services] : []);
+    for (const pair of Object.entries(metadata)) {
+      const having = this.#metadata.get(...pair);
+      if (having) covers.push([having]);
+    }
     const literal = tags.filter((tag) => !tag.includes('*')).map((tag) => this.#tags.get(tag));
     if (allTags) covers.push(...literal.map((each) => [each]));
     else if (tags.length > 0 && literal.length === tags.length) covers.push(literal);

@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import fc from 'fast-check';
 import { Clock } from '../../src/model/clock.js';
 import { LIMITS } from '../../src/model/limits.js';
-import { ofDescriptor } from '../../src/model/records.js';
+import { encodeRecord, ofDescriptor } from '../../src/model/records.js';
 import { Trust } from '../../src/trust/trust.js';
 import { admit } from '../../src/registry/admission.js';
 import { Registry } from '../../src/registry/registry.js';
@@ -184,6 +184,57 @@ test('a lookup too long for one turn lists each service once, though all are ren
   const all = (prefix) => Array.from({ length: count }, (_, index) => `${prefix}-${idOf(index)}`);
   expect(names(await finding)).toEqual(all('b'));
   expect(names(await registry.findInSlices({ limit: count - 1 }))).toEqual(all('a').slice(0, -1));
+});
+
+describe('a lookup by metadata among thousands', () => {
+  const count = 3000;
+  let later = 0;
+  function store(registry, index, metadata) {
+    const descriptor = { ...template, id: idOf(index), metadata, advertisedAt: template.advertisedAt + later++ };
+    registry.store(ofDescriptor(descriptor), encodeRecord(ofDescriptor(descriptor)).bytes);
+  }
+  function filled() {
+    const registry = newRegistry();
+    for (let index = 0; index < count; index++) store(registry, index, index % 100 ? {} : { build: `b${index % 200}` });
+    return registry;
+  }
+  const found = async (registry, metadata) =>
+    (await registry.findInSlices({ metadata })).map(({ id }) => Number.parseInt(id, 16));
+
+  test('looks only at the matches once its key has been asked for, and follows changes', async () => {
+    const registry = filled();
+    expect(await found(registry, { build: 'b100' })).toHaveLength(15);
+    store(registry, 1, { build: 'new' });
+    store(registry, 100, { build: 'new' });
+    store(registry, 200, {});
+    expect(await found(registry, { build: 'new' })).toEqual([1, 100]);
+    expect(await found(registry, { build: null })).toHaveLength(30);
+    const candidates = (build) => registry.index.countCandidates({ metadata: { build } });
+    expect(['b0', 'b100', 'new', 'none', null].map(candidates)).toEqual([14, 14, 2, 0, 30]);
+  });
+
+  test('is right about services that change while their key is being indexed', async () => {
+    const registry = filled();
+    // Uses up the first slice, however fast the host is, so that the pass stops at its first service.
+    const slowly = () => {
+      for (const end = performance.now() + 10; performance.now() < end;);
+    };
+    store(registry, 0, Object.defineProperty({}, 'build', { get: () => (slowly(), 'b0'), enumerable: true }));
+    const first = found(registry, { build: 'new' });
+    await nextTurn();
+    for (const index of [1, 2900]) store(registry, index, { build: 'new' });
+    expect(await first).toEqual([1, 2900]);
+    expect(await found(registry, { build: 'b100' })).not.toContain(2900);
+    expect(registry.index.countCandidates({ metadata: { build: null } })).toBe(31);
+  });
+
+  test('keeps indexes only for the keys last asked for', async () => {
+    const registry = filled();
+    for (const key of ['build', ...Array.from({ length: 32 }, (_, index) => `key-${index}`)])
+      await found(registry, { [key]: null });
+    const candidates = (key) => registry.index.countCandidates({ metadata: { [key]: null } });
+    expect(['build', 'key-0'].map(candidates)).toEqual([count, 0]);
+  });
 });
 
 test('a search by text with more matches than are scored still puts the best first, and loses none', async () => {
