@@ -38,9 +38,11 @@ export const WireQuerySchema: v.GenericSchema<unknown, ServiceQuery> = v.pipe(
 
 /** Compiles every filter but `limit`. `provider` must already be a key in hex. */
 export function matcher(query: ServiceQuery): ServiceTest {
-  const tests = FILTER_LIST.flatMap(([field, filter]) =>
-    query[field] === undefined ? [] : (filter.test?.(query[field], query) ?? []),
-  );
+  const tests: ServiceTest[] = [];
+  for (const [field, filter] of FILTER_LIST) {
+    const test = query[field] === undefined ? undefined : filter.test?.(query[field], query);
+    if (test) tests.push(test);
+  }
   return (service) => tests.every((test) => test(service));
 }
 

@@ -128,6 +128,7 @@ export class RunningNode implements Node, Source {
   }
 
   async refresh(query: ServiceQuery): Promise<Gap[]> {
+    if (this.startup.isOver && this.peering.isIdle) return [];
     await this.startup.briefWait();
     return this.peering.refresh(query);
   }

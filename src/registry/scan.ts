@@ -18,7 +18,13 @@ const CHECK_EVERY = 16;
 const lanes = { ordinary: new Lane(4), costly: new Lane(1) };
 
 function isCostly({ tags = [], notTags = [], text }: ServiceQuery): boolean {
-  return text !== undefined || [...tags, ...notTags].join().split('*').length - 1 > FEW_WILDCARDS;
+  if (text !== undefined) return true;
+  return tags.length + notTags.length > 0 && [...tags, ...notTags].join().split('*').length - 1 > FEW_WILDCARDS;
+}
+
+/** Whether a pass would be over before its first check, so that pacing it would cost more than it does. */
+export function isBrief(query: ServiceQuery, size: number): boolean {
+  return size <= CHECK_EVERY && !isCostly(query);
 }
 
 export interface Scan<T, Found> {

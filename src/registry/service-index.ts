@@ -5,7 +5,7 @@ import { dnsLabel, fold } from '../util/text.js';
 import type { Held, Holding } from './holding.js';
 import { MetadataIndex } from './metadata-index.js';
 import { Postings, type Collection } from './postings.js';
-import { SHORT_SCAN, scan } from './scan.js';
+import { isBrief, SHORT_SCAN, scan } from './scan.js';
 
 /** Sorting a candidate costs about as much as passing over this many in the ordered list. */
 const SORT_COST = 12;
@@ -23,6 +23,11 @@ function onlyIndexedTag({ tags = [], id, name, provider, metadata }: ServiceQuer
   return tags.length === 1 && !tag!.includes('*') && (id ?? name ?? provider ?? metadata) === undefined
     ? tag
     : undefined;
+}
+
+function* wholeNameFirst(name: string, named: Iterable<Held>, ordered: Iterable<Held>): Generator<Held, void> {
+  for (const held of named) if (held.foldedName === name) yield held;
+  for (const held of ordered) if (held.foldedName !== name) yield held;
 }
 
 /** Finds services by ID, name, tag, provider or metadata without looking at the others. Any other filter passes over them all. */
@@ -70,6 +75,7 @@ export class ServiceIndex {
     signal?: AbortSignal,
   ): Promise<Held[]> {
     const size = this.countCandidates(query, provider);
+    if (isBrief(query, size)) return Promise.resolve(this.find(query, accept, provider));
     const key = size > SHORT_SCAN ? this.#metadata.nextToBuild(Object.keys(query.metadata ?? {})) : undefined;
     if (key === undefined) return this.#search(query, size, accept, provider, signal);
     return this.#metadata
@@ -104,11 +110,10 @@ export class ServiceIndex {
   }
 
   /** Services among which are all the matches, in the order of results: those with the whole name come first. */
-  *candidates(query: ServiceQuery, provider?: Holding): Generator<Held, void> {
+  candidates(query: ServiceQuery, provider?: Holding): Iterable<Held> {
     const ordered = this.#narrowed(query, provider);
-    const name = query.name && !query.exact ? fold(query.name) : undefined;
-    for (const held of name ? this.#narrowed({ name, exact: true }) : []) if (held.foldedName === name) yield held;
-    for (const held of ordered) if (held.foldedName !== name) yield held;
+    if (!query.name || query.exact) return ordered;
+    return wholeNameFirst(fold(query.name), this.#narrowed({ name: query.name, exact: true }), ordered);
   }
 
   withDnsLabel(label: string): Held[] {
