@@ -61,7 +61,7 @@ export class Responder {
     if (!this.backend.ready) await within(NODE_WAIT, this.backend.node());
     const node = this.backend.ready;
     if (!node) return NOT_KNOWN;
-    await node.startup.briefWait();
+    await node.startup.briefWait(question.name.split('.'));
     return paced(async () => {
       const { revision, clock } = node.home.registry;
       const cache = this.#cache(node);

@@ -22,7 +22,7 @@ import { Provider } from './calls/provider.js';
 
 /** Peers are stored this long after a link comes or goes, and otherwise seldom. */
 const REMEMBER = { after: SECOND, every: MINUTE };
-/** A node with very many services of its own answers before it has signed them all. */
+/** A node with much to fetch or check answers before it has done so. */
 const START_WAIT = 1.5 * SECOND;
 /** After peers have acknowledged a restart, time for the word to reach theirs before the routes are withdrawn. */
 const RESTART_LINGER = 100;
@@ -65,7 +65,7 @@ export class RunningNode implements Node, Source {
     const ownServices = bringUp(registrar, publisher, restart, stopping).then(() => {
       if (!stopping.aborted) this.#awaitedLeases = [];
     });
-    this.startup = new Startup(peering, ownServices, { mdns: settings.mdns, stopping });
+    this.startup = new Startup(peering, registrar, ownServices, { mdns: settings.mdns, stopping });
   }
 
   /** Needs the home's lock. Resolves once it has caught up, or after a moment if that takes longer. */
@@ -83,7 +83,7 @@ export class RunningNode implements Node, Source {
     const node = new RunningNode(home, peering);
     started.node = node;
     home.trustList.watch();
-    await within(START_WAIT, node.startup.caughtUp);
+    await within(START_WAIT, node.startup.ready);
     await peering.acknowledgements();
     return node;
   }
@@ -129,7 +129,7 @@ export class RunningNode implements Node, Source {
 
   async refresh(query: ServiceQuery): Promise<Gap[]> {
     if (this.startup.isOver && this.peering.isIdle) return [];
-    await this.startup.briefWait();
+    await this.startup.briefWait(query.name === undefined ? [] : [query.name]);
     return this.peering.refresh(query);
   }
 

@@ -1,34 +1,47 @@
 import { MINUTE } from '../util/duration.js';
-import { until } from '../util/until.js';
+import { until, within } from '../util/until.js';
 import { DIAL_WAIT, type Peering } from './peering.js';
+import type { Registrar } from './services/registrar.js';
 
 const LONGEST_DOUBT = 5 * MINUTE;
 /** A lookup waits this long for a start to end, but only in the first moments of one. */
 const BRIEF_WAIT = 1000;
+/** More services of its own than this take a node longer to sign than anyone waits. */
+const MOST_AWAITED = 10_000;
 
 /** The time from a node's start until what it holds can be taken for all there is. It does not come back. */
 export class Startup {
   isOver = false;
   /** Settles once the node has done all that it can. It may still be waiting to hear from anyone. */
   readonly caughtUp: Promise<void>;
+  /** The same, but for a node with very many services of its own, which it goes on signing while it answers. */
+  readonly ready: Promise<void>;
   readonly #began = performance.now();
+  #isWorthWaiting = true;
 
   /** @param ownServices settles once the node's own services are advertised, or known not to be fit. */
   constructor(
     private readonly peering: Peering,
+    private readonly registrar: Registrar,
     ownServices: Promise<unknown>,
     { mdns, stopping }: { mdns: boolean; stopping: AbortSignal },
   ) {
     const dialled = peering.firstDials({ mdns, patience: DIAL_WAIT });
-    this.caughtUp = Promise.all([dialled.then(() => peering.caughtUp()), ownServices]).then(() => {
+    const synced = dialled.then(() => peering.caughtUp());
+    this.caughtUp = Promise.all([synced, ownServices]).then(() => {
       if (this.#knowsEnough()) this.#end();
       else void this.#awaitPeer(stopping);
     });
+    this.ready = registrar.byId.size > MOST_AWAITED ? synced.then(() => this.#stopWaiting()) : this.caughtUp;
   }
 
-  async briefWait(): Promise<void> {
-    const left = this.#began + DIAL_WAIT + BRIEF_WAIT - performance.now();
-    if (!this.isOver && left > 0) await until(() => this.isOver, this.peering, 'step', Math.min(left, BRIEF_WAIT));
+  /** @param names what the lookup asks for. The node's own services with those names are signed first. */
+  async briefWait(names: string[] = []): Promise<void> {
+    if (this.isOver) return;
+    const left = Math.min(this.#began + DIAL_WAIT + BRIEF_WAIT - performance.now(), BRIEF_WAIT);
+    const signed = within(BRIEF_WAIT, this.registrar.startFirst(names));
+    if (left > 0) await until(() => !this.#isWorthWaiting, this.peering, 'step', left);
+    await signed;
   }
 
   async #awaitPeer(stopping: AbortSignal): Promise<void> {
@@ -52,6 +65,11 @@ export class Startup {
 
   #end(): void {
     this.isOver = true;
+    this.#stopWaiting();
+  }
+
+  #stopWaiting(): void {
+    this.#isWorthWaiting = false;
     this.peering.emit('step');
   }
 }

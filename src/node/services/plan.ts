@@ -1,41 +1,25 @@
 import { HOUR, SECOND } from '../../util/duration.js';
-import { LeylineError, invalid } from '../../util/errors.js';
+import { invalid } from '../../util/errors.js';
 import { LIMITS } from '../../model/limits.js';
-import { QUOTA, overrun, shift, usageOfService, type Usage } from '../../model/quota.js';
-import { registrationKey, signedSize, type Service } from '../../model/service.js';
+import { QUOTA, overrun, shift, type Usage } from '../../model/quota.js';
+import { registrationKey, type Service } from '../../model/service.js';
 import { inSlices } from '../../util/slices.js';
 import { dnsLabel, quote } from '../../util/text.js';
-import type { Monitor } from './health.js';
+import { operatorsOwn, usageOf, type Registration, type Registrations } from './registrations.js';
 
-/** One of this node's own services. */
-export interface Registration {
-  id: string;
-  service: Service;
-  drained?: string;
-  drainedAt?: number;
-  /** False for one that lasts only while its command or this process runs. */
-  saved: boolean;
-  advertised: boolean;
-  monitor?: Monitor;
-}
+export type { Registration };
 
 export interface Step {
   action: 'added' | 'updated' | 'unchanged';
   service: Service;
+  /** Its `registrationKey`. */
+  key: string;
   existing?: Registration;
 }
 
 export interface Plan {
   steps: Step[];
   removed: Registration[];
-}
-
-export interface Registrations {
-  byId: ReadonlyMap<string, Registration>;
-  /** Saved ones only. */
-  byKey: ReadonlyMap<string, Registration>;
-  /** Without the node's addresses, which every descriptor also holds. */
-  usage: Usage;
 }
 
 export interface PlanOptions {
@@ -53,10 +37,6 @@ export interface PlanOptions {
 
 export function describeService({ name, instance }: Service): string {
   return instance ? `${quote(name)} (instance ${quote(instance)})` : quote(name);
-}
-
-export function usageOf(service: Service): Usage {
-  return usageOfService(service, signedSize(service));
 }
 
 const inMiB = (bytes: number): string => `${bytes / 2 ** 20} MiB`;
@@ -91,10 +71,6 @@ async function asApps(present: Registrations, services: Service[]): Promise<Serv
   return services.map((service) => ({ ...service, byApp: true }));
 }
 
-export function operatorsOwn({ name }: Service): LeylineError {
-  return new LeylineError('refused', `${quote(name)} is the operator's own, and cannot be changed on the app socket`);
-}
-
 /** Works out what registering these services would change, and refuses the lot if it would pass a limit. */
 export async function planRegistration(
   present: Registrations,
@@ -104,7 +80,8 @@ export async function planRegistration(
 ): Promise<Plan> {
   const plan: Plan = { steps: [], removed: [] };
   const listed = new Set<string>();
-  const usage = { ...present.usage };
+  const before = await present.usage();
+  const usage = { ...before };
 
   await inSlices(options.byApp ? await asApps(present, services) : services, (given, index) => {
     const original = present.byId.get(options.copiedIds?.[index] ?? '');
@@ -116,7 +93,7 @@ export async function planRegistration(
     listed.add(key);
     const existing = options.save ? present.byKey.get(key) : undefined;
     const same = existing && JSON.stringify(existing.service) === JSON.stringify(service);
-    plan.steps.push({ action: same ? 'unchanged' : existing ? 'updated' : 'added', service, existing });
+    plan.steps.push({ action: same ? 'unchanged' : existing ? 'updated' : 'added', service, key, existing });
     shift(usage, usageOf(service), existing && usageOf(existing.service));
   });
   await inSlices(options.prune ? present.byKey : [], ([key, registration]) => {
@@ -126,7 +103,7 @@ export async function planRegistration(
   });
 
   const signed = (each: Usage): Usage => ({ ...each, bytes: each.bytes + each.services * addressBytes });
-  const passed = overrun(signed(present.usage), signed(usage));
+  const passed = overrun(signed(before), signed(usage));
   if (passed) throw REFUSALS[passed](usage);
   return plan;
 }

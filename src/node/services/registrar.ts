@@ -1,23 +1,19 @@
 import { EventEmitter } from 'node:events';
 import pLimit from 'p-limit';
 import type { Store, StoreChange, StoredRegistration } from '../../home/store.js';
-import { LeylineError, messageOf } from '../../util/errors.js';
+import { messageOf } from '../../util/errors.js';
 import { SECOND } from '../../util/duration.js';
 import type { Log } from '../../util/log.js';
-import { nearMiss } from '../../util/near-miss.js';
-import { compareServices, matcher } from '../../model/query.js';
-import type { Searchable } from '../../model/filters.js';
 import { registrationKey, type Service } from '../../model/service.js';
 import { inSlices, mapInSlices } from '../../util/slices.js';
-import { quote } from '../../util/text.js';
 import type { ServiceQuery } from '../../model/types.js';
 import type { Registry } from '../../registry/registry.js';
 import type { Publisher } from '../../sync/publisher.js';
-import { locate } from './locate.js';
 import { Monitor } from './health.js';
-import { noUsage, shift } from '../../model/quota.js';
 import { Withholding } from './withholding.js';
-import { operatorsOwn, planRegistration, usageOf, type Plan, type PlanOptions, type Registration } from './plan.js';
+import { planRegistration, type Plan, type PlanOptions } from './plan.js';
+import { Registrations, type Registration, type Selector } from './registrations.js';
+import { StartQueue } from './start-queue.js';
 import { within } from '../../util/until.js';
 
 /** How long `register` waits for first checks, so that a healthy service is advertised by the time it returns. */
@@ -25,21 +21,13 @@ const FIRST_CHECK_WAIT = SECOND;
 
 export type ServiceState = 'advertised' | 'saved' | 'starting' | 'failing' | 'drained';
 
-export interface Selector {
-  /** A name or an ID. */
-  service: string;
-  instance?: string;
-  /** Selects only what was registered on the app socket. */
-  byApp?: boolean;
-}
-
 export interface Registered extends Plan {
   registrations: Registration[];
   descriptors: Buffer[];
 }
 
-function saving({ id, service, drained, drainedAt }: StoredRegistration): StoreChange {
-  return ['registrations', registrationKey(service), { id, service, drained, drainedAt }];
+function saving({ id, service, drained, drainedAt }: StoredRegistration, key = registrationKey(service)): StoreChange {
+  return ['registrations', key, { id, service, drained, drainedAt }];
 }
 
 function deleting({ service }: Registration): StoreChange {
@@ -54,14 +42,14 @@ async function checksOf(registrations: Registration[]): Promise<void> {
 
 /** This node's own services: it saves them, checks their health, and has them advertised while they are fit to be. */
 export class Registrar extends EventEmitter<{ change: [] }> {
-  readonly byId = new Map<string, Registration>();
-  readonly byKey = new Map<string, Registration>();
-  readonly usage = noUsage();
+  readonly #all = new Registrations();
+  readonly byId: ReadonlyMap<string, Registration> = this.#all.byId;
   readonly #withholding: Withholding;
   readonly #inTurn = pLimit(1);
   /** Registrations whose new ID is not yet in the store. */
   readonly #reissued: Registration[] = [];
   #active = false;
+  #starting?: StartQueue;
   /** The IDs of the checked services that the run before a restart was advertising. */
   #wasAdvertised = new Set<string>();
 
@@ -77,8 +65,8 @@ export class Registrar extends EventEmitter<{ change: [] }> {
   }
 
   load(): Promise<void> {
-    return inSlices(this.store.table('registrations').values(), ({ id, service, drained, drainedAt }) =>
-      this.#add({ id, service, drained, drainedAt, saved: true, advertised: false }),
+    return inSlices(this.store.table('registrations'), ([key, { id, service, drained, drainedAt }]) =>
+      this.#all.add({ id, service, drained, drainedAt, saved: true, advertised: false }, key),
     );
   }
 
@@ -86,7 +74,16 @@ export class Registrar extends EventEmitter<{ change: [] }> {
   async start(wasAdvertised: string[] = []): Promise<void> {
     this.#wasAdvertised = new Set(wasAdvertised);
     this.#active = true;
-    await this.#inTurn(() => inSlices([...this.byId.values()], (registration) => this.#activate(registration)));
+    await this.#inTurn(async () => {
+      this.#starting = new StartQueue([...this.byId.values()], (registration) => this.#activate(registration));
+      await this.#starting.startAll();
+      this.#starting = undefined;
+    });
+  }
+
+  /** During `start`, takes the services with these names ahead of the rest. */
+  async startFirst(names: string[]): Promise<void> {
+    await this.#starting?.startNamed(names);
   }
 
   async stop(): Promise<void> {
@@ -97,23 +94,27 @@ export class Registrar extends EventEmitter<{ change: [] }> {
   /** Everything is saved before anything is advertised. */
   async register(services: Service[], options: PlanOptions & { dryRun?: boolean }): Promise<Registered> {
     const registered = await this.#inTurn(async (): Promise<Registered> => {
-      const plan = await planRegistration(this, services, options, this.publisher.addresses.join('","').length);
+      const plan = await planRegistration(this.#all, services, options, this.publisher.addresses.join('","').length);
       if (options.dryRun) return { ...plan, registrations: [], descriptors: [] };
       const changes = await mapInSlices(plan.removed, deleting);
-      const ids = await mapInSlices(plan.steps, ({ action, service, existing }) => {
+      const ids = await mapInSlices(plan.steps, ({ action, service, key, existing }) => {
         const id =
           existing?.id ??
           (this.byId.has(options.formerId ?? '') ? undefined : options.formerId) ??
           this.publisher.randomness.randomId();
-        if (options.save && action !== 'unchanged') changes.push(saving({ ...existing, id, service }));
+        if (options.save && action !== 'unchanged') changes.push(saving({ ...existing, id, service }, key));
         return id;
       });
       await this.#commit(changes);
       await inSlices(plan.removed, (registration) => this.#remove(registration));
       const registrations: Registration[] = [];
-      const descriptors = await mapInSlices(plan.steps, ({ action, service, existing }, index) => {
+      const descriptors = await mapInSlices(plan.steps, ({ action, service, key, existing }, index) => {
         const registration =
-          existing ?? this.#add({ id: ids[index]!, service, saved: options.save, advertised: false });
+          existing ??
+          this.#all.add(
+            { id: ids[index]!, service, saved: options.save, advertised: false },
+            options.save ? key : undefined,
+          );
         if (action === 'updated') this.#replace(registration, service);
         registrations.push(registration);
         return this.#activate(registration) ?? this.descriptorOf(registration);
@@ -126,7 +127,7 @@ export class Registrar extends EventEmitter<{ change: [] }> {
 
   unregister(selector: Selector): Promise<{ registrations: Registration[]; descriptors: Buffer[] }> {
     return this.#inTurn(async () => {
-      const registrations = this.#select(selector);
+      const registrations = this.#all.select(selector);
       const descriptors = await mapInSlices(registrations, (registration) => this.descriptorOf(registration));
       await this.#commit(registrations.filter(({ saved }) => saved).map(deleting));
       await inSlices(registrations, (registration) => this.#remove(registration));
@@ -144,7 +145,7 @@ export class Registrar extends EventEmitter<{ change: [] }> {
   /** @param change gives each service's new reason for being drained from its old one; undefined is not drained. */
   async setDrained(selector: Selector, change: (drained?: string) => string | undefined): Promise<Registration[]> {
     const changed = await this.#inTurn(async () => {
-      const registrations = this.#select(selector);
+      const registrations = this.#all.select(selector);
       const now = this.registry.clock.source.wall();
       const drainOf = (each: Registration): Pick<Registration, 'drained' | 'drainedAt'> => {
         const drained = change(each.drained);
@@ -173,32 +174,8 @@ export class Registrar extends EventEmitter<{ change: [] }> {
   }
 
   /** The registrations that match, advertised or not, in the order of results. */
-  async matching(
-    query: ServiceQuery,
-    accept: (registration: Registration) => boolean = () => true,
-  ): Promise<Registration[]> {
-    const matches = matcher(query);
-    const providerPubkey = this.registry.trust.self;
-    const found: (Searchable & { registration: Registration })[] = [];
-    await inSlices(this.byId.values(), (registration) => {
-      if (!accept(registration)) return;
-      const { name, tags, description, expose } = registration.service;
-      const { metadata } = locate(registration.service, this.publisher.addresses, providerPubkey);
-      const exposed = expose !== undefined;
-      const candidate = {
-        id: registration.id,
-        providerPubkey,
-        name,
-        tags,
-        description,
-        metadata,
-        exposed,
-        registration,
-      };
-      if (matches(candidate)) found.push(candidate);
-    });
-    found.sort(compareServices);
-    return found.slice(0, query.limit).map(({ registration }) => registration);
+  matching(query: ServiceQuery, accept?: (registration: Registration) => boolean): Promise<Registration[]> {
+    return this.#all.matching(query, { key: this.registry.trust.self, addresses: this.publisher.addresses }, accept);
   }
 
   /** The advertised descriptor, or else one signed just to be shown. */
@@ -213,51 +190,21 @@ export class Registrar extends EventEmitter<{ change: [] }> {
       : Promise.resolve();
   }
 
-  /** A name alone means every instance of it. */
-  #select({ service, instance, byApp }: Selector): Registration[] {
-    const exact = this.byId.get(service.toLowerCase());
-    const isMeant = (each: Service): boolean => each.name === service && (!instance || each.instance === instance);
-    const found = exact ? [exact] : [...this.byId.values()].filter((each) => isMeant(each.service));
-    const allowed = found.filter((each) => !byApp || each.service.byApp);
-    if (allowed.length > 0) return allowed;
-    if (found[0]) throw operatorsOwn(found[0].service);
-    const which = instance ? ` with instance ${quote(instance)}` : '';
-    const names = [...this.byId.values()].map((each) => each.service.name);
-    const meant = nearMiss(service, names);
-    throw new LeylineError(
-      'not-found',
-      `no service named ${quote(service)}${which} is registered here`,
-      meant
-        ? `Did you mean ${quote(meant)}?`
-        : "A service is changed on its own node. List this one's with: leyline discover --local",
-    );
-  }
-
-  #add(registration: Registration): Registration {
-    this.byId.set(registration.id, registration);
-    if (registration.saved) this.byKey.set(registrationKey(registration.service), registration);
-    shift(this.usage, usageOf(registration.service));
-    return registration;
-  }
-
   #replace(registration: Registration, service: Service): void {
     if (service.check) registration.monitor?.setChecks(service.check);
     else {
       registration.monitor?.stop();
       registration.monitor = undefined;
     }
-    shift(this.usage, usageOf(service), usageOf(registration.service));
-    registration.service = service;
+    this.#all.replace(registration, service);
     this.emit('change');
   }
 
   #remove(registration: Registration): void {
-    const { id, service, saved, monitor } = registration;
+    const { id, service, monitor } = registration;
     monitor?.stop();
-    this.byId.delete(id);
+    this.#all.remove(registration);
     this.emit('change');
-    if (saved) this.byKey.delete(registrationKey(service));
-    shift(this.usage, undefined, usageOf(service));
     this.#withholding.end(registration);
     // Even if it is not advertised now: a short-lived command may have delivered it.
     this.publisher.withdraw(id, service.ttl, 'unregistered');
@@ -301,8 +248,7 @@ export class Registrar extends EventEmitter<{ change: [] }> {
   #reissue(oldId: string, id: string): void {
     const registration = this.byId.get(oldId);
     if (!registration) return;
-    this.byId.delete(oldId);
-    this.byId.set(id, Object.assign(registration, { id }));
+    this.#all.changeId(registration, id);
     if (registration.saved && this.#reissued.push(registration) === 1) void this.#inTurn(() => this.#saveReissued());
   }
 
@@ -310,7 +256,7 @@ export class Registrar extends EventEmitter<{ change: [] }> {
     const changes = this.#reissued
       .splice(0)
       .filter(({ id }) => this.byId.has(id))
-      .map(saving);
+      .map((registration) => saving(registration));
     await this.#commit(changes).catch((error: unknown) =>
       this.log('error', 'cannot save state', { error: messageOf(error) }),
     );
