@@ -128,24 +128,29 @@ export class Daemon implements Backend {
     return this.#transitions(async () => {
       await this.ready?.home.trustList.reload();
       if (!this.ready) return;
-      const [old, next] = [this.#settings, await this.#readSettings()];
-      await this.#bindEndpoints(next, old);
-      this.#settings = { ...old, http: next.http, dns: next.dns, appSocket: next.appSocket };
-      if (NEED_RESTART.some((key) => String(old[key]) !== String(next[key]))) {
-        const listen = await this.#closeNode(RESTART_KEEP);
-        await this.#serve(String(old.listen) === String(next.listen) ? { ...next, listen } : next).catch(
-          async (error: unknown) => {
-            await this.#resume({ ...old, listen });
-            throw error;
-          },
-        );
-      } else {
-        this.ready.home.settings = next;
-        this.ready.peering.dial(next.peers);
-      }
-      this.#settings = next;
+      await this.#adopt(this.ready, await this.#readSettings());
       this.log('info', 'reloaded');
     }).catch((error: unknown) => this.log('error', 'keeping the running settings', { error: messageOf(error) }));
+  }
+
+  /** Throws if it cannot listen where it is to, and then goes on listening where it did. */
+  async #adopt(node: RunningNode, next: Settings): Promise<void> {
+    const old = this.#settings;
+    await this.#bindEndpoints(next, old);
+    this.#settings = { ...old, http: next.http, dns: next.dns, appSocket: next.appSocket };
+    if (NEED_RESTART.some((key) => String(old[key]) !== String(next[key]))) {
+      const listen = await this.#closeNode(RESTART_KEEP);
+      await this.#serve(String(old.listen) === String(next.listen) ? { ...next, listen } : next).catch(
+        async (error: unknown) => {
+          await this.#resume({ ...old, listen });
+          throw error;
+        },
+      );
+    } else {
+      node.home.settings = next;
+      node.peering.dial(next.peers);
+    }
+    this.#settings = next;
   }
 
   stop(keep?: number): Promise<void> {
@@ -161,11 +166,12 @@ export class Daemon implements Backend {
   }
 
   async restart(): Promise<void> {
-    // A successor could not start on bad files, where this node is running on the last good ones.
-    await this.hold(async ({ home }) => Promise.all([this.#readSettings(), home.trustList.load()]));
+    // A successor could not start on bad files or a port that is taken, where this node can go on as it was.
+const [{ listen, http, dns, appSocket }] = await this.hold(async ({ home }) => Promise.all([this.#readSettings(), home.trustList.load()]));
     await this.#transitions(async () => {
-      if (this.#ending) throw new StoppingError();
-      this.#ending = true;
+      if (this.#ending || !this.ready) throw new StoppingError();
+await this.#adopt(this.ready, { ...this.#settings, listen, http, dns, appSocket });
+this.#ending = true;
       await this.#handOver();
       if (!this.#stopOrder) return;
       // It came too late for this node, and only the successor can withdraw what peers were asked to keep.
