@@ -7,6 +7,7 @@ const COMMENT = /^\s*(#|\/\/|\/\*|\*|$)/;
 /** `name = …` or `block "label" {`, neither of which starts a YAML mapping. */
 const HCL_START = /^\s*[\w-]+\s*(=|("[^"]*"\s*)*\{)/;
 const HCL_BLOCK = /^[ \t]*(services?|checks?|job)[ \t]*("[^"\n]*"[ \t]*)?(=[ \t]*)?[{[]/im;
+const CONSUL_SETTINGS = ['datacenter', 'data_dir', 'retry_join', 'bind_addr', 'client_addr', 'encrypt', 'node_name', 'acl'];
 const HEAD_CHARACTERS = 65_536;
 
 export function refuseHcl(text: string, source: string): void {
@@ -36,7 +37,10 @@ export function refuseForeign(document: Fields, source: string): void {
       `${source} is a Docker Compose file, which leyline does not read`,
       'Register each published port: leyline register --name NAME --port PORT',
     );
-  if ('apiVersion' in document && 'kind' in document)
+  const hasAny = (keys: string[]): boolean => keys.some((key) => key in document);
+if (hasAny(CONSUL_SETTINGS) && !hasAny(['name', 'service', 'services']))
+ throw invalid(`${source} holds a Consul agent's settings, and no service`, 'Move it out of the directory, or name a service file.');
+if ('apiVersion' in document && 'kind' in document)
     throw invalid(
       `${source} is a Kubernetes manifest, which leyline does not read`,
       'Register each service: leyline register --name NAME --url URL',

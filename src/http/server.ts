@@ -13,6 +13,7 @@ import { quote } from '../util/text.js';
 import type { Exchange, RouteTable } from './exchange.js';
 import { sendError, sendJson } from './answers.js';
 import { cannotListen, filterFor, type Backend, type Listener } from '../operations/backend.js';
+import { refuseKeyValue } from './consul/routes.js';
 import { inOrder } from './pipelining.js';
 import { readRoutes } from './read-routes.js';
 import { socketRoutes } from './socket-routes.js';
@@ -40,7 +41,8 @@ export async function dispatch(
   try {
     if (route)
       return await route({ backend, request, response, accept, search: url.slice(path.length), last: path.slice(cut) });
-    const allowed = Object.keys(routes)
+    refuseKeyValue(path);
+const allowed = Object.keys(routes)
       .map((key) => key.split(' '))
       .filter(([, each]) => each === path || each === pattern)
       .map(([each]) => each);

@@ -137,3 +137,11 @@ test("a node that is cut off serves what it knew in DNS and on Consul's routes, 
     'NOERROR',
   ]);
 });
+
+test('a key-value request is an error, and not the 404 that means "no such key"', async () => {
+  const get = asking(await serve('--http', '0'));
+  for (const path of ['kv/a', 'kv/traefik/http/routers?recurse', 'kv/?keys']) {
+    const answer = await get(path);
+    expect([answer.status, answer.text()]).toEqual([400, expect.stringContaining('no key-value store')]);
+  }
+});

@@ -100,6 +100,7 @@ test.each([
   ['HCL', 'services = [{ name = "a" }]'],
   ['Docker Compose', 'name: shop\nservices:\n  web:\n    image: nginx\n'],
   ['mcpServers', '{"mcpServers": {"a": {"command": "x"}}}'],
+  ["Consul agent's settings", '{"datacenter": "dc1", "retry_join": ["a"]}'],
   ['Kubernetes', 'apiVersion: v1\nkind: Service\n'],
 ])('a file of another tool is refused as %s, with what to do', (format, text) => {
   expect(() => read(text)).toThrow(

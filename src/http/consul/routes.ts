@@ -93,6 +93,11 @@ async function listChecks(exchange: Exchange): Promise<void> {
   });
 }
 
+/** Consul's clients take a 404 there for "no such key", and would go on with nothing. */
+export function refuseKeyValue(path: string): void {
+  if (path.startsWith('/v1/kv/')) throw invalid('leyline has no key-value store');
+}
+
 export const consulRoutes: RouteTable = {
   'GET /v1/catalog/services': listNames,
   'GET /v1/catalog/service/*': aboutService('catalog', catalogEntryOf),
