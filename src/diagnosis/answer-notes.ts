@@ -1,6 +1,6 @@
 /** What to tell someone beside an answer: why it is empty, and what it cannot know. */
 import type { ServiceQuery } from '../model/types.js';
-import { endedWith, fleetName, joinedFleets } from '../node/fleet/membership.js';
+import { endOfMembership, endedWith, fleetName, isRotatedElsewhere, joinedFleets } from '../node/fleet/membership.js';
 import type { Source } from '../node/node.js';
 import type { Peering } from '../node/peering.js';
 import type { Held } from '../registry/holding.js';
@@ -37,9 +37,9 @@ async function nearMisses(registry: Registry, { tags = [], name, exact }: Servic
 /** Why the services of a name give `resolve` no URL. */
 export async function whyNoUrl(registry: Registry, query: ServiceQuery): Promise<Note[]> {
   const found = await registry.findInSlices(query);
-  const url = found.find(({ metadata }) => metadata.url)?.metadata.url;
-  if (url) return [{ kind: 'url-elsewhere', url }];
   if (registry.find({ ...query, exposed: true, limit: 1 }).length > 0) return [{ kind: 'only-exposed' }];
+const url = found.find(({ metadata }) => metadata.url)?.metadata.url;
+if (url) return [{ kind: 'url-elsewhere', url }];
   return found.length > 0 ? [{ kind: 'no-url' }] : [];
 }
 
@@ -80,8 +80,11 @@ export function* caveats(
   hidden: Hidden[] | undefined,
 ): Generator<Note> {
   if (query.provider === trust.self) return;
-  for (const fleet of joinedFleets(trust))
-    if (fleet.seatOf(trust.self).isRevoked) yield { kind: 'revoked', fleet: fleetName(trust, fleet.issuer) };
+  for (const fleet of joinedFleets(trust)) {
+ const kind = endOfMembership(trust, fleet);
+ if (kind) yield { kind, fleet: fleetName(trust, fleet.issuer) };
+}
+if (isRotatedElsewhere(trust)) yield { kind: 'rotated-elsewhere' };
   if (!hidden) return;
   if (peering.replica.role !== 'serve') yield { kind: 'explained-without-node' };
 }

@@ -1,6 +1,6 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
-import { stat } from 'node:fs/promises';
+import { stat, statfs } from 'node:fs/promises';
 import { createServer } from 'node:net';
 import pLimit from 'p-limit';
 import type { HomePaths } from '../home/paths.js';
@@ -9,7 +9,7 @@ import { keyOfAddress } from '../model/multiaddr.js';
 import { DEFAULT_SETTINGS } from '../model/settings.js';
 import type { DialError } from '../net/dial.js';
 import type { Network } from '../net/network.js';
-import { endedWith } from '../node/fleet/membership.js';
+import { endedWith, isRotatedElsewhere } from '../node/fleet/membership.js';
 import type { Home } from '../node/home.js';
 import type { Node } from '../node/node.js';
 import { describeService } from '../node/services/plan.js';
@@ -50,6 +50,14 @@ async function checkModes(paths: HomePaths): Promise<Observation[]> {
     });
   }
   return observations;
+}
+
+async function checkDisk({ home }: HomePaths): Promise<Observation[]> {
+  const disk = await statfs(home).catch(() => undefined);
+  // Some file systems give no sizes at all.
+  if (!disk?.blocks) return [];
+  const free = process.geteuid!() === 0 ? disk.bfree : disk.bavail;
+  return free === 0 ? [{ kind: 'disk-full', verdict: 'fail', path: home }] : [];
 }
 
 async function checkPort(address: string, ifTaken: Verdict): Promise<Observation> {
@@ -97,12 +105,13 @@ async function checkPeer(
     const distrust = trust.distrustOf(key);
     if (distrust === 'revoked' || distrust === 'blocked')
       return [{ kind: 'peer-shut-out', verdict: 'ok', name, distrust }];
-    const hint = HINTS[distrust ?? 'untrusted']({ key }, trust);
+    const ended = isRotatedElsewhere(trust) ? 'rotated' : endedWith(trust, key);
+const hint = HINTS[distrust ?? 'untrusted']({ key }, trust);
     return [
       { kind: 'peer-answers', verdict: 'ok', name },
       { kind: 'clock', verdict: verdictOf(Math.abs(clockOffset) < LIMITS.clockSkew / 2), name, offset: clockOffset },
       { kind: 'we-trust', verdict: verdictOf(!distrust), name, trusted: !distrust, hint },
-      { kind: 'trusts-us', verdict: verdictOf(trusted), name, trusted, self: trust.self, ended: endedWith(trust, key) },
+      { kind: 'trusts-us', verdict: verdictOf(trusted), name, trusted, self: trust.self, ended },
     ];
   } catch (error) {
     if ((error as Error).name === 'UnsupportedProtocolError')
@@ -140,6 +149,7 @@ export async function diagnose(node: Node): Promise<Observation[]> {
   const ofPeers = await checkPeers(node, peers);
   return [
     ...(home.paths ? await checkModes(home.paths) : []),
+...(home.paths ? await checkDisk(home.paths) : []),
     ...(await checkPorts(home, node.listening)),
     home.settings.mdns ? await checkMulticast(peers.length > 0 ? 'note' : 'fail') : { kind: 'mdns-off', verdict: 'ok' },
     ...warnings(home, node.peers),

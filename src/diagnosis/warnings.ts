@@ -1,5 +1,5 @@
 /** What an operator should know without asking, for `status` and `doctor`. */
-import { firstOutOfScope, fleetName, joinedFleets } from '../node/fleet/membership.js';
+import { firstOutOfScope, fleetName, isRotatedElsewhere, joinedFleets } from '../node/fleet/membership.js';
 import type { Home } from '../node/home.js';
 import type { Peers } from '../node/node.js';
 import { latest } from '../trust/credentials.js';
@@ -23,7 +23,7 @@ function* ofMembership(trust: Trust, now: number): Generator<Observation> {
 }
 
 function* ofKeys(trust: Trust): Generator<Observation> {
-  if (trust.lineage.successors(trust.self).length > 0) yield { kind: 'rotated-elsewhere', verdict: 'fail' };
+  if (isRotatedElsewhere(trust)) yield { kind: 'rotated-elsewhere', verdict: 'fail' };
   for (const key of trust.lineage.conflicts()) {
     const successors = trust.lineage.successors(key);
     if (!trust.entries.some(({ publicKey }) => successors.includes(publicKey)))

@@ -19,7 +19,8 @@ export function credentialsFor(trust: Trust, share: Share, peer: string, weDiall
   const shared = shareWith(trust, share, peer);
   if (trust.trusts(peer) || shared === 'all') return trust.current;
   const ours = shared !== 'none' || weDialled ? trust.chainOf(trust.self) : [];
-  return [...new Set([...ours, ...trust.chainOf(peer)])];
+  const retirements = trust.lineage.successors(peer).flatMap((next) => trust.ledger.successionsTo(next));
+  return [...new Set([...ours, ...trust.chainOf(peer), ...retirements])];
 }
 
 /** What opens a link. An issuer or admin that has rotated sends all, since its succession alone voids what it signed. */

@@ -32,6 +32,7 @@ test('on a full disk each change fails with its cause, and the node answers, res
       message: expect.stringContaining('no space left'),
     });
   }
+  expect(await node.run(['doctor'])).toMatchObject({ code: 1, stdout: expect.stringMatching(/FAIL +disk/) });
   await provider.register('theirs');
   expect(await node.names('--min', '2', '--wait', '20s')).toEqual(['kept', 'theirs']);
   const { key } = node;

@@ -20,6 +20,7 @@ const REJOIN = 'Get a new token from the issuer, and run: leyline join TOKEN';
 const ENDED = {
   revoked: 'This node was revoked. Join again under a new key.',
   expired: "This node's membership has ended. Join again, with a new token.",
+  rotated: "This node's key was rotated.",
 };
 
 function portState(failure: string | undefined): string {
@@ -32,6 +33,11 @@ const FINDINGS = {
     `${what} mode`,
     `${path} is ${mode.toString(8)}`,
     `chmod ${wanted} ${path}`,
+  ],
+  'disk-full': ({ path }: { path: string }): Words => [
+    'disk',
+    `the disk that holds ${path} is full`,
+    'Free some space. Until then lookups and checks work, but changes cannot be saved.',
   ],
   listening: ({ addresses }: { addresses: string[] }): Words => ['port', `listening on ${addresses.join(', ')}`],
   port: ({ address, failure }: { address: string; failure?: string }): Words => [
@@ -107,7 +113,7 @@ const FINDINGS = {
   'rotated-elsewhere': (): Words => [
     'identity',
     'this key has been rotated elsewhere, so peers no longer accept it',
-    'Use the newer identity, or make one with: leyline keys gen --force',
+    'Restore a backup from after the rotation, or stop the node, run "leyline keys gen --force" and join again. If the rotation was not yours, revoke or block this key.',
   ],
   'key-conflict': ({ name, successors }: { name: string; successors: string[] }): Words => [
     'key conflict',

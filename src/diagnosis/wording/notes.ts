@@ -29,6 +29,9 @@ const NOTES = {
   'not-a-member': ({ peers }: { peers: string[] }) =>
     `Not trusted by ${peers.slice(0, 3).join(', ')}, so the rest of its fleet may not be shown. To become a member: leyline join TOKEN`,
   revoked: ({ fleet }: { fleet: string }) => `This key was revoked from ${fleet}, and can no longer read it.`,
+  expired: ({ fleet }: { fleet: string }) =>
+    `The membership of ${fleet} has ended. Get a new token, and run: leyline join TOKEN`,
+  'rotated-elsewhere': () => 'This key was rotated, so peers no longer accept it. See what to do with: leyline status',
   'one-not-allowed': ({ key }: { key: string }) =>
     `Seen but not allowed: 1 provider. Allow it with: ${allowCommand(key)}`,
   'some-not-allowed': ({ count, isNode }: { count: number; isNode: boolean }) =>
@@ -41,7 +44,7 @@ const NOTES = {
   'part-of-name': ({ typed, meant }: Slip) =>
     `No service has the whole name ${quote(typed)}, though it is part of ${quote(meant)}.`,
   'no-url': () => 'It is registered with no URL. On its node, register it with --url or --port.',
-  'only-exposed': () => 'It has no URL, but is exposed. Call it with: leyline connect NAME',
+  'only-exposed': () => 'It has no URL for this host, but is exposed. Call it with: leyline connect NAME',
   'url-elsewhere': ({ url }: { url: string }) =>
     `Its URL, ${quote(url)}, works only on its own host. There, register it with --port, or with an address that others can reach.`,
   'no-endpoint': ({ count }: { count: number }) =>

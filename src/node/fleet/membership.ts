@@ -25,6 +25,11 @@ export function withIssuers(trust: Trust, key: string): string[] {
   return [key, ...trust.membershipsOf(key).map(({ fleet }) => fleet.issuer)];
 }
 
+/** Whether this node's key has a successor, as in a home restored from before a rotation. */
+export function isRotatedElsewhere(trust: Trust): boolean {
+  return trust.lineage.successors(trust.self).length > 0;
+}
+
 /** Why this node is no longer in a fleet, if that is so. */
 export function endOfMembership(trust: Trust, fleet: Fleet): 'revoked' | 'expired' | undefined {
   const { certificates, isRevoked } = fleet.seatOf(trust.self);
@@ -90,6 +95,7 @@ export function firstOutOfScope(trust: Trust, registrations: Iterable<{ service:
 
 /** Whether it has been put out of every fleet that it is in, so that members no longer tell it anything. */
 export function isPutOut(trust: Trust): boolean {
+  if (isRotatedElsewhere(trust)) return trust.isInFleet;
   const joined = joinedFleets(trust);
   return joined.length > 0 && !trust.fleets[0]!.charter && joined.every((fleet) => endOfMembership(trust, fleet));
 }

@@ -24,10 +24,11 @@ function assertRotatable({ paths, identityIsStored, trust }: Rotating): HomePath
       'this node has no identity file to rotate',
       'Only a key in the home can be rotated. To make one: leyline keys gen',
     );
-  if (trust.lineage.successors(trust.self).length > 0 || trust.lineage.family(trust.self).length >= LIMITS.rotations) {
+  // With one successor it may, since a second is how its owner suspends a thief who rotated first.
+if (trust.lineage.successors(trust.self).length > 1 || trust.lineage.family(trust.self).length >= LIMITS.rotations) {
     throw new LeylineError(
       'conflict',
-      `this key already has a successor, or is the last of a line of ${LIMITS.rotations}`,
+      `this key already has two successors, or is the last of a line of ${LIMITS.rotations}`,
       'Start a new line with: leyline keys gen --force',
     );
   }
