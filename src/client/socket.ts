@@ -5,7 +5,7 @@ import { connect } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { socketTarget, type HomePaths } from '../home/paths.js';
 import type { Status } from '../operations/node.js';
-import { LeylineError, codeOf, messageOf, type ErrorReport } from '../util/errors.js';
+import { LeylineError, codeOf, messageOf, otherVersion, type ErrorReport } from '../util/errors.js';
 import { throughRestart } from './restart-mark.js';
 
 /** These mean that no node took the request, or that it went away without answering. */
@@ -115,7 +115,8 @@ export async function callOnce(
   const response = await sendOnce(paths, { method: 'POST', path: `/v1/call/${name}`, body });
   const [head = '', ...lines] = (response ? await textOf(response) : '').trim().split('\n');
   if (!response?.complete) return undefined;
-  const { result } = JSON.parse(head) as { result: { items?: number } };
+  const { result } = JSON.parse(head) as { result?: { items?: number } };
+  if (!result) throw otherVersion();
   return result.items === undefined ? result : { ...result, items: lines };
 }
 
@@ -150,9 +151,5 @@ export async function upgrade(paths: HomePaths, path: string, protocol: string):
   );
   if (!response || upgraded) return upgraded;
   response.destroy();
-  throw new LeylineError(
-    'not-found',
-    'the running node cannot make connections',
-    'It may be an older version. Restart it.',
-  );
+  throw otherVersion();
 }

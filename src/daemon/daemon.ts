@@ -167,11 +167,13 @@ export class Daemon implements Backend {
 
   async restart(): Promise<void> {
     // A successor could not start on bad files or a port that is taken, where this node can go on as it was.
-const [{ listen, http, dns, appSocket }] = await this.hold(async ({ home }) => Promise.all([this.#readSettings(), home.trustList.load()]));
+    const [{ listen, http, dns, appSocket }] = await this.hold(async ({ home }) =>
+      Promise.all([this.#readSettings(), home.trustList.load()]),
+    );
     await this.#transitions(async () => {
       if (this.#ending || !this.ready) throw new StoppingError();
-await this.#adopt(this.ready, { ...this.#settings, listen, http, dns, appSocket });
-this.#ending = true;
+      await this.#adopt(this.ready, { ...this.#settings, listen, http, dns, appSocket });
+      this.#ending = true;
       await this.#handOver();
       if (!this.#stopOrder) return;
       // It came too late for this node, and only the successor can withdraw what peers were asked to keep.

@@ -38,8 +38,8 @@ async function nearMisses(registry: Registry, { tags = [], name, exact }: Servic
 export async function whyNoUrl(registry: Registry, query: ServiceQuery): Promise<Note[]> {
   const found = await registry.findInSlices(query);
   if (registry.find({ ...query, exposed: true, limit: 1 }).length > 0) return [{ kind: 'only-exposed' }];
-const url = found.find(({ metadata }) => metadata.url)?.metadata.url;
-if (url) return [{ kind: 'url-elsewhere', url }];
+  const url = found.find(({ metadata }) => metadata.url)?.metadata.url;
+  if (url) return [{ kind: 'url-elsewhere', url }];
   return found.length > 0 ? [{ kind: 'no-url' }] : [];
 }
 
@@ -81,10 +81,10 @@ export function* caveats(
 ): Generator<Note> {
   if (query.provider === trust.self) return;
   for (const fleet of joinedFleets(trust)) {
- const kind = endOfMembership(trust, fleet);
- if (kind) yield { kind, fleet: fleetName(trust, fleet.issuer) };
-}
-if (isRotatedElsewhere(trust)) yield { kind: 'rotated-elsewhere' };
+    const kind = endOfMembership(trust, fleet);
+    if (kind) yield { kind, fleet: fleetName(trust, fleet.issuer) };
+  }
+  if (isRotatedElsewhere(trust)) yield { kind: 'rotated-elsewhere' };
   if (!hidden) return;
   if (peering.replica.role !== 'serve') yield { kind: 'explained-without-node' };
 }

@@ -106,7 +106,7 @@ async function checkPeer(
     if (distrust === 'revoked' || distrust === 'blocked')
       return [{ kind: 'peer-shut-out', verdict: 'ok', name, distrust }];
     const ended = isRotatedElsewhere(trust) ? 'rotated' : endedWith(trust, key);
-const hint = HINTS[distrust ?? 'untrusted']({ key }, trust);
+    const hint = HINTS[distrust ?? 'untrusted']({ key }, trust);
     return [
       { kind: 'peer-answers', verdict: 'ok', name },
       { kind: 'clock', verdict: verdictOf(Math.abs(clockOffset) < LIMITS.clockSkew / 2), name, offset: clockOffset },
@@ -149,7 +149,7 @@ export async function diagnose(node: Node): Promise<Observation[]> {
   const ofPeers = await checkPeers(node, peers);
   return [
     ...(home.paths ? await checkModes(home.paths) : []),
-...(home.paths ? await checkDisk(home.paths) : []),
+    ...(home.paths ? await checkDisk(home.paths) : []),
     ...(await checkPorts(home, node.listening)),
     home.settings.mdns ? await checkMulticast(peers.length > 0 ? 'note' : 'fail') : { kind: 'mdns-off', verdict: 'ok' },
     ...warnings(home, node.peers),

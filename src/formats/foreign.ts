@@ -7,7 +7,16 @@ const COMMENT = /^\s*(#|\/\/|\/\*|\*|$)/;
 /** `name = …` or `block "label" {`, neither of which starts a YAML mapping. */
 const HCL_START = /^\s*[\w-]+\s*(=|("[^"]*"\s*)*\{)/;
 const HCL_BLOCK = /^[ \t]*(services?|checks?|job)[ \t]*("[^"\n]*"[ \t]*)?(=[ \t]*)?[{[]/im;
-const CONSUL_SETTINGS = ['datacenter', 'data_dir', 'retry_join', 'bind_addr', 'client_addr', 'encrypt', 'node_name', 'acl'];
+const CONSUL_SETTINGS = [
+  'datacenter',
+  'data_dir',
+  'retry_join',
+  'bind_addr',
+  'client_addr',
+  'encrypt',
+  'node_name',
+  'acl',
+];
 const HEAD_CHARACTERS = 65_536;
 
 export function refuseHcl(text: string, source: string): void {
@@ -38,9 +47,12 @@ export function refuseForeign(document: Fields, source: string): void {
       'Register each published port: leyline register --name NAME --port PORT',
     );
   const hasAny = (keys: string[]): boolean => keys.some((key) => key in document);
-if (hasAny(CONSUL_SETTINGS) && !hasAny(['name', 'service', 'services']))
- throw invalid(`${source} holds a Consul agent's settings, and no service`, 'Move it out of the directory, or name a service file.');
-if ('apiVersion' in document && 'kind' in document)
+  if (hasAny(CONSUL_SETTINGS) && !hasAny(['name', 'service', 'services']))
+    throw invalid(
+      `${source} holds a Consul agent's settings, and no service`,
+      'Move it out of the directory, or name a service file.',
+    );
+  if ('apiVersion' in document && 'kind' in document)
     throw invalid(
       `${source} is a Kubernetes manifest, which leyline does not read`,
       'Register each service: leyline register --name NAME --url URL',

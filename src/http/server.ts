@@ -42,7 +42,7 @@ export async function dispatch(
     if (route)
       return await route({ backend, request, response, accept, search: url.slice(path.length), last: path.slice(cut) });
     refuseKeyValue(path);
-const allowed = Object.keys(routes)
+    const allowed = Object.keys(routes)
       .map((key) => key.split(' '))
       .filter(([, each]) => each === path || each === pattern)
       .map(([each]) => each);

@@ -4,7 +4,7 @@ import * as v from 'valibot';
 import { LIMITS } from '../model/limits.js';
 import { SECOND } from '../util/duration.js';
 import { duration, fields, read } from '../util/schema.js';
-import { LeylineError } from '../util/errors.js';
+import { LeylineError, otherVersion } from '../util/errors.js';
 import { quote } from '../util/text.js';
 import { statusOf } from '../operations/node.js';
 import { peerReports } from '../diagnosis/peer-reports.js';
@@ -86,12 +86,7 @@ export const socketRoutes: RouteTable = {
 
   'POST /v1/call/*': async (exchange) => {
     const { request, response, last } = exchange;
-    if (!Object.hasOwn(operations, last))
-      throw new LeylineError(
-        'not-found',
-        `the running node has no operation ${quote(last)}`,
-        'It may be an older version. Restart it.',
-      );
+    if (!Object.hasOwn(operations, last)) throw otherVersion();
     const lines = await readJsonLines(request, bodyLimit(exchange));
     const result = await showingBusy(response, perform(exchange, last as OperationName, lines));
     await endWithLines(response, [

@@ -39,7 +39,10 @@ export function carryLink(
   function end(reason: string): void {
     if (ended) return;
     ended = true;
-    if (link.isNode && !link.referral) log('info', 'peer disconnected', { key, reason });
+    const isSpare = replica.openLinks.some(
+      (each) => each !== link && each.key === key && each.hello?.run === link.hello?.run,
+    );
+    if (link.isNode && !link.referral && !isSpare) log('info', 'peer disconnected', { key, reason });
     stream.abort(new Error(reason));
     connections.linkEnded(connection, link);
     replica.disconnect(link);

@@ -71,7 +71,7 @@ export interface RegisterResult {
   waiting: Waiting[];
   /** The first that a fleet of this node's will not show, and why. */
   outOfScope?: string;
-  /** The first URL that other hosts cannot use. */
+  /** The first URL that other hosts cannot use, of a service that they cannot call with `connect` either. */
   hostOnly?: string;
   /** The first key in an `allow` that the node does not trust. */
   untrustedCaller?: string;
@@ -113,7 +113,7 @@ const register: Operation<'sign', RegisterArgs, RegisterResult, Partial<Record<k
       allow: options.dryRun ? services[0]?.allow : undefined,
       waiting: waitingAmong(registrar, registrations),
       outOfScope: firstOutOfScope(trust, steps),
-      hostOnly: services.map(({ metadata }) => metadata.url).find(isHostOnlyUrl),
+      hostOnly: services.find(({ metadata, expose }) => !expose && isHostOnlyUrl(metadata.url))?.metadata.url,
       untrustedCaller: firstUntrustedCaller(steps, trust),
       delivery: options.dryRun ? undefined : await announce(node, peers, [...registrations, ...removed]),
     };

@@ -1,5 +1,10 @@
 // What an operator is told when something is missing or wrong.
+import { cpSync, mkdirSync } from 'node:fs';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
 import { Home, freePort } from '../support/cli.js';
+import { later } from '../support/dispose.js';
 import { fleet, sees } from '../support/fleet.js';
 import { eventually } from '../support/wait.js';
 
@@ -149,4 +154,35 @@ test('draining again keeps the reason unless a new one is given', async () => {
     await home.json(['drain', 'api', ...args]);
     expect(await said(home, 'discover', '--local', '--json')).toBe(`api is drained (${reason})\n`);
   }
+});
+
+test('a home restored from before its key was rotated says so, and never that nothing matches', async () => {
+  const [, db] = await fleet('db');
+  await db.stop();
+  const restored = new Home();
+  cpSync(db.path, restored.path, { recursive: true });
+  await db.serve();
+  await db.json(['keys', 'rotate']);
+  await db.stop();
+  await restored.serve();
+  expect(await restored.fails(['discover', '--name', 'issuer'])).toMatchObject({
+    exit: 4,
+    hint: expect.stringContaining('was rotated'),
+  });
+  const { stdout } = await restored.run(['doctor']);
+  expect(stdout).toContain('rotated elsewhere');
+  expect(stdout).not.toContain('trust allow');
+});
+
+test('a command that the running node is too old for says how to replace that node', async () => {
+  const home = new Home();
+  mkdirSync(home.path);
+  const error = { code: 'not-found', message: 'no such thing' };
+  // As 0.1 answers: an operation's failure comes in a 200.
+  const old = createServer(({ url }, response) =>
+    response.writeHead(url.startsWith('/v1/call/') ? 200 : 404).end(JSON.stringify({ error })),
+  );
+  await once(old.listen(join(home.path, 'leyline.sock')), 'listening');
+  later(() => void old.close());
+  for (const args of [['resolve', 'api'], ['restart']]) expect((await home.fails(args)).hint).toContain('leyline stop');
 });

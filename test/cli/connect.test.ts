@@ -181,5 +181,7 @@ test("--mcp advertises a server's description and tools, and says why if it cann
   });
   const { message } = await node.fails(['register', '--name', 'broken', ...expose('echo no key >&2; exit 3')]);
   expect(message).toContain('exit 3: no key');
+  const crashed = await node.fails(['register', '--name', 'broken', ...expose(`'${process.execPath}' /nowhere.js`)]);
+  expect(crashed.message).toContain('Cannot find module');
   expect([await node.names(), await node.names('--text', 'numbers')]).toEqual([['sums'], ['sums']]);
 });

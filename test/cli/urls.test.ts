@@ -100,3 +100,9 @@ test('resolve points to connect for an exposed service, and connect to a name th
   expect((await node.fails(['resolve', 'Code Reviewer'])).hint).toContain('leyline connect');
   expect((await node.fails(['connect', 'code-reviewer'])).hint).toBe('Did you mean "Code Reviewer"?');
 });
+
+test('a loopback URL on an exposed service draws no warning', async () => {
+  const node = await serve();
+  const exposed = ['--url', 'http://localhost:81/a2a', '--expose', '81', '--allow', 'fleet'];
+  expect((await node.run(['register', '--name', 'a', ...exposed])).stderr).not.toContain('warning');
+});

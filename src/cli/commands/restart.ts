@@ -1,5 +1,6 @@
 import { call } from '../../client/call.js';
 import { noNode, send } from '../../client/socket.js';
+import { codeOf, otherVersion } from '../../util/errors.js';
 import { subcommand, type Define } from '../command.js';
 import { printStatus } from './status.js';
 
@@ -10,7 +11,10 @@ export const restart: Define = (program, session) => {
     examples: ['leyline restart'],
   }).action(async () => {
     const { out, target } = session;
-    const response = await out.during('Restarting', send(target.paths, { method: 'POST', path: '/v1/restart' }));
+    const asked = send(target.paths, { method: 'POST', path: '/v1/restart' }).catch((error: unknown) => {
+      throw codeOf(error) === 'not-found' && !target.paths.appSocket ? otherVersion() : error;
+    });
+    const response = await out.during('Restarting', asked);
     if (!response) throw noNode(target.paths);
     response.resume();
     await printStatus(out, await out.during('Catching up', call(target, 'settled', {})));

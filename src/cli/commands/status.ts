@@ -5,11 +5,13 @@ import { subcommand, type Define } from '../command.js';
 import type { Output } from '../output/output.js';
 
 export function printStatus(out: Output, status: Status): Promise<void> {
-  const { pid, publicKey, multiaddrs, socket, peers, services, unadvertised, http, dns, warnings } = status;
+  const { pid, state, publicKey, multiaddrs, socket, peers, services, unadvertised, http, dns, warnings } = status;
+  const isStale = state && state !== 'current';
   return out.result(status, async () => {
     await out.facts([
       ['Running', `pid ${pid}`],
-      ['State', status.state === 'current' ? undefined : `${status.state}, so its answers may be stale`],
+      ['State', isStale ? `${state}, so its answers may be stale` : undefined],
+      ['Version', status.version === LEYLINE_VERSION ? undefined : `not ${LEYLINE_VERSION}, which is installed`],
       ['Public key', publicKey],
       ...multiaddrs.map((address, index): [string, string] => [
         index === 0 ? 'Address' : '',

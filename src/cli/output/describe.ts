@@ -121,7 +121,7 @@ export function waitingNote({ name, state, detail }: Waiting): string {
     drained: 'it is drained',
     starting: 'its check has yet to pass',
   };
-  return `${name} is not advertised yet: ${reasons[state] ?? detail}.`;
+  return `${name} is not advertised${state === 'drained' ? '' : ' yet'}: ${reasons[state] ?? detail}.`;
 }
 
 /** Reports on services that a command has just changed. */

@@ -9,7 +9,10 @@ import { within } from '../../util/until.js';
 
 /** How long a command has to end by itself, once it is asked to. */
 const GRACE = SECOND;
-const STDERR_KEPT = 200;
+const STDERR_KEPT = 4096;
+const STDERR_TOLD = 200;
+/** A stack trace would crowd out the message above it. */
+const STACK_FRAME = /^[ \t]+at .*\n?/gm;
 /** A daemon that the command left behind may keep its stderr open for ever. */
 const STDERR_WAIT = 100;
 
@@ -86,7 +89,8 @@ export class Command extends Duplex {
     await Promise.all([this.#exited, outputEnded]);
     if (child.exitCode !== 0) {
       await within(STDERR_WAIT, errorsEnded!);
-      this.failure = [child.signalCode ?? `exit ${child.exitCode}`, this.#stderr.trim()].filter(Boolean).join(': ');
+      const said = this.#stderr.replace(STACK_FRAME, '').replace(/\s+/g, ' ').slice(-STDERR_TOLD).trim();
+      this.failure = [child.signalCode ?? `exit ${child.exitCode}`, said].filter(Boolean).join(': ');
     }
     this.#outcome = child.exitCode === 0 ? 'succeeded' : 'failed';
     this.#finish();

@@ -25,7 +25,7 @@ function assertRotatable({ paths, identityIsStored, trust }: Rotating): HomePath
       'Only a key in the home can be rotated. To make one: leyline keys gen',
     );
   // With one successor it may, since a second is how its owner suspends a thief who rotated first.
-if (trust.lineage.successors(trust.self).length > 1 || trust.lineage.family(trust.self).length >= LIMITS.rotations) {
+  if (trust.lineage.successors(trust.self).length > 1 || trust.lineage.family(trust.self).length >= LIMITS.rotations) {
     throw new LeylineError(
       'conflict',
       `this key already has two successors, or is the last of a line of ${LIMITS.rotations}`,
