@@ -24,9 +24,11 @@ export class Connector {
   #lookedAt = -Infinity;
   #own?: Promise<OwnCaller>;
 
+  /** @param onBusy is called again and again while its own connections carry much. */
   constructor(
     private readonly target: Target,
     private readonly filters: URLSearchParams,
+    private readonly onBusy: () => void,
   ) {}
 
   /** One instance that takes calls. Throws if there is none after `wait`. */
@@ -84,7 +86,7 @@ export class Connector {
 
   async #ownCaller(): Promise<OwnCaller> {
     this.#own ??= import('./own-caller.js').then((module) =>
-      module.OwnCaller.start(this.target, queryFrom(this.filters)),
+      module.OwnCaller.start(this.target, queryFrom(this.filters), this.onBusy),
     );
     try {
       return await this.#own;

@@ -22,9 +22,11 @@ export class OwnCaller {
     this.#caller = new Caller(client);
   }
 
-  static async start(target: Target, given: UncheckedQuery): Promise<OwnCaller> {
+  static async start(target: Target, given: UncheckedQuery, onBusy: () => void): Promise<OwnCaller> {
     const query = read(QuerySchema, given, flagOf);
-    return new OwnCaller(await startClient(target, 'follow'), query);
+    const client = await startClient(target, 'follow');
+    client.peering.network.tunnels.on('busy', onBusy);
+    return new OwnCaller(client, query);
   }
 
   /** The descriptor of one instance, as JSON. */

@@ -1,27 +1,37 @@
-import { setFlagsFromString } from 'node:v8';
+import { getHeapStatistics, setFlagsFromString } from 'node:v8';
+
+const GROWTH_PERCENT = 25;
+/** Twice what V8 lets dead buffers come to between two collections of young objects. */
+const ROOM_FOR_BUFFERS = 64 * 1024 * 1024;
+const RELAXED_MS = 5000;
 
 /**
  * By default V8 lets garbage grow to several times the live heap on a host with memory to spare. A node sits beside
- * the services that it advertises, so it gives up a little speed to stay small. Both flags are read at each collection.
+ * the services that it advertises, so it gives up a little speed to stay small. The flags are read at each collection.
  */
 export function keepHeapSmall(): void {
   setFlagsFromString('--semi-space-growth-factor=1');
-  setFlagsFromString('--heap-growing-percent=25');
+  setFlagsFromString(`--heap-growing-percent=${GROWTH_PERCENT}`);
+  // Otherwise dead buffers go on counting against the heap until another thread has had a turn to free them.
+  setFlagsFromString('--no-concurrent-array-buffer-sweeping');
+  // So few young objects are collected before other threads have woken to help.
+  setFlagsFromString('--no-parallel-scavenge');
 }
 
-const RELAXED_MS = 5000;
-let relaxed: NodeJS.Timeout | undefined;
+let isRelaxed = false;
 
 /**
- * Gives V8 its defaults back for a few seconds. The buffers of busy calls count against a small heap's limit, which
- * would set off a full collection every few megabytes and halve their speed.
+ * Makes room for a few seconds. The buffers of busy calls count against a small heap's limit, which would set off a
+ * full collection every few megabytes and halve their speed.
  */
 export function relaxHeap(): void {
-  if (relaxed) return void relaxed.refresh();
-  setFlagsFromString('--semi-space-growth-factor=2');
-  setFlagsFromString('--heap-growing-percent=0');
-  relaxed = setTimeout(() => {
-    relaxed = undefined;
+  if (isRelaxed) return;
+  isRelaxed = true;
+  keepHeapSmall();
+  const percent = Math.ceil((100 * ROOM_FOR_BUFFERS) / getHeapStatistics().used_heap_size);
+  setFlagsFromString(`--heap-growing-percent=${Math.max(percent, GROWTH_PERCENT)}`);
+  setTimeout(() => {
+    isRelaxed = false;
     keepHeapSmall();
   }, RELAXED_MS).unref();
 }

@@ -25,7 +25,7 @@ import type { Settings } from '../model/settings.js';
 import { lookupUntil } from '../system/name-lookup.js';
 import { MINUTE } from '../util/duration.js';
 import { STREAM_WINDOW } from './framing.js';
-import { addBackpressure, gatherWrites, reduceToRouting, reserverOf, withBoundedBuffers } from './internals.js';
+import { addBackpressure, gatherWrites, reduceToRouting, reserverOf, adjusted } from './internals.js';
 import { noiseCrypto } from './noise-crypto.js';
 import { PeerBook } from './peer-book.js';
 import { DHT_PROTOCOL } from './protocols.js';
@@ -105,7 +105,7 @@ export async function createHost({
     connectionEncrypters: [noise({ crypto: noiseCrypto })],
     streamMuxers: [
       () =>
-        withBoundedBuffers(
+        adjusted(
           yamux({
             // Links have pings of their own. This keeps other connections open through NAT, which can forget after four minutes.
             keepAliveInterval: 3 * MINUTE,

@@ -3,10 +3,19 @@
  * so an upgrade that moves one stops the node with its name, and fails test/library/internals.test.ts.
  */
 import type { Socket } from 'node:net';
-import type { Connection, MultiaddrConnection, PeerId, Stream, StreamMuxerFactory, Transport } from '@libp2p/interface';
+import type {
+  Connection,
+  MessageStream,
+  MultiaddrConnection,
+  PeerId,
+  Stream,
+  StreamMuxer,
+  StreamMuxerFactory,
+  Transport,
+} from '@libp2p/interface';
 import { MessageType, type KadDHT, type QueryEvent } from '@libp2p/kad-dht';
 import { isRelayed } from '../util/address.js';
-import { STREAM_WINDOW } from './framing.js';
+import { LENGTH_TO_COME, STREAM_WINDOW } from './framing.js';
 
 /** Gives an object its private type, having checked that each dotted path leads to something. */
 function expose<T>(value: object, ...paths: string[]): T {
@@ -42,6 +51,21 @@ export function gatherWrites(connection: MultiaddrConnection): void {
     for (const piece of data) socket.write(piece);
     return { sentBytes: data.byteLength, canSendMore: !socket.writableNeedDrain };
   };
+}
+
+interface NoiseStream {
+  decoder: { lengthDecoder(bytes: { byteLength: number }): number };
+  handshake: { decrypt(sealed: unknown): unknown };
+  decrypt(sealed: unknown): unknown;
+}
+
+/** Spares each message that Noise receives a thrown error, and a copy that `noiseCrypto` has no use for. */
+function decryptDirectly(secured: MessageStream): void {
+  const noise = expose<NoiseStream>(secured, 'decoder.lengthDecoder', 'handshake.decrypt', 'decrypt');
+  const { decoder, handshake } = noise;
+  const lengthOf = decoder.lengthDecoder.bind(decoder);
+  decoder.lengthDecoder = (bytes) => (bytes.byteLength >= 2 ? lengthOf(bytes) : LENGTH_TO_COME);
+  noise.decrypt = (sealed) => handshake.decrypt(sealed);
 }
 
 interface YamuxStream {
@@ -209,21 +233,27 @@ interface YamuxMuxer {
 }
 
 /** yamux gathers a frame of up to 4 GiB before it checks the window, and answers every ping though none is read. */
-export function withBoundedBuffers(muxers: StreamMuxerFactory): StreamMuxerFactory {
+function boundBuffers(muxer: StreamMuxer, connection: MessageStream): void {
+  const yamux = expose<YamuxMuxer>(muxer, 'decoder.buffer.byteLength', 'send');
+  const send = yamux.send.bind(yamux);
+  let unread = 0;
+  yamux.send = (frame) => {
+    unread = connection.writableNeedsDrain ? unread + 1 : 0;
+    if (unread === MOST_UNREAD_FRAMES) queueMicrotask(() => connection.abort(new Error('it does not read')));
+    return send(frame);
+  };
+  connection.addEventListener('message', () => {
+    if (yamux.decoder.buffer.byteLength > LARGEST_FRAME) connection.abort(new Error('it sent too large a frame'));
+  });
+}
+
+/** Adjusts each connection's Noise and yamux, as the one is handed to the other. */
+export function adjusted(muxers: StreamMuxerFactory): StreamMuxerFactory {
   const create = muxers.createStreamMuxer.bind(muxers);
   muxers.createStreamMuxer = (connection) => {
     const muxer = create(connection);
-    const yamux = expose<YamuxMuxer>(muxer, 'decoder.buffer.byteLength', 'send');
-    const send = yamux.send.bind(yamux);
-    let unread = 0;
-    yamux.send = (frame) => {
-      unread = connection.writableNeedsDrain ? unread + 1 : 0;
-      if (unread === MOST_UNREAD_FRAMES) queueMicrotask(() => connection.abort(new Error('it does not read')));
-      return send(frame);
-    };
-    connection.addEventListener('message', () => {
-      if (yamux.decoder.buffer.byteLength > LARGEST_FRAME) connection.abort(new Error('it sent too large a frame'));
-    });
+    decryptDirectly(connection);
+    boundBuffers(muxer, connection);
     return muxer;
   };
   return muxers;

@@ -18,13 +18,26 @@ const TAG_BYTES = 16;
 const HASH_BYTES = 32;
 /** A larger message is encrypted in the pieces that it comes in. */
 const WORTH_NOT_COPYING = 8192;
+const LONGEST_MESSAGE = 65_535;
 
+const joined = Buffer.allocUnsafeSlow(LONGEST_MESSAGE);
 const imported = new WeakMap<object, KeyObject>();
 
 function keyPairFrom(seed: Uint8Array): KeyPair {
   const key = createPrivateKey({ key: Buffer.concat([PRIVATE_DER, seed]), format: 'der', type: 'pkcs8' });
   imported.set(seed, key);
   return { privateKey: seed, publicKey: Buffer.from(createPublicKey(key).export({ format: 'jwk' }).x!, 'base64url') };
+}
+
+/** Good only until the next call. A new buffer for each message of bulk would be half as much again to collect. */
+function inOnePiece(pieces: Uint8Array[]): Uint8Array {
+  if (pieces.length === 1) return pieces[0]!;
+  let length = 0;
+  for (const piece of pieces) {
+    joined.set(piece, length);
+    length += piece.length;
+  }
+  return joined.subarray(0, length);
 }
 
 /**
@@ -57,7 +70,7 @@ export const noiseCrypto: ICryptoInterface = {
 
   chaCha20Poly1305Encrypt(plaintext, nonce, associated, key) {
     const cipher = createCipheriv(CIPHER, key, nonce, { authTagLength: TAG_BYTES });
-    cipher.setAAD(associated, { plaintextLength: plaintext.length });
+    if (associated.length > 0) cipher.setAAD(associated, { plaintextLength: plaintext.length });
     if (plaintext instanceof Uint8Array || plaintext.length < WORTH_NOT_COPYING)
       return Buffer.concat([cipher.update(plaintext.subarray()), cipher.final(), cipher.getAuthTag()]);
     // An empty list of Noise's own kind.
@@ -66,13 +79,14 @@ export const noiseCrypto: ICryptoInterface = {
     return sealed;
   },
 
-  /** Noise has already copied the ciphertext into one piece, which it offers as the place for the result. */
-  chaCha20Poly1305Decrypt(sealed, nonce, associated, key, inOnePiece) {
+  chaCha20Poly1305Decrypt(message, nonce, associated, key) {
+    const sealed = message instanceof Uint8Array ? message : inOnePiece([...message]);
     const length = sealed.length - TAG_BYTES;
+    if (length < 0) throw new Error('sent a message too short for its tag');
     const decipher = createDecipheriv(CIPHER, key, nonce, { authTagLength: TAG_BYTES });
-    decipher.setAAD(associated, { plaintextLength: length });
+    if (associated.length > 0) decipher.setAAD(associated, { plaintextLength: length });
     decipher.setAuthTag(sealed.subarray(length));
-    const plaintext = decipher.update(inOnePiece ?? sealed.subarray(0, length));
+    const plaintext = decipher.update(sealed.subarray(0, length));
     // Throws unless the tag is right.
     decipher.final();
     return plaintext;

@@ -69,6 +69,8 @@ export class FrameWriter {
   /** What is left of the present allocation, whose first `#used` bytes are the batch being gathered. */
   #space: Buffer = NOTHING;
   #used = 0;
+  /** The last frame of that batch, if it is data, which more of the same call's can lengthen. */
+  #lastData?: { call: number; at: number };
 
   get hasFullBatch(): boolean {
     return this.#full.length > 0;
@@ -77,12 +79,12 @@ export class FrameWriter {
   /** The payload is copied, so its owner may use it again. */
   write(kind: number, call: number, payload: Buffer = NOTHING): void {
     if (this.#used + HEADER_BYTES + payload.length > this.#space.length) this.#beginBatch();
-    this.#space.writeUInt8(kind, this.#used);
-    this.#space.writeUInt32BE(call, this.#used + 1);
-    this.#space.writeUInt16BE(payload.length, this.#used + 5);
-    this.#space.set(payload, this.#used + HEADER_BYTES);
-    this.#used += HEADER_BYTES + payload.length;
-    this.size += HEADER_BYTES + payload.length;
+    // Each frame of data costs its reader a write.
+    const lengthened = kind === KIND.data && this.#lastData?.call === call ? this.#lastData.at : undefined;
+    const at = lengthened ?? this.#writeHeader(kind, call);
+    this.#space.set(payload, this.#used);
+    this.#advance(payload.length);
+    this.#space.writeUInt16BE(this.#used - at - HEADER_BYTES, at + 5);
     if (this.#used + HEADER_BYTES >= this.#space.length) this.#beginBatch();
   }
 
@@ -101,7 +103,23 @@ export class FrameWriter {
     return batch;
   }
 
+  /** All of it but the length. Returns where it is. */
+  #writeHeader(kind: number, call: number): number {
+    const at = this.#used;
+    this.#space.writeUInt8(kind, at);
+    this.#space.writeUInt32BE(call, at + 1);
+    this.#lastData = kind === KIND.data ? { call, at } : undefined;
+    this.#advance(HEADER_BYTES);
+    return at;
+  }
+
+  #advance(bytes: number): void {
+    this.#used += bytes;
+    this.size += bytes;
+  }
+
   #cut(): Buffer {
+    this.#lastData = undefined;
     const batch = this.#space.subarray(0, this.#used);
     this.#space = this.#space.subarray(this.#used);
     this.#used = 0;

@@ -1,5 +1,6 @@
 // These fail when an upgrade of libp2p moves something that net/internals.ts reaches for, or stops calling it.
 import '../../src/net/with-resolvers.js';
+import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { Socket } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
@@ -9,7 +10,7 @@ import { jest } from '@jest/globals';
 import { multiaddr } from '@multiformats/multiaddr';
 import { Identity } from '../../src/model/keys.js';
 import { DEFAULT_SETTINGS } from '../../src/model/settings.js';
-import { STREAM_WINDOW } from '../../src/net/framing.js';
+import { STREAM_WINDOW, readFrames, writeFrames } from '../../src/net/framing.js';
 import { createHost } from '../../src/net/host.js';
 import { gatherWindowUpdates, reduceToRouting, widenWindow } from '../../src/net/internals.js';
 import { later } from '../support/dispose.js';
@@ -60,6 +61,23 @@ test("a connection's writes are gathered, and its window is given back only when
   sender.send(new Uint8Array(1_000_000));
   await eventually(() => received === 1_000_010);
   expect(updates).toHaveBeenCalled();
+});
+
+test('frames of any size arrive whole, with no error thrown on the way', async () => {
+  const { far, connection } = await connectedPair();
+  await eventually(() => far.routingTableSize() === 1);
+  const accepted = Promise.withResolvers();
+  await far.libp2p.handle('/test', accepted.resolve);
+  const [sender, frames] = [await connection.newStream('/test'), readFrames(await accepted.promise, 300_000)];
+  const thrown = jest.spyOn(globalThis, 'RangeError');
+  const sizes = Array.from({ length: 10 }, () => [1, 127, 128, 65_500, 65_536, 200_000]).flat();
+  for (const size of sizes) {
+    const frame = randomBytes(size);
+    const [{ value }] = await Promise.all([frames.next(), writeFrames(sender, [frame])]);
+    expect(value.equals(frame)).toBe(true);
+  }
+  // libp2p's other streams may still be starting, and throw a few of their own.
+  expect(thrown.mock.calls.length).toBeLessThan(sizes.length / 2);
 });
 
 test('the DHT finds peers, and stores nothing for them', async () => {

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { buffer } from 'node:stream/consumers';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { CallError } from '../../src/tunnel/errors.js';
-import { amountPayload } from '../../src/tunnel/frames.js';
+import { FrameReader, FrameWriter, KIND, amountPayload } from '../../src/tunnel/frames.js';
 import { CALL_LIMITS } from '../../src/tunnel/limits.js';
 import { Session } from '../../src/tunnel/session.js';
 import { FIRST_WINDOW, ReceiveWindow, WindowShare } from '../../src/tunnel/window.js';
@@ -199,4 +199,23 @@ test('frames of unknown kinds are passed over', async () => {
   const unknown = (call) => [200, call, Buffer.from('later')];
   session.receive(frames(unknown(0), ['open', 1], unknown(1), ['data', 1, Buffer.from('hi')], ['end', 1]));
   expect(String(await buffer(served))).toBe('hi');
+});
+
+test("a call's consecutive data goes in one frame, and nothing passes another frame", () => {
+  const [writer, read] = [new FrameWriter(), []];
+  const reader = new FrameReader((kind, call, payload) => read.push([kind, call, String(payload)]));
+  for (const [call, text] of [
+    [1, 'a'],
+    [1, 'b'],
+    [2, 'c'],
+    [1, 'd'],
+  ])
+    writer.writeData(call, Buffer.from(text));
+  writer.write(KIND.ping, 0);
+  writer.writeData(1, Buffer.from('e'));
+  reader.read(writer.take());
+  writer.writeData(1, Buffer.from('f'));
+  reader.read(writer.take());
+  const data = (call, text) => [KIND.data, call, text];
+  expect(read).toEqual([data(1, 'ab'), data(2, 'c'), data(1, 'd'), [KIND.ping, 0, ''], data(1, 'e'), data(1, 'f')]);
 });
