@@ -11,7 +11,7 @@ export const drain: Define = (program, session) => {
     examples: ['leyline drain api --reason "kernel upgrade"'],
   })
     .option('--instance <text>', 'only this instance')
-    .option('--reason <text>', 'a note for "discover --local"')
+    .option('--reason <text>', 'why, as "discover --explain" and "events" show it, on other nodes too')
     .action(async (service: string, options: object) =>
       printChanged(
         out,

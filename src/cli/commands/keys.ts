@@ -32,7 +32,7 @@ export const keys: Define = (program, session) => {
   subcommand(group, 'rotate', {
     summary: 'Move to a new key, keeping services and trust',
     details:
-      "The old key signs its successor and is then destroyed. Peers carry over its label, scope and membership when they next connect. An issuer's open invites are cancelled.",
+      'The old key signs its successor and is then destroyed. Peers carry over its label, scope and membership when they next connect. Its open invites are cancelled, and earlier backups of its home no longer work.',
     examples: ['leyline keys rotate'],
   }).action(async () => {
     const { identity, cancelledInvites } = await out.during('Rotating', call(session.target, 'rotate', {}));

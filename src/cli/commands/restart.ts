@@ -7,7 +7,8 @@ import { printStatus } from './status.js';
 export const restart: Define = (program, session) => {
   subcommand(program, 'restart', {
     summary: "Start the installed version in the node's place",
-    details: 'It has the same settings, and peers go on showing its services meanwhile. Returns once it has caught up.',
+    details:
+      'It keeps its options and reads its config again. Peers go on showing its services meanwhile. Returns once it has caught up.',
     examples: ['leyline restart'],
   }).action(async () => {
     const { out, target } = session;
