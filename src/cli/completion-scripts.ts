@@ -1,5 +1,6 @@
 /** Shell completions, from the command tree. Values that only a node knows come from `leyline __complete`. */
 import type { Argument, Command, Option } from 'commander';
+import { shellWord } from '../util/text.js';
 
 /** What to offer for a value: fixed words, paths, or one of the kinds that the `complete` operation knows. */
 type Values = { words: string[] } | { kind: string } | undefined;
@@ -26,7 +27,8 @@ const KINDS: Record<string, string> = {
 
 function valuesOf(placeholder: string | undefined, choices: string[] | undefined): Values {
   const kind = KINDS[placeholder ?? ''];
-  return choices ? { words: choices } : kind ? { kind } : undefined;
+  if (choices) return { words: choices };
+  return kind ? { kind } : undefined;
 }
 
 const optionValues = ({ flags, argChoices }: Option): Values => valuesOf(/<(.+)>/.exec(flags)?.[1], argChoices);
@@ -43,15 +45,15 @@ function placesOf(command: Command, path = ''): Place[] {
   ];
 }
 
-const quoted = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;
-
 /**
  * The part that bash and zsh have in common. From `current` and the words `before` it, it sets `offer` (fixed words),
  * `kind` (live values or files) and `home`.
  */
 function decide(places: Place[]): string {
-  const set = (values: Values): string =>
-    !values ? ':' : 'kind' in values ? `kind=${values.kind}` : `offer=(${values.words.join(' ')})`;
+  const set = (values: Values): string => {
+    if (!values) return ':';
+    return 'kind' in values ? `kind=${values.kind}` : `offer=(${values.words.join(' ')})`;
+  };
   const valued = places.flatMap(({ path, options }) =>
     options.filter(({ required }) => required).map((option) => ({ path, option })),
   );
@@ -70,21 +72,21 @@ function decide(places: Place[]): string {
     case "\${at:+$at }$word" in
       ${places
         .slice(1)
-        .map(({ path }) => quoted(path))
+        .map(({ path }) => shellWord(path))
         .join('|')}) at="\${at:+$at }$word" ;;
     esac
   done
   if [[ -n $flag ]]; then
     case "$at $flag" in
-${valued.flatMap(({ path, option }) => (optionValues(option) && (!path || !/^--(home|config)$/.test(option.long!)) ? [`      ${path ? quoted(`${path} ${option.long}`) : `*${option.long}`}) ${set(optionValues(option))} ;;`] : [])).join('\n')}
+${valued.flatMap(({ path, option }) => (optionValues(option) && (!path || !/^--(home|config)$/.test(option.long!)) ? [`      ${path ? shellWord(`${path} ${option.long}`) : `*${option.long}`}) ${set(optionValues(option))} ;;`] : [])).join('\n')}
     esac
   elif [[ $current == -* ]]; then
     case $at in
-${places.map(({ path, options }) => `      ${quoted(path)}) offer=(${options.map(({ long }) => long).join(' ')}) ;;`).join('\n')}
+${places.map(({ path, options }) => `      ${shellWord(path)}) offer=(${options.map(({ long }) => long).join(' ')}) ;;`).join('\n')}
     esac
   else
     case $at in
-${places.map(({ path, commands, argument }) => `      ${quoted(path)}) ${set(commands.length > 0 ? { words: commands.map((each) => each.name()) } : argument)} ;;`).join('\n')}
+${places.map(({ path, commands, argument }) => `      ${shellWord(path)}) ${set(commands.length > 0 ? { words: commands.map((each) => each.name()) } : argument)} ;;`).join('\n')}
     esac
   fi`;
 }
@@ -140,14 +142,11 @@ if [[ $funcstack[1] == _leyline ]]; then _leyline "$@"; else compdef _leyline le
 }
 
 function fish(places: Place[]): string {
-  const offer = (values: Values): string =>
-    !values
-      ? ''
-      : 'words' in values
-        ? ` -a '${values.words.join(' ')}'`
-        : values.kind === 'file'
-          ? ' -F'
-          : ` -a '(__leyline_live ${values.kind})'`;
+  const offer = (values: Values): string => {
+    if (!values) return '';
+    if ('words' in values) return ` -a '${values.words.join(' ')}'`;
+    return values.kind === 'file' ? ' -F' : ` -a '(__leyline_live ${values.kind})'`;
+  };
   const about = (text: string): string => `-d '${text.replace(/['\\]/g, '\\$&')}'`;
   const lines = places.flatMap(({ path, commands, options, argument }) => {
     const here = `complete -c leyline -n '__leyline_at "${path}"'`;

@@ -17,7 +17,8 @@ async function collect(chunks: AsyncIterable<Uint8Array>, most: number, source: 
   const parts: Uint8Array[] = [];
   let size = 0;
   for await (const chunk of chunks) {
-    if ((size += chunk.length) > most) throw invalid(`${source} is larger than the limit of ${most / 2 ** 20} MiB`);
+    size += chunk.length;
+    if (size > most) throw invalid(`${source} is larger than the limit of ${most / 2 ** 20} MiB`);
     parts.push(chunk);
   }
   return Buffer.concat(parts);
@@ -28,7 +29,7 @@ async function fetchInput(address: string): Promise<Input> {
   if (!url || url.username || url.password)
     throw invalid(
       '--file is not a valid URL, or holds a user name or password',
-      'Fetch it with curl, and pipe it to --file -',
+      'Save it with curl, check what it holds, and give that file.',
     );
   // A query string may hold a secret.
   const source = url.origin + url.pathname;

@@ -1,8 +1,8 @@
 /** A command that is given after `--`: it has this process's streams, gets each of its signals once, and gives its exit code. */
 import { spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, constants as fileConstants, openSync } from 'node:fs';
-import { constants } from 'node:os';
+import { closeSync, constants, openSync } from 'node:fs';
+import { exitCodeOf } from '../system/exit-code.js';
 import { codeOf, messageOf } from '../util/errors.js';
 import { quote } from '../util/text.js';
 import type { Output } from './output/output.js';
@@ -20,7 +20,7 @@ export interface CommandOptions {
 
 function hasTerminal(): boolean {
   try {
-    closeSync(openSync('/dev/tty', fileConstants.O_RDONLY | fileConstants.O_NONBLOCK));
+    closeSync(openSync('/dev/tty', constants.O_RDONLY | constants.O_NONBLOCK));
     return true;
   } catch {
     return false;
@@ -80,7 +80,7 @@ export async function runCommand(
   if (child.pid !== undefined) onStart?.();
   try {
     const [code, signal] = (await once(child, 'exit')) as [number | null, NodeJS.Signals];
-    return code ?? 128 + constants.signals[signal];
+    return exitCodeOf(code, signal);
   } catch (error) {
     const isMissing = codeOf(error) === 'ENOENT';
     out.note(`error: cannot run ${quote(command)}: ${isMissing ? 'not found' : messageOf(error)}`);

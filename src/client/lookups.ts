@@ -39,19 +39,24 @@ async function unusedSettings({ paths, env, mdns }: Target, isEmpty: boolean): P
   return notes;
 }
 
+/** The running node's matches, for a client to add to its own. A pass stands in for the whole home, so it gets none. */
+async function heldByNode({ paths, env }: Target, query: object): Promise<string[] | undefined> {
+  if (env.LEYLINE_PASS) return undefined;
+  try {
+    const reply = await callNode(paths, 'discover', { query: { ...query, limit: undefined } });
+    return (reply as Reply<'discover'> | undefined)?.items;
+  } catch (error) {
+    if (codeOf(error) === 'not-current') return undefined;
+    throw error;
+  }
+}
+
 export async function discover(
   target: Target,
   args: ArgsOf<'discover'> & { wait?: number },
 ): Promise<Reply<'discover'>> {
-  if (target.env.LEYLINE_PASS) return call(target, 'discover', args, { skipNode: true });
-  if (await needsClient(target)) {
-    // The client adds what the running node holds.
-    const query = { ...(args.query as object), limit: undefined };
-    const running = (await callNode(target.paths, 'discover', { query }).catch((error: unknown) => {
-      if (codeOf(error) !== 'not-current') throw error;
-    })) as Reply<'discover'> | undefined;
-    return call(target, 'discover', args, { items: running?.items, skipNode: true });
-  }
+  if (await needsClient(target))
+    return call(target, 'discover', args, { items: await heldByNode(target, args.query as object), skipNode: true });
   const started = process.uptime();
   for (;;) {
     const wait = args.wait && Math.max(1, Math.round(args.wait - (process.uptime() - started) * 1000));

@@ -38,10 +38,10 @@ async function runOnClient(
       signal: AbortSignal.any([client.ended, ...(signal ? [signal] : [])]),
     });
     const waitedItOut = args.wait && (result.matched ?? 0) >= (args.min ?? 1);
-    if (target.peers && !waitedItOut) client.requirePeer();
+    if (!waitedItOut) client.requirePeer();
     return result;
   } catch (error) {
-    if (target.peers && codeOf(error) === 'not-current') client.requirePeer();
+    if (codeOf(error) === 'not-current') client.requirePeer();
     throw error;
   } finally {
     await client.stop();
@@ -109,7 +109,7 @@ export async function* watchOffline(
   try {
     const query = client.home.withProviderKey(checked);
     const gaps = await client.refresh(query);
-    if (target.peers) client.requirePeer();
+    client.requirePeer();
     for (const gap of gaps) onNote(noteText(gap));
     await client.peering.caughtUp();
     const accept = (held: Held): boolean => !usableOnly || worksFor(held, 'local');

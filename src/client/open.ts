@@ -37,7 +37,8 @@ export async function startClient(target: Target, role: 'ask' | 'follow'): Promi
   const pass = target.env.LEYLINE_PASS;
   const home = await (pass ? openPass(target, pass) : openHome(target, 'read'));
   const sought = await home.trustList.allowForThisRun(target.trust ?? []);
-  if (pass) return Client.start(home, role, { sought, whyEnded: () => faultOfPass(home.trust) });
+  const options = { sought, needsPeer: Boolean(target.peers?.length) };
+  if (pass) return Client.start(home, role, { ...options, whyEnded: () => faultOfPass(home.trust) });
   const keeper = new Keeper(home, target.paths);
-  return Client.start(home, role, { sought, remember: (running) => keeper.finish(running) });
+  return Client.start(home, role, { ...options, remember: (running) => keeper.finish(running) });
 }

@@ -1,8 +1,8 @@
 /** The processes that a node runs in: one that is detached from its command, and those that take its place. */
 import { spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
-import { constants } from 'node:os';
 import { errorFrom } from '../client/socket.js';
+import { exitCodeOf } from '../system/exit-code.js';
 import { LeylineError, reportOf, type ErrorReport } from '../util/errors.js';
 
 /** A `detached` child is on its own once it is ready. A `supervised` one runs under the process that was started first. */
@@ -82,7 +82,7 @@ export class Supervisor {
     });
     const exit = once(child, 'exit') as Promise<[number | null, NodeJS.Signals]>;
     this.ended = exit.then(
-      ([code, signal]) => (child === this.#child ? (code ?? 128 + constants.signals[signal]) : this.ended),
+      ([code, signal]) => (child === this.#child ? exitCodeOf(code, signal) : this.ended),
       () => 1,
     );
     return ready;

@@ -7,6 +7,7 @@ import type { Held } from '../registry/holding.js';
 import type { Registry } from '../registry/registry.js';
 import type { Trust } from '../trust/trust.js';
 import { MOST_WORDS, nearMiss } from '../util/near-miss.js';
+import { shortKey } from '../util/text.js';
 import type { Hidden } from './explain.js';
 import { connectedKeys, peerReports } from './peer-reports.js';
 import type { Note } from './wording/notes.js';
@@ -50,7 +51,7 @@ function* distrustingPeers(trust: Trust, { network }: Peering): Generator<Note> 
     .map(({ key }) => key)
     .filter((key) => trust.trusts(key) && (trust.entryFor(key)?.issuer ?? trust.membershipsOf(key).length > 0))
     .filter((key) => endedWith(trust, key) !== 'revoked')
-    .map((key) => trust.labelOf(key) ?? `${key.slice(0, 12)}…`);
+    .map((key) => trust.labelOf(key) ?? shortKey(key));
   if (names.length > 0) yield { kind: 'not-a-member', peers: names };
 }
 

@@ -35,7 +35,8 @@ export function peerReports({ trust, absences }: Registry, peers: Peers): PeerRe
   const reportOn = (key: string | undefined, address = ''): PeerReport => {
     const link = links.findLast((each) => each.key === key && each.isNode);
     const isConnected = connected.includes(key ?? '');
-    const report = reports.get(key ?? address) ?? {
+    const protocol = link ? 'sync' : 'discovery';
+    const report: PeerReport = reports.get(key ?? address) ?? {
       peerId: key ? peerIdOf(key) : null,
       publicKey: key ?? null,
       label: key && trust.labelOf(key),
@@ -44,7 +45,7 @@ export function peerReports({ trust, absences }: Registry, peers: Peers): PeerRe
       distrust: key && trust.isRetired(key) ? trust.distrustOf(key) : undefined,
       configured: false,
       multiaddrs: [],
-      protocol: isConnected ? (link ? 'sync' : 'discovery') : undefined,
+      protocol: isConnected ? protocol : undefined,
       roundTripMs: link?.roundTrip && Math.round(link.roundTrip * 10) / 10,
       clockOffsetMs: link?.clockOffset,
       lastError: link?.state === 'silent' ? 'silent: it has stopped answering' : undefined,

@@ -7,7 +7,7 @@ import { inSlices } from '../util/slices.js';
 import { dnsLabel, fold } from '../util/text.js';
 import { RCODE, bodyOf, encodeRecord, type Entry, type Prepared } from './message.js';
 
-export const ZONE = 'leyline';
+const ZONE = 'leyline';
 export const TTL_SECONDS = 1;
 /** About as many SRV records as the 65,535 bytes of a TCP answer hold. */
 const MOST_ENDPOINTS = 1000;

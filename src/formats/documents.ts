@@ -66,8 +66,8 @@ function checkBulk(documents: unknown[], textLength: number, source: string): un
   let room = Math.min(ALIAS_GROWTH * textLength + 2 ** 20, 2 * LIMITS.serviceFileBytes);
   const visit = (value: unknown, depth: number): void => {
     if (depth > DEEPEST) throw invalid(`${source} is nested more than ${DEEPEST} levels deep`);
-    if ((room -= typeof value === 'string' ? value.length + 1 : 1) < 0)
-      throw invalid(`${source} grows too large when its aliases are expanded`);
+    room -= typeof value === 'string' ? value.length + 1 : 1;
+    if (room < 0) throw invalid(`${source} grows too large when its aliases are expanded`);
     if (typeof value === 'object' && value !== null) for (const each of Object.values(value)) visit(each, depth + 1);
   };
   visit(documents, 0);

@@ -12,7 +12,7 @@ export interface McpFacts {
   tools: { name: string; description?: string }[];
 }
 
-function within(most: number, text: string): string {
+function cutTo(most: number, text: string): string {
   return text.slice(0, most).toWellFormed();
 }
 
@@ -21,12 +21,12 @@ export function withMcpFacts(service: Service, { description, version, transport
   const named = tools.filter(({ name }) => `skill:${name}`.length <= LIMITS.tag && name.isWellFormed());
   const skills = named.map(({ name }) => `skill:${name}`);
   const told = {
-    ...withoutBlanks({ transport, path, version: version && within(LIMITS.name, version) }),
+    ...withoutBlanks({ transport, path, version: version && cutTo(LIMITS.name, version) }),
     ...describeSkills(named.map(({ name, description }) => ({ id: name, description: description?.trim() }))),
   };
   return {
     ...service,
-    description: service.description || within(LIMITS.description, description ?? ''),
+    description: service.description || cutTo(LIMITS.description, description ?? ''),
     tags: [...new Set([...service.tags, 'protocol:mcp', ...skills])].slice(0, LIMITS.tags),
     metadata: { ...told, ...service.metadata },
   };

@@ -9,6 +9,7 @@ import { dirname } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { LeylineError } from '../util/errors.js';
 import { isObject, tryJson } from '../util/schema.js';
+import { shellWord } from '../util/text.js';
 import { damaged, readIfPresent, storageError, syncDirectory, writeAtomically } from './files.js';
 import { LINE_LENGTH, isUnfinished, linesOf, readLine, type Change } from './journal-lines.js';
 
@@ -119,7 +120,7 @@ export class Journal {
   }
 
   #damagedAt(line: number): LeylineError {
-    const [file, copy] = [this.path, `${this.path}.damaged`].map((path) => `'${path.replaceAll("'", `'\\''`)}'`);
+    const [file, copy] = [this.path, `${this.path}.damaged`].map(shellWord);
     const loss = 'Registrations, members and revocations after it must then be made again';
     return damaged(
       `${this.path} is damaged at line ${line}`,

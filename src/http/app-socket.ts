@@ -1,12 +1,11 @@
 /** The socket on which other users' programs look services up and register their own. */
-import { once } from 'node:events';
 import { lstat, rm, stat } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import { dirname } from 'node:path';
 import { fitsSocket } from '../home/paths.js';
 import { notForApps } from '../operations/app-limits.js';
 import { cannotListen, type Backend, type Listener } from '../operations/backend.js';
-import { isListening } from '../system/unix-socket.js';
+import { isListening, listenAt } from '../system/unix-socket.js';
 import { paced } from '../util/slices.js';
 import { quote } from '../util/text.js';
 import type { RouteTable } from './exchange.js';
@@ -60,11 +59,7 @@ export async function listenForApps(path: string, backend: Backend): Promise<Lis
   server.maxConnections = MOST_CLIENTS;
   try {
     await makeWay(path);
-    // Mode 0660 from its first moment. A chmod could follow a link that was put in its place.
-    const umask = process.umask(0o117);
-    server.listen({ path, backlog: MOST_CLIENTS });
-    process.umask(umask);
-    await once(server, 'listening');
+    await listenAt(server, path, { mode: 0o660, backlog: MOST_CLIENTS });
   } catch (error) {
     throw cannotListen('--app-socket', path, error);
   }

@@ -10,7 +10,8 @@ async function* bodyOf(request: IncomingMessage, most: number): AsyncGenerator<B
   const tooLarge = (): Error => invalid(`the request body is larger than the limit of ${most / 2 ** 20} MiB`);
   if (Number(request.headers['content-length']) > most) throw tooLarge();
   for await (const chunk of request.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
-    if ((size += chunk.length) > most) throw tooLarge();
+    size += chunk.length;
+    if (size > most) throw tooLarge();
     yield chunk;
   }
 }
@@ -34,9 +35,10 @@ export async function readJsonLines(request: IncomingMessage, most = 2 * LIMITS.
   };
   for await (const chunk of bodyOf(request, most)) {
     let start = 0;
-    for (let end; (end = chunk.indexOf('\n', start)) >= 0; start = end + 1) {
+    for (let end = chunk.indexOf('\n'); end >= 0; end = chunk.indexOf('\n', start)) {
       parts.push(chunk.subarray(start, end));
       endLine();
+      start = end + 1;
     }
     parts.push(chunk.subarray(start));
     if (chunk.length > 16_384) await nextTurn();

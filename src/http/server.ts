@@ -1,11 +1,12 @@
 import { once } from 'node:events';
-import { chmod, mkdtemp, rm, rmdir, symlink } from 'node:fs/promises';
+import { mkdtemp, rm, rmdir, symlink } from 'node:fs/promises';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import { isIP, type AddressInfo } from 'node:net';
 import { hostname } from 'node:os';
 import { dirname, join } from 'node:path';
 import { storageError } from '../home/files.js';
 import { fitsSocket, socketTarget, type HomePaths } from '../home/paths.js';
+import { listenAt } from '../system/unix-socket.js';
 import { formatHostPort, parseHostPort } from '../util/address.js';
 import { LeylineError } from '../util/errors.js';
 import { paced } from '../util/slices.js';
@@ -80,14 +81,13 @@ export async function listenOnSocket(paths: HomePaths, backend: Backend): Promis
   try {
     await removeSocket(paths);
     const address = fitsSocket(paths.socket) ? paths.socket : join(await mkdtemp(SHORT_SOCKET_PREFIX), 'leyline.sock');
-    // Nobody else may connect, not even in the moment before the chmod.
-    const umask = process.umask(0o077);
-    server.listen({ path: address, backlog: 4096 });
-    process.umask(umask);
-    await once(server, 'listening');
-    await chmod(address, 0o600);
+    await listenAt(server, address, { mode: 0o600, backlog: 4096 });
     if (address !== paths.socket) await symlink(address, paths.socket);
-    return { address, close: () => (server.close(), removeSocket(paths)) };
+    const close = (): Promise<void> => {
+      server.close();
+      return removeSocket(paths);
+    };
+    return { address, close };
   } catch (error) {
     server.close();
     throw storageError('write', paths.socket, error);

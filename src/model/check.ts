@@ -1,7 +1,7 @@
 import * as v from 'valibot';
 import { parseHostPort, type HostPort } from '../util/address.js';
 import { DAY, MINUTE, SECOND } from '../util/duration.js';
-import { Flag, duration, fields, isObject, list, parsed, text, words } from '../util/schema.js';
+import { Flag, duration, fields, isObject, list, parsed, text, withoutNul, words } from '../util/schema.js';
 import { AbsolutePath } from './fields.js';
 import { LIMITS } from './limits.js';
 import type { CheckInput } from './types.js';
@@ -22,10 +22,10 @@ const MOST_ARGUMENTS = 64;
 const TOKEN = /^[\w!#$%&'*+.^`|~-]{1,128}$/;
 const HEADER_VALUE = /^[\t\x20-\x7e\x80-\xff]{0,8192}$/;
 
-export const CHECK_KINDS = ['http', 'tcp', 'grpc', 'cmd'] as const;
+const CHECK_KINDS = ['http', 'tcp', 'grpc', 'cmd'] as const;
 
 /** The fields that only some kinds of check have a use for. */
-export const KINDS_TAKING = {
+const KINDS_TAKING = {
   method: ['http'],
   body: ['http'],
   redirects: ['http'],
@@ -44,9 +44,6 @@ export function parseGrpcTarget(target: string): (HostPort & { service: string }
 }
 
 const isHttpUrl = (url: string): boolean => /^https?:\/\//i.test(url) && URL.canParse(url);
-
-const withoutNul = (schema: v.GenericSchema<string>): v.GenericSchema<string> =>
-  v.pipe(schema, v.excludes('\0', 'must not hold a NUL character'));
 
 const Argument = v.pipe(parsed(String, 'text'), withoutNul(text(LIMITS.metadataValue)));
 const ArgumentList = v.pipe(

@@ -7,7 +7,7 @@ export interface TimeSource {
   elapsed(): number;
 }
 
-export const systemTime: TimeSource = { wall: () => Date.now(), elapsed: () => performance.now() };
+const systemTime: TimeSource = { wall: () => Date.now(), elapsed: () => performance.now() };
 
 /** The most that dates may lead the wall clock by and still be sure to pass other nodes' skew check. */
 export const TOLERABLE_LEAD = LIMITS.clockSkew / 2;

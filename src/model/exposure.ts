@@ -1,7 +1,7 @@
 /** The part of a registration that lets callers reach it. None of it is advertised. */
 import * as v from 'valibot';
 import { formatHostPort, parseLocalEndpoint } from '../util/address.js';
-import { Flag, fields, isObject, list, parsed, words } from '../util/schema.js';
+import { Flag, fields, isObject, oneOrMore, parsed, withoutNul, words } from '../util/schema.js';
 import { LIMITS } from './limits.js';
 
 /** Exactly one of `tcp` and `cmd` is set. */
@@ -21,7 +21,7 @@ const Backend = parsed((text) => {
 
 const ENTRIES = {
   tcp: v.optional(Backend),
-  cmd: v.optional(v.pipe(words(LIMITS.metadataValue), v.excludes('\0', 'must not hold a NUL character'))),
+  cmd: v.optional(withoutNul(words(LIMITS.metadataValue))),
   proxyProtocol: v.optional(Flag),
   mcp: v.optional(Flag),
 };
@@ -55,8 +55,4 @@ export const ExposureSchema = v.lazy((input) => (isObject(input) ? InFull : Addr
 >;
 
 /** One `WHO`, or a list of them. */
-export const AllowSchema = v.pipe(
-  v.unknown(),
-  v.transform((value) => (typeof value === 'string' ? [value] : (value as string[]))),
-  list(words(LIMITS.name), MOST_ALLOWED),
-);
+export const AllowSchema = oneOrMore(words(LIMITS.name), MOST_ALLOWED);

@@ -1,7 +1,7 @@
 /** The fields that records and frames share. What other nodes send is either well formed or refused. */
 import { isAbsolute } from 'node:path';
 import * as v from 'valibot';
-import { list, words } from '../util/schema.js';
+import { list, withoutNul, words } from '../util/schema.js';
 import { LIMITS } from './limits.js';
 
 const hex = (digits: number): v.GenericSchema<string> =>
@@ -21,7 +21,6 @@ export const TagList = list(words(LIMITS.tag), LIMITS.tags);
 
 /** A node's working directory is not that of whoever names a file to it. */
 export const AbsolutePath = v.pipe(
-  words(LIMITS.metadataValue),
-  v.excludes('\0', 'must not hold a NUL character'),
+  withoutNul(words(LIMITS.metadataValue)),
   v.check(isAbsolute, 'must be an absolute path'),
 );

@@ -25,7 +25,7 @@ export const DescriptorSchema = v.object({
 });
 
 /** Voids every descriptor of one service dated `at` or earlier. It matters `until` the last of them would expire. */
-export const WithdrawalSchema = v.object({
+const WithdrawalSchema = v.object({
   kind: v.literal('withdrawal'),
   provider: Key,
   id: Id,
@@ -36,7 +36,7 @@ export const WithdrawalSchema = v.object({
 });
 
 /** Says whether a provider's node is running and where, and voids its descriptors dated before `floor`. */
-export const PresenceSchema = v.object({
+const PresenceSchema = v.object({
   kind: v.literal('presence'),
   provider: Key,
   version: Time,

@@ -3,7 +3,7 @@ import { formatHostPort, hostPortOf, isRelayed, parseLocalEndpoint, withoutPeerI
 import { ADDRESS_FORMS, parseAddress } from './multiaddr.js';
 import { DEFAULT_PORT, LIMITS } from './limits.js';
 import { AbsolutePath } from './fields.js';
-import { Flag, fields, list, parsed } from '../util/schema.js';
+import { Flag, fields, oneOrMore, parsed } from '../util/schema.js';
 import type { Share } from './types.js';
 
 /** How a node runs. Addresses are multiaddrs, except that `http` and `dns` are `host:port`. */
@@ -35,13 +35,6 @@ const LocalEndpoint = parsed((text) => {
   const endpoint = parseLocalEndpoint(text);
   return endpoint && formatHostPort(endpoint);
 }, 'a port or HOST:PORT');
-
-const oneOrMore = (item: v.GenericSchema<string | number, string>, most: number): v.GenericSchema<unknown, string[]> =>
-  v.pipe(
-    v.unknown(),
-    v.transform((value) => (typeof value === 'string' ? [value] : (value as string[]))),
-    list(item, most),
-  );
 
 export const networkFields = {
   listen: v.optional(oneOrMore(Listenable, LIMITS.addresses)),

@@ -29,7 +29,7 @@ export function urlAt(scheme: string, host: string, port: number): string {
   return `${scheme}://${formatHostPort({ host, port })}`;
 }
 
-export function parsePort(text: string): number | undefined {
+function parsePort(text: string): number | undefined {
   const port = /^\d{1,5}$/.test(text) ? Number(text) : 0;
   return port > 0 && port <= 65_535 ? port : undefined;
 }

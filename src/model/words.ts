@@ -1,5 +1,6 @@
 /** What a search by text looks for, and where. */
 import { stemmer } from 'stemmer';
+import { withoutAccents } from '../util/text.js';
 import type { Searchable } from './filters.js';
 
 export type TextField = 'name' | 'tags' | 'description' | 'skills';
@@ -20,10 +21,7 @@ const WORD = String.raw`${UNSPACED}|(?:(?!${UNSPACED})[\p{L}\p{M}\p{N}])+`;
 
 /** Without letter case or accents. */
 function plain(text: string): string {
-  return text
-    .normalize('NFD')
-    .replace(/[\u0300-\u036f]/g, '')
-    .toLowerCase();
+  return withoutAccents(text).toLowerCase();
 }
 
 export function wordsIn(text: string): string[] {

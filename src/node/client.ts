@@ -20,6 +20,8 @@ const WIDEN_AFTER = 2 * SECOND;
 export interface ClientOptions {
   /** Keys to look for in the DHT if no peer has anything of theirs. */
   sought?: string[];
+  /** Set where the command itself named peers, so that it fails if none of them answers. */
+  needsPeer?: boolean;
   /** Is asked at each change of trust whether this key can no longer read. */
   whyEnded?(): Error | undefined;
   /** Is given the members that were found to be up, as the client stops. */
@@ -83,10 +85,10 @@ export class Client implements Source {
     return this.hasPeer ? gaps : [...gaps, { kind: 'no-peer' }];
   }
 
-  /** Throws if peers are configured and none of them has answered. */
+  /** Throws if it needs one of its configured peers, and none has answered. */
   requirePeer(): void {
     const { length } = this.home.settings.peers;
-    if (length > 0 && this.peering.unanswered.length === length) throw this.peering.noPeerError();
+    if (this.options.needsPeer && this.peering.unanswered.length === length) throw this.peering.noPeerError();
   }
 
   async stop(): Promise<void> {

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { connect } from 'node:net';
+import { connect, type Server } from 'node:net';
 import { codeOf } from '../util/errors.js';
 
 const NOBODY_THERE = ['ECONNREFUSED', 'ENOENT', 'ENOTSOCK'];
@@ -19,4 +19,19 @@ export async function isListening(path: string): Promise<boolean> {
   } finally {
     socket.destroy();
   }
+}
+
+/** The socket has its mode from its first moment. A chmod would come late, and could follow a link put in its place. */
+export async function listenAt(
+  server: Server,
+  path: string,
+  { mode, backlog }: { mode: number; backlog: number },
+): Promise<void> {
+  const umask = process.umask(0o777 & ~mode);
+  try {
+    server.listen({ path, backlog });
+  } finally {
+    process.umask(umask);
+  }
+  await once(server, 'listening');
 }

@@ -1,5 +1,5 @@
 import { tagTest } from '../model/tags.js';
-import { compareText, dnsLabel, fold } from '../util/text.js';
+import { compareText, dnsLabel, fold, withoutAccents } from '../util/text.js';
 import { latest, type StatementOf } from './credentials.js';
 
 export type Reservation = StatementOf<'reservation'>;
@@ -13,7 +13,7 @@ const spellingOf = (name: string): string => dnsLabel(name) || fold(name);
 /** The one spelling of a name or pattern under which it is reserved: that of DNS, where that loses no letters. */
 export function reservedForm(pattern: string): string {
   if (!pattern.includes('*')) return spellingOf(pattern);
-  const plain = pattern.normalize('NFD').replace(/[\u0300-\u036f]/g, '');
+  const plain = withoutAccents(pattern);
   if (!/^[ -~]*$/.test(plain)) return fold(pattern);
   return fold(plain)
     .replace(/[^a-z0-9*-]+/g, '-')

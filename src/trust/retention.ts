@@ -6,7 +6,7 @@ import type { Ledger } from './ledger.js';
 import type { Verdicts } from './verdicts.js';
 
 /** An expired statement is passed on to nobody, and is kept this long only to say why its key is refused. */
-export const KEPT_AFTER_EXPIRY = HOUR;
+const KEPT_AFTER_EXPIRY = HOUR;
 
 export class Retention {
   constructor(

@@ -57,11 +57,23 @@ export const words = (most: number): v.GenericSchema<string> =>
     v.check((value) => value.trim() !== '', 'must not be empty'),
   );
 
+/** For text that goes to the operating system, which would cut it short there. */
+export const withoutNul = (schema: v.GenericSchema<string>): v.GenericSchema<string> =>
+  v.pipe(schema, v.excludes('\0', 'must not hold a NUL character'));
+
 export const list = <In, Out>(item: v.GenericSchema<In, Out>, most: number): v.GenericSchema<In[], Out[]> =>
   v.pipe(
     v.custom<In[]>(Array.isArray, 'must be a list'),
     v.maxLength(most, (issue) => `has ${issue.received} entries; the limit is ${most}`),
     v.array(item),
+  );
+
+/** A list, or one text that stands for a list of one. */
+export const oneOrMore = <In, Out>(item: v.GenericSchema<In, Out>, most: number): v.GenericSchema<unknown, Out[]> =>
+  v.pipe(
+    v.unknown(),
+    v.transform((value) => (typeof value === 'string' ? [value] : value) as In[]),
+    list(item, most),
   );
 
 /** Converts text with `read`, and says what was `expected` when that gives undefined. */
@@ -125,6 +137,6 @@ export function read<T>(schema: v.GenericSchema<unknown, T>, input: unknown, sou
   if (result.success) return result.output;
   const [issue] = result.issues;
   const path = printable(v.getDotPath(issue) ?? '').slice(0, 200);
-  const place = typeof source === 'function' ? source(path) : path ? `${source}: ${path}` : source;
+  const place = typeof source === 'function' ? source(path) : [source, path].filter(Boolean).join(': ');
   throw invalid(`${place} ${issue.message}`);
 }

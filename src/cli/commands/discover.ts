@@ -7,7 +7,7 @@ import { queryFrom } from '../../model/typed-query.js';
 import { wholeNumber } from '../../util/arguments.js';
 import { formatDuration } from '../../util/duration.js';
 import { LeylineError, invalid } from '../../util/errors.js';
-import { THIS_NODE, plural, printableJson, quote } from '../../util/text.js';
+import { THIS_NODE, plural, printableJson, quote, shortKey } from '../../util/text.js';
 import type { ServiceDescriptor } from '../../model/types.js';
 import type { Hidden } from '../../diagnosis/explain.js';
 import { milliseconds, subcommand, type Define, type Session } from '../command.js';
@@ -50,7 +50,7 @@ function printHidden(out: Output, hidden: Hidden[], labels: Labels): Promise<voi
     ({ reason, providerPubkey: key, name = 'any services', instance, since, detail, hint }) => {
       const service = instance ? `${name} (instance ${instance})` : name;
       const began = since === undefined ? '' : `, since ${when(out, since)}`;
-      const provider = labels[key] ?? `${key.slice(0, 12)}…`;
+      const provider = labels[key] ?? shortKey(key);
       return [`  ${reason}: ${service} from ${provider}${began}`, ...(detail ? [`    ${detail}`] : []), `    ${hint}`];
     },
   );

@@ -10,6 +10,11 @@ function asFinding(error: unknown): Finding[] {
   return [{ check: 'files', ok: false, detail: message, hint: hint ?? undefined }];
 }
 
+function markOf(ok: boolean, hint: string | undefined): string {
+  if (!ok) return 'FAIL';
+  return hint ? 'note' : 'ok  ';
+}
+
 export const doctor: Define = (program, session) => {
   subcommand(program, 'doctor', {
     summary: 'Check files, ports, peers, clocks and trust',
@@ -24,7 +29,7 @@ export const doctor: Define = (program, session) => {
     );
     const width = Math.max(...findings.map(({ check }) => check.length));
     const lines = findings.flatMap(({ check, ok, detail, hint }) => [
-      `${!ok ? 'FAIL' : hint ? 'note' : 'ok  '}  ${check.padEnd(width)}  ${detail}`,
+      `${markOf(ok, hint)}  ${check.padEnd(width)}  ${detail}`,
       ...(hint ? [`      ${hint}`] : []),
     ]);
     await out.result(findings, () => out.lines(...lines));

@@ -40,9 +40,10 @@ const totalOf = (widths: number[]): number => widths.reduce((sum, width) => sum 
 function fitted(columns: Column[], natural: number[], room: number): number[] {
   const widths = [...natural];
   for (let excess = totalOf(widths) - room; excess > 0; excess--) {
-    const spare = columns.map(({ fit, last }, index) =>
-      fit && widths[index]! > NARROWEST ? (last ? LAST_AS : widths[index]!) : 0,
-    );
+    const spare = columns.map(({ fit, last }, index) => {
+      if (!fit || widths[index]! <= NARROWEST) return 0;
+      return last ? LAST_AS : widths[index]!;
+    });
     const index = spare.lastIndexOf(Math.max(...spare));
     if (spare[index] === 0) break;
     widths[index]!--;

@@ -32,7 +32,7 @@ export interface ConsulCheck {
 
 const WEIGHTS = { Passing: 1, Warning: 1 };
 
-export const isWithheld = (instance: Instance): instance is Withheld => 'reason' in instance;
+const isWithheld = (instance: Instance): instance is Withheld => 'reason' in instance;
 
 export function nodeOf({ key, presence }: Holding, trust: Trust): ConsulNode {
   const direct = presence?.multiaddrs.find((address) => !isRelayed(address));

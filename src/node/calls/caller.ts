@@ -8,7 +8,7 @@ import { sessionWithin } from '../../tunnel/local.js';
 import type { Session } from '../../tunnel/session.js';
 import { SECOND } from '../../util/duration.js';
 import { LeylineError, messageOf } from '../../util/errors.js';
-import { printable, quote } from '../../util/text.js';
+import { printable, quote, shortKey } from '../../util/text.js';
 import { known, lookUp, type Answer } from '../lookup.js';
 import type { Source } from '../node.js';
 import type { Provider } from './provider.js';
@@ -141,7 +141,7 @@ export class Caller {
       'backend-down': "The provider's log has the cause.",
       'no-route': 'One node must be able to dial the other, or both a node that runs with --relay.',
     };
-    const provider = printable(trust.labelOf(held.providerPubkey) ?? held.providerPubkey.slice(0, 12));
+    const provider = printable(trust.labelOf(held.providerPubkey) ?? shortKey(held.providerPubkey));
     const tried = failures.length > 1 ? `, nor to ${failures.length - 1} more` : '';
     const message = `cannot connect to ${quote(held.name)} on ${provider}${tried}: ${messageOf(error)}`;
     return new LeylineError('refused', message, hints[reasonOf(error)]);

@@ -51,7 +51,7 @@ export function whoText(trust: Trust, who: string): string {
 }
 
 /** Says for whom a name is reserved, if not for this key. */
-export function reservationFault(trust: Trust, fleet: Fleet, key: string, name: string): string | undefined {
+function reservationFault(trust: Trust, fleet: Fleet, key: string, name: string): string | undefined {
   const reservation = fleet.reservations.governing(name);
   if (!reservation || !fleet.nameRule(key, trust.now()).isClosed(name)) return undefined;
   return `the name ${quote(reservation.name)} is reserved for ${reservation.for.map((who) => whoText(trust, who)).join(', ')}`;
