@@ -197,8 +197,10 @@ export async function explain({ home, peering }: Source, given: ServiceQuery, as
       add(absent.reason, key, name, HINTS[absent.reason]({ key, id }, trust));
   }
 
-  for (const { key, contestedAt } of registry.holdings.values())
-    if (now - contestedAt < TWIN_REPORT_LASTS && (query.provider ?? key) === key) add('duplicate-key', key);
+  for (const { key, contestedAt } of registry.holdings.values()) {
+    const hasTwin = peering.replica.twins.claims.isContested(key) || now - contestedAt < TWIN_REPORT_LASTS;
+    if (hasTwin && (query.provider ?? key) === key) add('duplicate-key', key);
+  }
   const named = new Set(hidden.map(({ providerPubkey }) => providerPubkey));
   for (const [reason, key] of absentProviders(peering, query)) if (!named.has(key)) add(reason, key);
   return hidden;

@@ -31,11 +31,14 @@ function* ofKeys(trust: Trust): Generator<Observation> {
   }
 }
 
-export function* warnings({ trust, trustList, registrar, clock }: Home, { twin }: Peers): Generator<Observation> {
+export function* warnings(
+  { trust, trustList, registrar, clock, publisher }: Home,
+  { twin }: Peers,
+): Generator<Observation> {
   yield* ofMembership(trust, clock.source.wall());
   const fault = firstOutOfScope(trust, registrar.byId.values());
   if (fault) yield { kind: 'out-of-scope', verdict: 'note', fault };
   yield* ofKeys(trust);
-  if (twin) yield { kind: 'twin', verdict: 'fail', addresses: twin };
+  if (twin) yield { kind: 'twin', verdict: 'fail', addresses: twin, isStandingBy: publisher.isStandingBy };
   if (trustList.problem) yield { kind: 'bad-trust-file', verdict: 'fail', problem: trustList.problem };
 }

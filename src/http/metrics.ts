@@ -37,7 +37,7 @@ export async function scrape(node: RunningNode): Promise<{ type: string; text: s
     if (typeof value === 'number') metric.inc(value);
     else for (const [key, each] of Object.entries(value)) metric.inc({ [label]: key }, each);
   };
-  const states = { advertised: 0, starting: 0, failing: 0, drained: 0, saved: 0 };
+  const states = { advertised: 0, starting: 0, failing: 0, drained: 0, saved: 0, standby: 0 };
   for (const registration of registrar.byId.values()) states[registrar.stateOf(registration)]++;
   const lateBy = (nanoseconds: number): number => Math.max(0, nanoseconds / 1e9 - DELAY_RESOLUTION_MS / 1e3);
 

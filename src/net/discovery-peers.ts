@@ -148,7 +148,8 @@ export class DiscoveryPeers {
 
   async #advertise(peer: Peer): Promise<boolean> {
     if (peer.waiting.size === 0 || peer.connection.status !== 'open') return false;
-    const { registry, share } = this.replica;
+    const { registry, share, publisher } = this.replica;
+    if (publisher.isStandingBy) return false;
     const own = registry.holding(registry.trust.self);
     const key = keyOf(peer.connection);
     if (!registry.mayShare(own, shareWith(registry.trust, share, key), registry.trust.trusts(key))) return false;

@@ -140,10 +140,11 @@ export class Discovery {
   }
 
   #readableBy(connection: Connection): (held: Held) => boolean {
-    const { registry, share } = this.replica;
+    const { registry, share, publisher } = this.replica;
     const trusted = registry.trust.trusts(keyOf(connection));
     const shared = shareWith(registry.trust, share, keyOf(connection));
-    return (held) => registry.mayShare(held.holding, shared, trusted);
+    const withheld = publisher.isStandingBy ? registry.trust.self : undefined;
+    return ({ holding }) => holding.key !== withheld && registry.mayShare(holding, shared, trusted);
   }
 
   /** Takes an advertisement, or searches for a query. Nothing of the decoded frame is kept. */

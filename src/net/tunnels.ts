@@ -145,13 +145,14 @@ export class Tunnels extends EventEmitter<{ busy: []; untrusted: [key: string] }
     return Promise.any([dialled, dialledBack]).catch(() => dialled);
   }
 
-  /** Direct ones first. A command that uses the provider's home has its key too, and takes no calls. */
+  /** Direct ones first. A command that uses the provider's home has its key too, as has a twin that stands by, and neither takes calls. */
   #worthTrying(key: string): Connection[] {
     const silent = new Set([...this.#sessions].filter(([{ isFit }]) => !isFit).map(([, connection]) => connection));
     return this.connections.all
       .filter((connection) => {
         const { link } = this.connections.about(connection);
-        const isAlive = link ? link.state === 'live' && link.hello?.running !== false : !silent.has(connection);
+        if (link?.hello?.running === false || link?.isStandby) return false;
+        const isAlive = link ? link.state === 'live' : !silent.has(connection);
         return isAlive && keyOf(connection) === key;
       })
       .sort((a, b) => Number(b.direct) - Number(a.direct));

@@ -75,6 +75,7 @@ export class Peering extends EventEmitter<{ step: [] }> {
     };
     replica.on('step', step);
     network.on('twin', twin).mesh.on('dialled', step);
+    replica.twins.on('twin', twin).on('standby', (isStandingBy) => this.#noteStandby(isStandingBy));
     replica.publisher.on('twin', twin).on('backlog', () => this.#work());
     replica.registry.on('backlog', () => this.#work());
     replica.on('clock', (change) => log('warn', 'the clock was stepped', { change }));
@@ -106,6 +107,7 @@ export class Peering extends EventEmitter<{ step: [] }> {
 
   /** What its peers show of whether it can know what there is. */
   get certainty(): Certainty {
+    if (this.replica.publisher.isStandingBy) return 'standby';
     if (this.replica.isCutOff || this.#cut) return 'cut-off';
     return this.#isAloneInItsTime() ? 'clock-skew' : 'current';
   }
@@ -251,6 +253,13 @@ export class Peering extends EventEmitter<{ step: [] }> {
   #noteSync(): void {
     const { isSyncing, intake } = this.replica;
     this.#sync = isSyncing ? (this.#sync ?? { since: performance.now(), admitted: intake.counts.admitted }) : undefined;
+  }
+
+  #noteStandby(isStandingBy: boolean): void {
+    if (isStandingBy)
+      return this.home.log('error', 'standing by: no services are offered until the other node is gone');
+    this.#twin = undefined;
+    this.home.log('warn', 'taking over: the other node with this key is gone');
   }
 
   #noteCut(): void {

@@ -38,7 +38,7 @@ export function statusOf({ home, addresses, peers, certainty }: RunningNode, end
     version: LEYLINE_VERSION,
     peers: connectedKeys(peers).length,
     services: { ...registry.shown },
-    unadvertised: Math.max(0, registrar.byId.size - registry.shown.local),
+    unadvertised: Math.max(0, registrar.byId.size - (certainty === 'standby' ? 0 : registry.shown.local)),
     share: home.share,
     mdns: settings.mdns,
     ...endpoints,

@@ -54,7 +54,9 @@ function screen({ registry, isLive }: Admitter, parsed: ParsedRecord, now: numbe
     if (isFarAhead(at, now) && !isOwn) return 'clock-skew';
   }
   const toBeat = holding?.versionToBeat(parsed.slot, parsed.kind === 'withdrawal') ?? -1;
-  return parsed.version <= toBeat ? 'known' : undefined;
+  // Twins can sign a presence in the same millisecond. One must spread, or they would never hear of each other.
+  const winsTie = parsed.kind === 'presence' && parsed.record.run > (holding?.presence?.run ?? '');
+  return parsed.version < toBeat || (parsed.version === toBeat && !winsTie) ? 'known' : undefined;
 }
 
 function usageOf({ kind, record }: ParsedRecord, bytes: Buffer): Usage | undefined {

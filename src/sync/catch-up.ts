@@ -70,10 +70,12 @@ export class CatchUp {
     this.#advance(holding);
   }
 
-  /** A new offer is compared, unless `follow` has seen to that or the provider itself, who has everything, is the source. */
+  /** A new offer is compared, unless that is under way or the provider itself, who has everything, is the source. */
   offered(holding: Holding, link: Link): void {
-    const { source } = this.#progressOf(holding);
-    if (source !== link && source?.key !== holding.key) this.compare(holding, link);
+    const { source, turn } = this.#progressOf(holding);
+    // A source that took its offer back has pushed nothing since, and a second link to the provider may be to a twin.
+    const mayHaveMore = source?.key !== holding.key || link.key === holding.key;
+    if (mayHaveMore && turn?.link !== link) this.compare(holding, link);
   }
 
   compareWithAll(holding: Holding): void {

@@ -19,11 +19,13 @@ export class Feed {
   constructor(
     private readonly context: SyncContext,
     private readonly heartbeat: Heartbeat,
+    private readonly onOwnRead: () => void,
   ) {}
 
   /** A key may always read its own records, which is how a node learns what it signed before a restore. */
   mayRead(link: Link, holding: Holding): boolean {
     const { registry, share } = this.context;
+    if (holding.key === registry.trust.self && !link.readsOwn) return false;
     return link.key === holding.key || (!link.isShutOut && registry.mayShare(holding, share, link.trusted));
   }
 
@@ -44,6 +46,7 @@ export class Feed {
       // A stranger learns nothing of other keys, and cannot fill our memory with its own text by never reading.
       if (!isReadable && !link.trusted) continue;
       if (isReadable) this.context.budgets.charge(link.key, 2 * holding.size * COST.entry);
+      if (isReadable && key === this.context.registry.trust.self) this.onOwnRead();
       const differs = isReadable ? differences(holding, now, salt, theirs) : [];
       const isCoarse = theirs.length === 1 && theirs[0] !== 0;
       if (holding && differs[0] && isCoarse && !isSmall(holding)) {

@@ -1,6 +1,7 @@
 /** The frames of `/leyline/sync/1.0.0`, which docs/protocol.md specifies. */
 import * as v from 'valibot';
 import { parcelFields } from '../trust/wire.js';
+import { ClaimSchema } from '../model/claim.js';
 import { PRESENCE_SLOT } from '../model/records.js';
 import { isObject, tryJson } from '../util/schema.js';
 import { Addresses, Id, Key, Time } from '../model/fields.js';
@@ -43,7 +44,10 @@ const schemas = {
     credentials: Integer,
     addresses: v.optional(Addresses),
     referable: v.optional(v.boolean()),
+    holder: v.optional(Id),
   }),
+  vacant: v.object({}),
+  claim: v.object({ claim: ClaimSchema }),
   ping: v.object({ time: Time, links: Integer, relaxed: v.optional(v.boolean()) }),
   watch: v.object({ neighbours: upTo(Key, 8), suspects: upTo(Key, 8) }),
   credentials: v.object(parcelFields),

@@ -1,5 +1,6 @@
 import type { Verifier } from '../model/keys.js';
 import { LIMITS } from '../model/limits.js';
+import { PRESENCE_SLOT, type ParsedRecord } from '../model/records.js';
 import { admit, isForgery, type Decision } from '../registry/admission.js';
 import type { Holding } from '../registry/holding.js';
 import { COST } from './budget.js';
@@ -11,6 +12,11 @@ import type { Publisher } from './publisher.js';
 import type { Routes } from './routes.js';
 
 const isReadOnly = ({ standing }: Holding): boolean => standing.trusted && standing.isReadOnly;
+
+/** Its sender may be following a twin, which learns of the other only if the newer presence gets to it. */
+function isOfAnotherRun({ kind, record }: ParsedRecord, { presence }: Holding): boolean {
+  return kind === 'presence' && record.running && presence?.running === true && record.run !== presence.run;
+}
 
 /** Takes in what peers say about providers, and acts on the part that this node trusts. */
 export class Intake {
@@ -30,6 +36,9 @@ export class Intake {
     // A floor comes down when its provider's clock is put right. Records that it kept out are then wanted after all.
     context.registry.on('presence', (holding, before) => {
       if (before && holding.floor < before.floor && this.#wanted.has(holding)) catchUp.compareWithAll(holding);
+      // A notice gives only the version, so it could not tell of a presence that won a tie.
+      if (before && before.version === holding.presence?.version)
+        for (const link of context.openLinks) if (link.hello) link.outbox.record(holding, PRESENCE_SLOT);
     });
   }
 
@@ -84,6 +93,7 @@ export class Intake {
     for (const { outcome, parsed } of decisions) {
       const holding = parsed && registry.holdings.get(parsed.provider);
       if (outcome === 'own' && parsed) this.publisher.contest(parsed);
+      if (outcome === 'known' && holding && isOfAnotherRun(parsed, holding)) link.outbox.record(holding, PRESENCE_SLOT);
       if (outcome === 'admitted' && holding) {
         this.counts.admitted++;
         link.delivered();

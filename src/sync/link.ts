@@ -34,6 +34,10 @@ export class Link {
   isShutOut = false;
   /** Whether its word on other providers counts. A peer that is neither trusted nor configured speaks only for itself. */
   mayRelay = false;
+  /** False while another node has this node's key, or may have. */
+  readsOwn = true;
+  /** Whether the peer has itself sent a claim to its key. */
+  hasClaimed = false;
   hello?: FrameOf<'hello'>;
   readonly pulse: Pulse;
   /** When it last brought a record that was new. */
@@ -88,6 +92,11 @@ export class Link {
   /** A member whose word on others counts. */
   get isWitness(): boolean {
     return this.isMember && this.mayRelay;
+  }
+
+  /** A node that leaves the serving to another with its key. */
+  get isStandby(): boolean {
+    return this.hasClaimed && !this.offers.has(this.key);
   }
 
   /** How long the peer's next ping is overdue. A slow path earns patience, up to a point. */
@@ -173,6 +182,14 @@ export class Link {
       this.busy = false;
       this.pulse.hear(this.context.uptime);
     });
+  }
+
+  letReadOwn(readsOwn: boolean): void {
+    this.readsOwn = readsOwn;
+  }
+
+  claimed(): void {
+    this.hasClaimed = true;
   }
 
   delivered(): void {

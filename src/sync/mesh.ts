@@ -137,7 +137,7 @@ export class Mesh extends EventEmitter<{ dialled: [] }> {
 
   #due(): Contact[] {
     const { uptime, registry } = this.replica;
-    const links = this.replica.openLinks.filter((link) => link.isNode || link.outbound);
+    const links = this.replica.openLinks.filter((link) => (link.isNode || link.outbound) && !this.#isNoUse(link));
     const contacts = this.replica.role === 'deliver' ? this.#configured : this.contacts;
     const dialling = contacts.filter(({ state }) => state === 'dialling');
     const busy = new Set([...links, ...dialling].map(({ key }) => key));
@@ -259,6 +259,11 @@ export class Mesh extends EventEmitter<{ dialled: [] }> {
     return this.replica.reaches(key);
   }
 
+  /** A twin that stands by must not keep this node from dialling the one that serves. */
+  #isNoUse({ key, isStandby }: Link): boolean {
+    return isStandby && !this.replica.reaches(key);
+  }
+
   #backOff(contact: Contact): void {
     const { registry, uptime } = this.replica;
     const presence = registry.holdings.get(contact.key ?? '')?.presence;
@@ -276,7 +281,7 @@ export class Mesh extends EventEmitter<{ dialled: [] }> {
     const { uptime, registry, openLinks } = this.replica;
     if (link.referral && !link.outbound) return;
     queueMicrotask(() => this.dialDue());
-    if (!link.isNode || openLinks.some(({ key }) => key === link.key)) return;
+    if (!link.isNode || openLinks.some(({ key, isStandby }) => key === link.key && !isStandby)) return;
     const contacts = this.#contactsOf(link.key);
     for (const contact of contacts) {
       if (link.trusted) contact.seen(registry.clock.source.wall());

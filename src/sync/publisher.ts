@@ -1,24 +1,16 @@
 import { EventEmitter } from 'node:events';
+import type { Claim } from '../model/claim.js';
 import { TOLERABLE_LEAD } from '../model/clock.js';
 import type { Identity } from '../model/keys.js';
 import { LIMITS } from '../model/limits.js';
-import {
-  ofDescriptor,
-  ofNote,
-  ofNotice,
-  type NoteContent,
-  type ParsedRecord,
-  type Presence,
-  type Withdrawal,
-} from '../model/records.js';
-import { addressesThatFit, type Located, type ServiceContent } from '../model/service.js';
-import { sign, type Signed } from '../model/signing.js';
-import { isRelayed } from '../util/address.js';
+import type { NoteContent, ParsedRecord, Presence, Withdrawal } from '../model/records.js';
+import type { ServiceContent } from '../model/service.js';
 import { compareText } from '../util/text.js';
-import type { ServiceDescriptor, Share } from '../model/types.js';
+import type { Share } from '../model/types.js';
 import type { Holding } from '../registry/holding.js';
 import type { Registry } from '../registry/registry.js';
 import { sorted } from '../util/sorted.js';
+import { OwnRecords, type Described, type Locate } from './own-records.js';
 import { TIMING } from './timing.js';
 
 const RENEW_AT = 0.8;
@@ -32,11 +24,6 @@ export interface Randomness {
   randomId(): string;
 }
 
-type Locate = (content: ServiceContent, addresses: string[], key: string) => Located;
-
-/** What a caller depends on: the first address, which a URL may follow, and the relays. */
-const essentials = (addresses: string[]): string => [addresses[0], ...addresses.filter(isRelayed)].join();
-
 interface Offered {
   id: string;
   content: ServiceContent | NoteContent;
@@ -49,18 +36,22 @@ interface PublisherEvents {
   reissued: [oldId: string, newId: string];
   /** Another node is running with this key. */
   twin: [addresses: string[]];
+  /** It has met the presence of another run, which may be over. */
+  rival: [];
+  /** It has signed its last, and will be back in this long, or 0. */
+  leaving: [backIn: number];
   backlog: [];
 }
 
-/** Signs this node's own records: it advertises, renews and withdraws services, and says whether the node is running. */
+/** Decides what this node signs, and when: it advertises, renews and withdraws services, and says whether the node is running. */
 export class Publisher extends EventEmitter<PublisherEvents> {
   /** Tells this start of the node from others. Records and frames call it `run`. */
   readonly incarnation: string;
+  /** Set while another node serves under this key. It goes on signing, and nothing of that may leave this node. */
+  isStandingBy = false;
+  readonly #records: OwnRecords;
   readonly #offered = new Map<string, Offered>();
   readonly #byDue = sorted<Offered>((a, b) => a.due - b.due || compareText(a.id, b.id));
-  /** Those in descriptors. The presence has the latest. */
-  #addresses: string[] = [];
-  #latestAddresses: string[] = [];
   /** Services to sign again now, because the floor or the addresses have changed. */
   #stale?: Iterator<Offered>;
   #latestDate = 0;
@@ -72,18 +63,24 @@ export class Publisher extends EventEmitter<PublisherEvents> {
   #contestedAt = -Infinity;
 
   constructor(
-    private readonly identity: Identity,
+    identity: Identity,
     private readonly registry: Registry,
     readonly randomness: Randomness,
     private readonly share: () => Share,
-    private readonly locate: Locate = ({ metadata }) => ({ metadata }),
+    locate: Locate = ({ metadata }) => ({ metadata }),
   ) {
     super();
     this.incarnation = randomness.randomId();
+    this.#records = new OwnRecords(identity, registry, this.incarnation, locate);
   }
 
   get addresses(): string[] {
-    return this.#addresses;
+    return this.#records.addresses;
+  }
+
+  /** No descriptor, note or presence that it has signed is dated later. */
+  get latestDate(): number {
+    return Math.max(this.registry.clock.now(), this.#latestDate, this.#holding.presence?.version ?? 0);
   }
 
   /** When `work` next has something to renew. */
@@ -92,7 +89,7 @@ export class Publisher extends EventEmitter<PublisherEvents> {
   }
 
   get #holding(): Holding {
-    return this.registry.holding(this.identity.publicKey);
+    return this.#records.holding;
   }
 
   get #isPrivate(): boolean {
@@ -106,7 +103,7 @@ export class Publisher extends EventEmitter<PublisherEvents> {
    */
   start(addresses: string[], resuming = false): void {
     const { clock } = this.registry;
-    this.#addresses = this.#latestAddresses = addressesThatFit(addresses);
+    this.#records.startAt(addresses);
     this.#isServing = true;
     clock.passBeyond(this.#holding.floor - 1);
     if (!resuming) return this.#beginAfresh();
@@ -127,6 +124,7 @@ export class Publisher extends EventEmitter<PublisherEvents> {
     for (const offered of [...this.#offered.values()])
       if (offered.version + offered.content.ttl < backBy) this.#advertise(offered);
     this.#stopRenewing();
+    this.emit('leaving', Math.max(0, backBy - this.registry.clock.now()));
     return Math.max(this.registry.clock.now(), this.#latestDate) + 1;
   }
 
@@ -134,6 +132,7 @@ export class Publisher extends EventEmitter<PublisherEvents> {
   stop(): void {
     this.#stopRenewing();
     this.#announce({ running: false, floor: Math.max(this.registry.clock.now(), this.#latestDate) + 1 });
+    this.emit('leaving', 0);
   }
 
   /** For a short-lived command: says that no node is running, so that what it signs next lives for its TTL. */
@@ -145,36 +144,18 @@ export class Publisher extends EventEmitter<PublisherEvents> {
 
   /** An interface that comes and goes, such as a container's, costs one record, and no service is signed again. */
   setAddresses(all: string[]): void {
-    const addresses = addressesThatFit(all);
-    if (addresses.join() === this.#latestAddresses.join() || !this.#isServing) return;
-    this.#latestAddresses = addresses;
-    const hasMoved = essentials(addresses) !== essentials(this.#addresses);
-    if (hasMoved) this.#addresses = addresses;
-    this.#announce({ running: true, floor: this.#holding.floor });
-    if (hasMoved) this.#signAllAgain();
+    const outdated = this.#isServing ? this.#records.moveTo(all) : 'none';
+    if (outdated !== 'none') this.#announce({ running: true, floor: this.#holding.floor });
+    if (outdated === 'all') this.#signAllAgain();
   }
 
   /** Signs a descriptor without advertising it. */
-  describe(
-    id: string,
-    content: ServiceContent,
-    advertisedAt = this.registry.clock.now(),
-  ): Signed<Omit<ServiceDescriptor, 'signature'>> {
-    const { name, tags, description, ttl } = content;
-    const { publicKey: providerPubkey, peerId: providerPeerId } = this.identity;
-    return sign(this.identity, {
-      id,
-      name,
-      tags,
-      description,
-      providerPubkey,
-      providerPeerId,
-      multiaddrs: this.#addresses,
-      advertisedAt,
-      ttl,
-      ...this.locate(content, this.#addresses, providerPubkey),
-      ...(content.expose && { exposed: true }),
-    });
+  describe(id: string, content: ServiceContent): Described {
+    return this.#records.describe(id, content, this.registry.clock.now());
+  }
+
+  claim(fields: Pick<Claim, 'stamp' | 'heard' | 'lasts' | 'since' | 'retracted'>): Claim {
+    return this.#records.claim({ ...fields, latest: this.latestDate });
   }
 
   /** Advertises a service or a note, or its new content, and keeps it renewed. Returns the signed record. */
@@ -188,7 +169,7 @@ export class Publisher extends EventEmitter<PublisherEvents> {
   }
 
   withdraw(id: string, ttl: number, reason: Withdrawal['reason']): void {
-    this.#signWithdrawal(id, this.#drop(id)?.version ?? 0, ttl, reason);
+    this.#records.withdraw(id, this.#drop(id)?.version ?? 0, ttl, reason);
   }
 
   /** After the clock has been rewound. */
@@ -197,19 +178,28 @@ export class Publisher extends EventEmitter<PublisherEvents> {
     if (this.#isServing) this.#beginAfresh();
   }
 
+  /** Voids all that a twin has signed up to a date. */
+  supersede(date: number): void {
+    if (!this.#isServing) return;
+    if ((this.#rival?.version ?? 0) <= date) this.#rival = undefined;
+    this.registry.clock.passBeyond(date);
+    this.#beginAfresh();
+  }
+
   /** Answers a record under this key that this incarnation did not sign: from before a restore, or from a twin. */
   contest(parsed: ParsedRecord): void {
     if (!this.#isServing) return;
     if (parsed.kind === 'presence') {
       if (parsed.record.outbid === this.incarnation && parsed.record.running)
         this.emit('twin', parsed.record.multiaddrs);
+      if (parsed.record.running) this.emit('rival');
       if (parsed.version > (this.#rival?.version ?? 0)) this.#rival = parsed.record;
       return this.#outbidRival();
     }
     if (parsed.version < (this.#resumedAt ?? 0)) return;
     const offered = this.#offered.get(parsed.slot);
     if (offered) offered.version = Math.max(offered.version, parsed.version);
-    else this.#signWithdrawal(parsed.slot, parsed.version, LIMITS.maxTtl, 'unregistered');
+    else this.#records.withdraw(parsed.slot, parsed.version, LIMITS.maxTtl, 'unregistered');
     if (parsed.kind === 'descriptor') {
       this.registry.clock.passBeyond(parsed.version);
       this.#beginAfresh();
@@ -249,17 +239,7 @@ export class Publisher extends EventEmitter<PublisherEvents> {
     offered.due = now + offered.content.ttl * RENEW_AT - TIMING.tick - earlierBy;
     this.#byDue.set(offered, undefined);
     this.#latestDate = Math.max(this.#latestDate, date);
-    return this.#store(offered.id, offered.content, date);
-  }
-
-  #store(id: string, content: Offered['content'], advertisedAt: number): Buffer {
-    if ('topic' in content) {
-      const provider = this.identity.publicKey;
-      const { record, bytes } = sign(this.identity, { kind: 'note', provider, id, advertisedAt, ...content });
-      return this.registry.store(ofNote(record), bytes).bytes;
-    }
-    const { record, bytes } = this.describe(id, content, advertisedAt);
-    return this.registry.store(ofDescriptor(record), bytes).bytes;
+    return this.#records.advertise(offered.id, offered.content, date);
   }
 
   #stopRenewing(): void {
@@ -274,21 +254,6 @@ export class Publisher extends EventEmitter<PublisherEvents> {
     if (offered) this.#byDue.delete(offered);
     this.#offered.delete(id);
     return offered;
-  }
-
-  #signWithdrawal(id: string, lastVersion: number, ttl: number, reason: Withdrawal['reason']): void {
-    const tombstone = this.#holding.tombstones.get(id);
-    const at = Math.max(this.registry.clock.now(), lastVersion + 1, this.#holding.versionToBeat(id) + 1);
-    const until = Math.max(at + ttl, tombstone?.until ?? 0);
-    const { record, bytes } = sign(this.identity, {
-      kind: 'withdrawal',
-      provider: this.identity.publicKey,
-      id,
-      at,
-      until,
-      reason,
-    });
-    this.registry.store(ofNotice(record), bytes);
   }
 
   #outbidRival(): void {
@@ -313,16 +278,6 @@ export class Publisher extends EventEmitter<PublisherEvents> {
   }
 
   #announce(state: Pick<Presence, 'running' | 'floor' | 'outbid'>, toBeat = 0): void {
-    const version = Math.max(this.registry.clock.now(), toBeat + 1, (this.#holding.presence?.version ?? 0) + 1);
-    const { record, bytes } = sign(this.identity, {
-      kind: 'presence',
-      provider: this.identity.publicKey,
-      version,
-      run: this.incarnation,
-      private: this.#isPrivate,
-      multiaddrs: this.#latestAddresses,
-      ...state,
-    });
-    this.registry.store(ofNotice(record), bytes);
+    this.#records.announce({ ...state, private: this.#isPrivate }, toBeat);
   }
 }

@@ -6,29 +6,24 @@ import type { Holding } from '../registry/holding.js';
 import type { Registry } from '../registry/registry.js';
 import { Budgets, COST } from './budget.js';
 import { CatchUp } from './catch-up.js';
+import { Claims } from './claims.js';
 import { ClockSteps, type ClockStep } from './clock-steps.js';
 import type { Role, SyncContext } from './context.js';
-import {
-  credentialSum,
-  openingFor,
-  passOn,
-  refuseForger,
-  sendAllCredentials,
-  sendCredentials,
-} from './credential-exchange.js';
+import { passOn, refuseForger, sendAllCredentials } from './credential-exchange.js';
 import { Feed } from './feed.js';
 import { parseFrame, type Frame, type FrameOf } from './frames.js';
+import { Handshake } from './handshake.js';
 import { Heartbeat } from './heartbeat.js';
 import { Intake } from './intake.js';
 import { Isolation } from './isolation.js';
-import { Link, type Wire } from './link.js';
-import { Outbox } from './outbox.js';
+import type { Link, Wire } from './link.js';
+import { Liveness } from './liveness.js';
 import type { Publisher } from './publisher.js';
 import { Routes } from './routes.js';
 import { Schedule } from './schedule.js';
 import { slowReaders } from './slow-readers.js';
-import { nextDeadline, timeoutOf } from './timeouts.js';
 import { TIMING } from './timing.js';
+import { Twins } from './twins.js';
 
 export interface ReplicaOptions {
   registry: Registry;
@@ -62,6 +57,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   readonly role: Role;
   readonly publisher: Publisher;
   readonly intake: Intake;
+  readonly twins: Twins;
   readonly links = new Set<Link>();
   readonly budgets: Budgets;
   readonly schedule: Schedule;
@@ -72,21 +68,32 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     this.emit('step');
   });
   readonly #routes: Routes = new Routes(this, this.#isolation, (holding, via) => this.#catchUp.follow(holding, via));
+  readonly #liveness = new Liveness(this, this.links, this.#routes, this.#isolation);
+  readonly #handshake: Handshake;
   readonly #heartbeat: Heartbeat;
   readonly #feed: Feed;
   readonly #clockSteps: ClockSteps;
 
   constructor(private readonly options: ReplicaOptions) {
     super();
-    const { registry, role, publisher } = options;
+    const { registry, role, publisher, verify, random } = options;
     this.registry = registry;
     this.role = role;
     this.publisher = publisher;
-    this.intake = new Intake(this, this.#routes, this.#catchUp, this.publisher, options.verify);
+    this.intake = new Intake(this, this.#routes, this.#catchUp, publisher, verify);
     this.budgets = new Budgets(registry.clock.source);
     this.schedule = new Schedule(registry.clock.source, () => this.emit('sooner'));
     this.#heartbeat = new Heartbeat(this);
-    this.#feed = new Feed(this, this.#heartbeat);
+    const twins = (this.twins = new Twins(this, publisher, this.#routes, new Claims(this, verify)));
+    const feed = (this.#feed = new Feed(this, this.#heartbeat, () => twins.wasRead()));
+    this.#handshake = new Handshake(this, {
+      publisher,
+      routes: this.#routes,
+      feed,
+      intake: this.intake,
+      twins,
+      random,
+    });
     this.#clockSteps = new ClockSteps(registry, publisher, (step) => {
       this.intake.compareEverything();
       this.emit('clock', step);
@@ -123,7 +130,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   /** Whether a peer has yet to say what it holds, or to hand over what this node asked for. */
   get isSyncing(): boolean {
     for (const link of this.links) if (link.state === 'live' && !link.isUninvited && !link.introduced) return true;
-    return this.#catchUp.isFetching;
+    return this.#catchUp.isFetching || this.twins.isAsking;
   }
 
   /** How many records trusted peers say they have yet to send. */
@@ -155,38 +162,15 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   }
 
   connect(wire: Wire): Link {
-    const { trust, clock } = this.registry;
-    const outbox = new Outbox({
-      now: () => clock.now(),
-      random: this.options.random,
-      mayRead: (holding) => this.#feed.mayRead(link, holding),
-      isTrusted: () => link.trusted,
-      wake: wire.wake,
-    });
-    const link: Link = new Link(wire, outbox, this);
-    link.reviewTrust();
+    const link = this.#handshake.open(wire);
     this.links.add(link);
-    sendCredentials(link, openingFor(trust, this.share, link.key, link.outbound));
-    outbox.urgent({
-      kind: 'hello',
-      run: this.publisher.incarnation,
-      running: this.role === 'serve',
-      time: clock.source.wall(),
-      credentials: credentialSum(trust),
-      ...(wire.outbound && this.role === 'serve' && { addresses: this.publisher.addresses, referable: wire.referable }),
-    });
-    void link.barrier();
     this.#stir();
     return link;
   }
 
   /** Bytes arrived, even if they do not complete a frame. */
   heard(link: Link): void {
-    const { state } = link;
-    if (state === 'closed') return;
-    link.enter('live');
-    if (state === 'silent') this.#routes.linkChanged(link, false);
-    this.#isolation.heard(link);
+    this.#liveness.heard(link);
   }
 
   /** Handles one frame. Wait for it, and for `budgets.delay`, before passing the link's next. Rejects if the peer broke the protocol. */
@@ -203,6 +187,8 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     if (frame.kind === 'records') {
       if (link.backlog > 0) this.emit('step');
       await this.intake.takeRecords(link, frame, bytes.length);
+    } else if (frame.kind === 'claim') {
+      await this.twins.take(link, frame.claim);
     } else {
       this.#handle(link, frame);
     }
@@ -214,12 +200,10 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     this.disconnect(link);
   }
 
-  /** The stream has ended. What it offered is held open until `dialFailed`, or for the grace period. */
+  /** The stream has ended. */
   disconnect(link: Link): void {
     if (link.state === 'closed') return;
-    const wasSilent = link.state === 'silent';
-    link.enter('closed');
-    if (wasSilent || link.offers.size === 0) this.links.delete(link);
+    this.#liveness.closed(link);
     this.#stir();
     this.#catchUp.dropLink(link);
     this.#routes.linkChanged(link, false);
@@ -229,9 +213,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
 
   /** @param isDown whether its host said that nothing listens where the node did. */
   dialFailed(key: string, isDown = false): void {
-    const holding = this.registry.holdings.get(key);
-    if (isDown && holding) this.#routes.refused(holding);
-    for (const link of this.links) if (link.key === key && link.state === 'closed') this.#discard(link);
+    this.#liveness.dialFailed(key, isDown);
   }
 
   /** Does what has come due. Returns whether `work` has more. */
@@ -242,8 +224,9 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     registry.trust.tick();
     for (const link of slowReaders(this)) this.close(link, 'it does not read what it is sent');
     this.#heartbeat.tick();
-    for (const link of this.links) this.#judge(link);
-    for (const part of [this.#isolation, this.#routes, this.#catchUp, this.#feed, this.budgets]) part.tick();
+    this.#liveness.tick((link, reason) => this.close(link, reason));
+    for (const part of [this.#isolation, this.#routes, this.twins, this.#catchUp, this.#feed, this.budgets])
+      part.tick();
     const hasMore = this.work();
     schedule.tickWithin(Math.max(Math.min(publisher.nextDue, registry.nextDue) - registry.clock.now(), TIMING.tick));
     this.emit('step');
@@ -255,7 +238,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     return [this.publisher.work(), this.registry.work()].includes(true);
   }
 
-  #handle(link: Link, frame: Exclude<Frame, { kind: 'records' }>): void {
+  #handle(link: Link, frame: Exclude<Frame, { kind: 'records' | 'claim' }>): void {
     const { trust } = this.registry;
     switch (frame.kind) {
       case 'hello':
@@ -283,6 +266,8 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
         return this.intake.takeDone(link, frame);
       case 'have':
         return this.intake.takeNotices(link, frame);
+      case 'vacant':
+        return this.twins.release(link);
       case 'barrier':
         return link.answerBarrier();
       case 'ack':
@@ -297,21 +282,11 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   #greet(link: Link, hello: FrameOf<'hello'>): void {
     this.emit('hello', link);
     if (link.referral) return;
-    const other = this.openLinks.find(
-      (each) => each !== link && each.key === link.key && each.hello?.run === hello.run,
-    );
-    if (other) {
-      // Both ends dialled at once. Each keeps the stream that the lower key opened.
-      const preferred = (each: Link): boolean => each.outbound === this.registry.trust.self < each.key;
-      const spare = other.state === 'live' && preferred(other) && !preferred(link) ? link : other;
-      this.close(spare, 'a second link to the same node');
-      if (spare === link) return;
-    }
+    const spare = this.#handshake.spareOf(link);
+    if (spare) this.close(spare, 'a second link to the same node');
+    if (spare === link) return;
     this.#clockSteps.compare(hello.time);
-    if (hello.credentials !== credentialSum(this.registry.trust)) sendAllCredentials(this, link);
-    this.budgets.charge(link.key, this.registry.holdings.size * COST.item);
-    this.#routes.offerAll(link);
-    if (link.isNode) this.#feed.echo(link);
+    this.#handshake.answer(link);
     this.emit('linked', link);
   }
 
@@ -322,38 +297,12 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
 
   #reviewLinks(): void {
     this.#stir();
-    for (const link of this.openLinks) {
-      const { trusted: wasTrusted, isShutOut: wasShutOut, mayRelay } = link;
-      link.reviewTrust();
-      if (link.mayRelay !== mayRelay) this.intake.reconsider(link);
-      if ((wasTrusted && !link.trusted) || (link.isShutOut && !wasShutOut)) this.#routes.retractAll(link);
-      const readsMore = (link.trusted && !wasTrusted) || (wasShutOut && !link.isShutOut);
-      if (!readsMore) continue;
-      sendAllCredentials(this, link);
-      this.#routes.offerAll(link);
-    }
+    this.#handshake.reviewTrust();
   }
 
   /** Something has happened, whose consequences the next tick sees to. */
   #stir(): void {
     this.schedule.tickWithin(TIMING.tick);
-  }
-
-  #judge(link: Link): void {
-    if (link.state === 'closed' && this.uptime - link.closedAt >= TIMING.grace) return this.#discard(link);
-    const timeout = timeoutOf(link, this);
-    if (timeout) return this.close(link, timeout);
-    if (link.state === 'live' && link.lateness >= TIMING.silent) {
-      link.enter('silent');
-      this.#isolation.fellSilent(link);
-      this.#routes.linkChanged(link, true);
-    }
-    this.schedule.tickWithin(nextDeadline(link));
-  }
-
-  #discard(link: Link): void {
-    this.links.delete(link);
-    this.#routes.linkChanged(link, true);
   }
 
   #forget(holding: Holding): void {

@@ -78,6 +78,13 @@ export class Routes {
     }
   }
 
+  /** Offers this node's own key, or takes that back, as `readsOwn` now says. */
+  offerOwn(link: Link): void {
+    const { registry } = this.context;
+    const holding = registry.holding(registry.trust.self);
+    link.outbox.route(holding.key, this.#offerTo(link, holding, this.#routeFor(holding)));
+  }
+
   /** Takes back what a peer was told while it could read more. */
   retractAll(link: Link): void {
     for (const [{ key }, { audience }] of this.#routes)
@@ -212,6 +219,7 @@ export class Routes {
   #offerTo(link: Link, holding: Holding, { audience, hops, via, fallback }: Offer): number | null {
     if (audience === 'nobody' || link.isShutOut || (audience === 'trusted' && !link.trusted)) return null;
     if (!link.hello || link.referral || (link.isNode && link.key === holding.key)) return null;
+    if (hops === 0 && !link.readsOwn) return null;
     if (hops !== undefined && link !== via) return hops < MAX_HOPS ? hops + 1 : NO_ROUTE;
     return fallback && fallback !== link ? REROUTING : NO_ROUTE;
   }

@@ -37,6 +37,12 @@ export const TIMING = {
   firstAck: 15_000,
   /** How long a stranger has to prove itself to a `share: none` node. */
   introduction: 3000,
-  /** How often two nodes with one key take it back from each other. */
+  /** Between the claims of nodes that run with one key. */
+  claim: 1000,
+  /** How long one holds, which outlasts a pause of two seconds. */
+  claimLasts: 3500,
+  /** How long a node waits for one, when a peer says that its key is in use. */
+  claimWait: 2200,
+  /** How often two nodes with one key take it back from each other, if their claims do not get through. */
   contest: 10_000,
 } as const;

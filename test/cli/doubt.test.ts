@@ -76,10 +76,25 @@ test('a refused connection is knowledge, so a node whose peers are all down says
   expect(await node.names()).toEqual([]);
 });
 
-test('a consumer says that two hosts share a key, and so that it may not be showing all', async () => {
+test('a clone of a running home stands by, says why, and takes over when the original stops', async () => {
   const { provider, consumer } = await pair();
+  await provider.register('original');
+  const watcher = await consumer.watch();
   const clone = new Home();
   cpSync(join(provider.path, 'identity.json'), join(clone.path, 'identity.json'));
   await clone.serve('--peer', consumer.address);
-  await eventually(async () => expect(await consumer.hidden()).toContain('duplicate-key'));
+  await clone.node.until(({ stderr }) => stderr.includes('standing by'));
+  await provider.node.until(({ stderr }) => stderr.includes('another node is running with this key'));
+  expect((await clone.run(['register', '--name', 'copy'])).stderr).toContain('not advertised yet: another node');
+  expect(await clone.json(['status'])).toMatchObject({
+    state: 'standby',
+    unadvertised: 1,
+    warnings: [{ check: 'duplicate key', detail: expect.stringContaining('offers no services') }],
+  });
+  expect((await clone.http('/v1/services?name=original')).status).toBe(503);
+  expect(await consumer.hidden()).toEqual(['duplicate-key']);
+  expect(watcher.lines.map(({ type }) => type)).toEqual(['added', 'synced']);
+
+  await provider.stop();
+  await watcher.sees('added', 'copy');
 });

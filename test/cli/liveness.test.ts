@@ -161,16 +161,6 @@ test('a wrapped command is advertised while it runs, and gets signals and gives 
   expect(existsSync(marker)).toBe(false);
 });
 
-test('two nodes running with one key are reported', async () => {
-  const { provider, consumer } = await pair();
-  const twin = new Home();
-  cpSync(join(provider.path, 'identity.json'), join(twin.path, 'identity.json'));
-  await twin.serve('--peer', consumer.address);
-  for (const each of [provider, twin])
-    await each.node.until(({ stderr }) => stderr.includes('another node is running with this key'));
-  expect((await provider.json(['status'])).warnings).toMatchObject([{ check: 'duplicate key' }]);
-});
-
 test('a home restored from a backup takes back what it has forgotten', async () => {
   const { provider, consumer } = await pair();
   await provider.register('before');

@@ -200,7 +200,7 @@ test('two nodes with one key are reported through a relay; a restored backup is 
   first.crash();
   first.disk.tables.clear();
   first.clockError = -5000;
-  first.onStart = second.onStart = ({ replica, index }) => replica.publisher.on('twin', () => reports.push(index));
+  first.onStart = second.onStart = ({ replica, index }) => replica.twins.on('twin', () => reports.push(index));
   await first.start();
   await world.run(15_000);
   expect(reports).toEqual([]);

@@ -86,6 +86,12 @@ fuzz('sync frames close the link or are handled, and admit nothing unsigned', as
     () => ({ kind: 'digest', salt: 1, sums: [[node.key, [1, 2]]] }),
     () => ({ kind: 'done', done: [key], refine: [key] }),
     () => ({ kind: 'have', have: [[key, [['presence', now]]]] }),
+    () => ({ kind: 'vacant' }),
+    () => {
+      const times = { stamp: dice.below(1e6), lasts: 3500, since: now, latest: now };
+      const claim = { kind: 'claim', provider: key, run: hello.run, heard: [[hello.run, 1]], multiaddrs: [], ...times };
+      return { kind: 'claim', claim: signer.sign(claim) };
+    },
     () => ({ kind: 'ack', refusal: 'untrusted' }),
     () => ({ kind: 'credentials', credentials: [signing(peer.identity).revocation({ publicKey: node.key })] }),
     () => ({

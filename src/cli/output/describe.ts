@@ -120,6 +120,7 @@ export function waitingNote({ name, state, detail }: Waiting): string {
   const reasons: Partial<Record<Waiting['state'], string>> = {
     drained: 'it is drained',
     starting: 'its check has yet to pass',
+    standby: 'another node was running with this key first. Give this one its own with "leyline keys gen --force"',
   };
   return `${name} is not advertised${state === 'drained' ? '' : ' yet'}: ${reasons[state] ?? detail}.`;
 }

@@ -120,10 +120,11 @@ const FINDINGS = {
     `${name} has two competing successors: ${successors.join(' and ')}`,
     "Ask its owner which is theirs, and allow that one. The other is a thief's.",
   ],
-  twin: ({ addresses }: { addresses: string[] }): Words => [
+  twin: ({ addresses, isStandingBy }: { addresses: string[]; isStandingBy: boolean }): Words => [
     'duplicate key',
-    `another node is running with this key, at ${addresses.join(', ') || 'an unknown address'}`,
-    'Stop one of them, and give it its own: leyline keys gen --force',
+    `another node is running with this key, at ${addresses.join(', ') || 'an unknown address'}` +
+      (isStandingBy ? '. It was there first, so this one offers no services until it is gone' : ''),
+    `Stop ${isStandingBy ? 'this node' : 'one of them'}, and give it its own: leyline keys gen --force`,
   ],
   'bad-trust-file': ({ problem }: { problem: string }): Words => [
     'trust file',

@@ -53,7 +53,7 @@ export const HINTS: Record<Absence, (missing: Missing, trust: Trust) => string> 
   rotated: () => 'This key was replaced, and only its successor is accepted.',
   'key-conflict': () => 'Its key signed two successors, so one is a thief. Allow the right one by its key.',
   'duplicate-key': () =>
-    'Two nodes are running with its key, and only one is shown at a time. On one of them: leyline keys gen --force',
+    'Two nodes are running with its key, and only the first is shown. On the other: leyline keys gen --force',
   'out-of-scope': scopeHint,
   expired: () => 'Its TTL ran out without a renewal.',
   'clock-skew': () => 'The two clocks differ by over a minute. Compare them with: leyline doctor',

@@ -21,6 +21,8 @@ const NOTES = {
   starting: () => 'This node is starting and has yet to catch up with its peers, so the answer may be incomplete.',
   'cut-off': () => 'This node is cut off from its peers, so the answer may be stale. See why with: leyline peers',
   'clock-skew': () => "This host's clock differs from its peers' by over a minute, so the answer may be incomplete.",
+  standby: () =>
+    'Another node was running with this key first, and its services are not shown here. See: leyline status',
   'no-peers': () => 'This node has no peers. Give it one with "leyline serve --peer ADDR" or "leyline join TOKEN".',
   'peers-unreachable': () => 'This node cannot reach any of its peers. See why with: leyline peers',
   'misspelt-tag': ({ typed, meant }: Slip) => `No service has the tag ${quote(typed)}. Did you mean ${quote(meant)}?`,

@@ -19,7 +19,7 @@ import { within } from '../../util/until.js';
 /** How long `register` waits for first checks, so that a healthy service is advertised by the time it returns. */
 const FIRST_CHECK_WAIT = SECOND;
 
-export type ServiceState = 'advertised' | 'saved' | 'starting' | 'failing' | 'drained';
+export type ServiceState = 'advertised' | 'saved' | 'starting' | 'failing' | 'drained' | 'standby';
 
 export interface Registered extends Plan {
   registrations: Registration[];
@@ -169,8 +169,9 @@ export class Registrar extends EventEmitter<{ change: [] }> {
 
   stateOf({ drained, advertised, monitor }: Registration): ServiceState {
     if (drained !== undefined) return 'drained';
-    if (!monitor) return advertised && this.#active ? 'advertised' : 'saved';
-    return monitor.state === 'passing' ? 'advertised' : monitor.state;
+    const fit = this.publisher.isStandingBy ? 'standby' : 'advertised';
+    if (!monitor) return advertised && this.#active ? fit : 'saved';
+    return monitor.state === 'passing' ? fit : monitor.state;
   }
 
   /** The registrations that match, advertised or not, in the order of results. */
