@@ -31,6 +31,20 @@ function startToLookup(home, name) {
   );
 }
 
+/** The 99th percentile. They go on a fixed beat whether or not earlier ones are back, so a stall cannot hide its own cost. */
+async function lookupsDuring(home, path, work) {
+  const times = [];
+  let isDone = false;
+  const done = work.finally(() => (isDone = true));
+  while (!isDone || times.length === 0) {
+    // A miss takes as long as a hit, whatever its status.
+    times.push(timed(() => home.http(path())));
+    await sleep(LOOKUP_EVERY_MS);
+  }
+  await done;
+  return quantile(await Promise.all(times), 0.99);
+}
+
 async function atSize(count) {
   progress(`${count} services`);
   const [provider, consumer] = await preparedHomes(2);
@@ -47,7 +61,7 @@ async function atSize(count) {
   const lookup = (kind) => timed(() => get(consumer, `/v1/services?${kinds[kind](dice.pick(services))}`));
   const lookups = {};
   for (const kind of [...Object.keys(kinds), ...Object.keys(kinds)])
-    lookups[kind] = await medianOf(kind === 'metadata' ? 50 : 2000, () => lookup(kind));
+    lookups[kind] = await medianOf(2000, () => lookup(kind));
   const memory = Math.max(...[provider, consumer].map(({ status }) => residentMiB(status.pid)));
   const leyline = (home, ...args) => [
     process.execPath,
@@ -65,23 +79,23 @@ async function atSize(count) {
     9,
   );
 
-  // Lookups are sent on a fixed beat whether or not earlier ones are back, so a stall cannot hide its own cost.
+  const anyName = () => `/v1/services?${kinds.name(dice.pick(services))}`;
+  await consumer.json(['trust', 'remove', provider.key]);
+  await holding(consumer, 0);
+  const syncing = await lookupsDuring(
+    consumer,
+    anyName,
+    consumer.allow(provider).then(() => holding(consumer, count)),
+  );
   await consumer.node.kill();
   await consumer.serve('--peer', provider.listen);
-  const during = [];
-  let synced = false;
-  const syncing = holding(consumer, count).then(() => (synced = true));
-  // Until it has the service, the answer is a 503.
-  do during.push(timed(() => consumer.http(`/v1/services?${kinds.name(dice.pick(services))}`)));
-  while (!(await sleep(LOOKUP_EVERY_MS, synced)));
-  await syncing;
-  const p99 = quantile(await Promise.all(during), 0.99);
+  const starting = await lookupsDuring(consumer, anyName, holding(consumer, count));
 
   await consumer.node.kill();
   await provider.node.kill();
   const ownStart = await startToLookup(provider, dice.pick(services).name);
   await disposeAll();
-  return { ownStart, join, lookups, memory, command, shortLived, p99 };
+  return { ownStart, join, lookups, memory, command, shortLived, syncing, starting };
 }
 
 async function falseRemovals() {
@@ -133,7 +147,8 @@ export async function scale() {
         ),
       ),
       row('CLI lookup at 100,000, over 100', pairOf(large.command, small.command), large.command / small.command, 2),
-      row('Lookups during a 100,000-service sync, p99', `one every ${LOOKUP_EVERY_MS} ms`, large.p99, 250, 'ms'),
+      row('Lookups during a 100,000-service sync, p99', `one every ${LOOKUP_EVERY_MS} ms`, large.syncing, 250, 'ms'),
+      row('The same at a starting node', 'which holds a lookup for up to 1 s on purpose', large.starting, 1250, 'ms'),
       row('`discover --peer` with no node, 100 services', '', small.shortLived, 500, 'ms'),
       row('`discover --peer` with no node, 100,000', '', large.shortLived, 500, 'ms'),
       row('False removals in a minute of saturated cores', 'four busy processes a core', removals, 0, ''),

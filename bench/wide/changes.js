@@ -1,9 +1,8 @@
 // Whatever changes all the services at once.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { file } from '../../test/support/cli.js';
+import { later } from '../../test/support/dispose.js';
 import { eventually } from '../../test/support/wait.js';
 import { get, holding, post } from '../contenders/leyline.js';
-import { cpuMs } from '../measure.js';
 
 export async function load({ time, cli, services, count, providers, provider, node, peer, signers }) {
   if (providers === 1) {
@@ -13,8 +12,10 @@ export async function load({ time, cli, services, count, providers, provider, no
       'services.yaml',
       services
         .map(
-          ({ name, tags, metadata }) =>
-            `- name: ${name}\n  ttl: 1h\n  tags: [${tags}]\n  metadata:\n${Object.entries(metadata)
+          ({ name, description, tags, metadata }) =>
+            `- name: ${name}\n  description: ${description}\n  ttl: 1h\n  tags: [${tags}]\n  metadata:\n${Object.entries(
+              metadata,
+            )
               .map(([key, value]) => `    ${key}: ${value}\n`)
               .join('')}`,
         )
@@ -43,7 +44,7 @@ export async function load({ time, cli, services, count, providers, provider, no
   }
 }
 
-export async function upheavals({ time, record, stall, cli, services, count, providers, provider, node, keys }) {
+export async function upheavals({ time, cli, services, count, providers, provider, node, keys }) {
   await time('`trust block`, until all are purged', () =>
     cli(node, 'trust', 'block', ...keys).then(() => holding(node, 0)),
   );
@@ -53,28 +54,21 @@ export async function upheavals({ time, record, stall, cli, services, count, pro
     cli(node, 'trust', 'allow', provider.key).then(() => holding(node, count)),
   );
   await time('`stop`, until a peer has none', () => provider.stop().then(() => holding(node, 0)));
-  await time('Restart, until a peer has all', () => provider.serve().then(() => holding(node, count)));
+  await time('`serve`, until a peer has all', () => provider.serve().then(() => holding(node, count)));
   await time('`keys rotate`, until a peer has all', async () => {
     await cli(provider, 'keys', 'rotate');
     await eventually(async () => (await get(node, `/v1/services?limit=1&provider=${provider.key}`)).text() === '[]');
     await holding(node, count);
   });
-
-  const ttl = Math.max(2000, count * 0.6);
-  await post(
-    provider,
-    services.map((service) => ({ ...service, ttl })),
-  );
-  await eventually(
-    async () => (await get(node, `/v1/services?name=${services.at(-1).name}`)).json()[0].ttl === ttl,
-    120_000,
-  );
-  await stall();
-  const used = () => cpuMs(provider.status.pid) + cpuMs(node.status.pid);
-  const before = used();
-  await sleep(0.8 * ttl);
-  record('A round of renewals, CPU of both nodes', used() - before, await stall());
-  await holding(node, count);
+  const restartedAt = Date.now();
+  const isRenewed = async ({ name }) =>
+    (await get(node, `/v1/services?name=${name}&exact`)).json()[0].advertisedAt >= restartedAt;
+  // Its successor is no child of this process.
+  later(() => provider.run(['stop']));
+  await time('`restart`, until a peer has all again', async () => {
+    await provider.json(['restart']);
+    await eventually(() => isRenewed(services.at(-1)), 120_000);
+  });
   await time('`register --prune`, until a peer has none', () =>
     cli(provider, 'register', '--file', file('none.json', []), '--prune').then(() => holding(node, 0)),
   );

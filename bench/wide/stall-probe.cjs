@@ -1,18 +1,14 @@
-// Loaded into a node: on SIGUSR2, prints the longest gap between turns of its event loop since the last time.
+// Loaded into a node: adds to the file `STALL_LOG` each long gap between two turns of its event loop, in milliseconds.
+const { appendFileSync } = require('node:fs');
+
 const EVERY_MS = 2;
+const SHORTEST_MS = 10;
 
 if (process.argv.includes('serve')) {
-  let last = performance.now();
-  let longest = 0;
-  const turn = () => {
-    const now = performance.now();
-    longest = Math.max(longest, now - last);
-    last = now;
-  };
-  setInterval(turn, EVERY_MS).unref();
-  process.on('SIGUSR2', () => {
-    turn();
-    process.stdout.write(`${longest}\n`);
-    longest = 0;
-  });
+  let last;
+  setInterval(() => {
+    const gap = performance.now() - last;
+    if (gap >= SHORTEST_MS) appendFileSync(process.env.STALL_LOG, `${gap}\n`);
+    last = performance.now();
+  }, EVERY_MS).unref();
 }

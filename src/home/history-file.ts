@@ -8,7 +8,7 @@ const FILE_BYTES = LIMITS.historyBytes / 2;
 const WRITE_BYTES = 64 * 1024;
 
 /** Needs the home's lock. One call at a time. */
-export async function appendHistory(path: string, lines: string[]): Promise<void> {
+export async function appendHistory(path: string, lines: Iterable<string>): Promise<void> {
   for (const batch of batches(lines, WRITE_BYTES, (line) => Buffer.byteLength(line))) {
     // The newline comes first, so that a line that a crash cut short does not spoil the next.
     const text = `\n${batch.join('\n')}`;

@@ -33,14 +33,17 @@ function bodyLimit({ byApp }: Exchange): number | undefined {
   return byApp ? LIMITS.fetchedBytes : undefined;
 }
 
+/** @param items are emptied out once checked, or a large request would be held twice until it is answered. */
 async function perform(
   { backend, response, byApp }: Exchange,
   name: OperationName,
-  [given = {}, ...items]: unknown[],
+  given: unknown = {},
+  items: unknown[] = [],
 ): Promise<{ items?: Buffer[] }> {
   if (byApp) screenForApp(name, given, items);
   const operation = operations[name] as SomeOperation;
   const args = await operation.check(given, items);
+  items.length = 0;
   const call = (): Call => ({ endpoints: backend.endpoints, signal: untilGone(response, backend.stopping), byApp });
   switch (operation.needs) {
     case 'stopped':
@@ -71,14 +74,15 @@ export const socketRoutes: RouteTable = {
     const { request, response } = exchange;
     const readBody = request.headers['content-type'] === LINES_TYPE ? readJsonLines : readJson;
     const body = await readBody(request, bodyLimit(exchange));
-    const { items = [] } = await perform(exchange, 'register', [{ origin: 'the request body' }, body].flat());
+    const given = Array.isArray(body) ? body : [body];
+    const { items = [] } = await perform(exchange, 'register', { origin: 'the request body' }, given);
     return Array.isArray(body) ? sendArray(response, items) : sendBytes(response, 200, JSON_TYPE, items[0]!);
   },
 
   'DELETE /v1/services/*': async (exchange) => {
     const { response, last } = exchange;
     if (!/^[0-9a-f]{32}$/i.test(last)) throw new LeylineError('not-found', `${quote(last)} is not a service ID`);
-    const { items = [] } = await perform(exchange, 'unregister', [{ service: last }]);
+    const { items = [] } = await perform(exchange, 'unregister', { service: last });
     return sendArray(response, items);
   },
 
@@ -88,7 +92,7 @@ export const socketRoutes: RouteTable = {
     const { request, response, last } = exchange;
     if (!Object.hasOwn(operations, last)) throw otherVersion();
     const lines = await readJsonLines(request, bodyLimit(exchange));
-    const result = await showingBusy(response, perform(exchange, last as OperationName, lines));
+    const result = await showingBusy(response, perform(exchange, last as OperationName, lines.shift(), lines));
     await endWithLines(response, [
       Buffer.from(JSON.stringify({ result: { ...result, items: result.items?.length } })),
       ...(result.items ?? []),

@@ -14,7 +14,7 @@ import { scan } from '../registry/scan.js';
 import { messageOf } from '../util/errors.js';
 import type { Log } from '../util/log.js';
 import { tryJson } from '../util/schema.js';
-import { inSlices, mapInSlices } from '../util/slices.js';
+import { inSlices } from '../util/slices.js';
 import type { Registrar } from './services/registrar.js';
 
 /** Changes are gathered for this long, by when the note that explains a withdrawal has come too. */
@@ -127,8 +127,7 @@ export class History {
       this.#timer = undefined;
       const pending = this.#pending.splice(0);
       if (!this.path || pending.length === 0) return;
-      const lines = await mapInSlices(await this.#newsAmong(pending), (each) => JSON.stringify(this.#describe(each)));
-      await appendHistory(this.path, lines);
+      await appendHistory(this.path, this.#linesOf(await this.#newsAmong(pending)));
     }).catch((error: unknown) => this.log('warn', 'cannot save history', { error: messageOf(error) }));
   }
 
@@ -147,6 +146,11 @@ export class History {
       note(held, type);
       return isNews;
     });
+  }
+
+  /** Made as they are written, so that a burst is never in memory all at once. */
+  *#linesOf(pending: Pending[]): Generator<string> {
+    for (const each of pending) yield JSON.stringify(this.#describe(each));
   }
 
   #describe({ at, type, held, reason, instance, detail }: Pending): StoredEvent {
