@@ -2,7 +2,7 @@ import { PRESENCE_SLOT } from '../model/records.js';
 import { SECOND } from '../util/duration.js';
 import { until } from '../util/until.js';
 import { DIAL_WAIT, type Acknowledgements, type Peering } from './peering.js';
-import type { Registration } from './services/plan.js';
+import type { Registration } from './services/registrations.js';
 
 const DELIVERY_WAIT = 30 * SECOND;
 

@@ -10,7 +10,7 @@ import type { Certainty } from './certainty.js';
 import type { Delivery } from './delivery.js';
 import type { Home } from './home.js';
 import type { Acknowledgements, Peering } from './peering.js';
-import type { Registration } from './services/plan.js';
+import type { Registration } from './services/registrations.js';
 
 /** What is known of other nodes at one moment. */
 export interface Peers {

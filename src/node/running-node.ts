@@ -16,7 +16,7 @@ import { Home, type HomeOptions } from './home.js';
 import { rememberPeers } from './memory.js';
 import type { Gap, Node, Peers, Source } from './node.js';
 import { Peering, type Acknowledgements } from './peering.js';
-import type { Registration } from './services/plan.js';
+import type { Registration } from './services/registrations.js';
 import { Caller } from './calls/caller.js';
 import { Provider } from './calls/provider.js';
 

@@ -7,7 +7,7 @@ import { recallPeers } from './memory.js';
 import type { Node, Peers } from './node.js';
 import { Peering, dialOnly } from './peering.js';
 import { firstFailure } from './services/checks/run.js';
-import type { Registration } from './services/plan.js';
+import type { Registration } from './services/registrations.js';
 
 /** A home whose node is not running. A change is saved, and peers hear of it at the next start or by `deliver`. */
 export class StoppedNode implements Node {

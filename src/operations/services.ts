@@ -11,7 +11,8 @@ import type { Delivery } from '../node/delivery.js';
 import { locate } from '../node/services/locate.js';
 import type { Node } from '../node/node.js';
 import type { Registrar, ServiceState } from '../node/services/registrar.js';
-import type { Registration, Step } from '../node/services/plan.js';
+import type { Step } from '../node/services/plan.js';
+import type { Registration } from '../node/services/registrations.js';
 import { flagOf, operation, type Operation } from './operation.js';
 import { firstUntrustedCaller, prepareExposed } from '../node/calls/prepare.js';
 

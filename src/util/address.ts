@@ -59,6 +59,8 @@ export function endpointOf(url: string | undefined): Endpoint | undefined {
 }
 
 const HOST_ONLY_RANGES = ['127.0.0.0/8', '0.0.0.0/8', '169.254.0.0/16', '::/127', 'fe80::/10'];
+/** Rules out nearly every address, far sooner than the list can. */
+const MAY_BE_HOST_ONLY = /^(127|0|169)\.|:/;
 let hostOnly: BlockList | undefined;
 
 const familyOf = (address: string): 'ipv4' | 'ipv6' => (isIP(address) === 4 ? 'ipv4' : 'ipv6');
@@ -73,6 +75,7 @@ function blockListOf(ranges: string[]): BlockList {
 /** Loopback, unspecified and link-local addresses, and `localhost`: on another host they mean something else. */
 export function isHostOnly(host: string): boolean {
   if (!isIP(host)) return /(^|\.)localhost\.?$/.test(host);
+  if (!MAY_BE_HOST_ONLY.test(host)) return false;
   hostOnly ??= blockListOf(HOST_ONLY_RANGES);
   return hostOnly.check(host, familyOf(host));
 }

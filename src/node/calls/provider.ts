@@ -17,7 +17,7 @@ import { parseHostPort } from '../../util/address.js';
 import { SECOND } from '../../util/duration.js';
 import { codeOf, messageOf } from '../../util/errors.js';
 import type { Details, Log } from '../../util/log.js';
-import type { Registration } from '../services/plan.js';
+import type { Registration } from '../services/registrations.js';
 import type { Registrar } from '../services/registrar.js';
 import { Command } from './command.js';
 import { ConnectionLog } from './connection-log.js';

@@ -7,8 +7,6 @@ import { inSlices } from '../../util/slices.js';
 import { dnsLabel, quote } from '../../util/text.js';
 import { operatorsOwn, usageOf, type Registration, type Registrations } from './registrations.js';
 
-export type { Registration };
-
 export interface Step {
   action: 'added' | 'updated' | 'unchanged';
   service: Service;

@@ -4,7 +4,7 @@ import { LIMITS } from '../../model/limits.js';
 import type { Publisher } from '../../sync/publisher.js';
 import { SECOND } from '../../util/duration.js';
 import type { Home } from '../home.js';
-import type { Registration } from './plan.js';
+import type { Registration } from './registrations.js';
 import type { Registrar } from './registrar.js';
 
 const POLL_MS = 20;

@@ -3,7 +3,7 @@ import { withheldNote, withheldNoteId, type WithheldFacts } from '../../model/wi
 import type { Registry } from '../../registry/registry.js';
 import type { Publisher } from '../../sync/publisher.js';
 import { locate } from './locate.js';
-import type { Registration } from './plan.js';
+import type { Registration } from './registrations.js';
 
 interface Told {
   facts: WithheldFacts;
