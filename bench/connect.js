@@ -13,6 +13,7 @@ import { preparedHomes } from './contenders/leyline.js';
 import { figure, onPath, printTable, progress } from './measure.js';
 
 const DELAY_EACH_WAY = 30;
+const NEAR_TITLES = ['New connections a second', 'Requests a second', 'Bulk, MB/s'];
 const run = async (program, ...args) => (await promisify(execFile)(program, args.map(String))).stdout;
 
 async function accepting(port) {
@@ -62,6 +63,20 @@ async function throughLeyline(backends, { isFar, withNode }) {
   return ports;
 }
 
+async function throughBareNode(backends, { withNode }) {
+  async function start(...args) {
+    const forwarder = new Process([process.execPath, join(ROOT, 'bench/bare-forwarder.js'), ...args]);
+    return (await forwarder.until(({ lines }) => lines[0])).at;
+  }
+  const ports = {};
+  for (const [name, port] of Object.entries(backends)) {
+    const back = await start('back', String(port));
+    const next = withNode ? [await start('middle', back, join(temporaryDirectory(), 'socket'))] : [back, 'sealed'];
+    ports[name] = await start('front', ...next);
+  }
+  return ports;
+}
+
 async function throughConsul(backends, { isFar }) {
   const env = { CHECKPOINT_DISABLE: '1' };
   const api = (path, body) => httpRequest({ host: '127.0.0.1', port: 8500, path, body, method: body ? 'PUT' : 'GET' });
@@ -100,7 +115,7 @@ async function megabytes(port, seconds) {
   return end.sum_received.bits_per_second / 8e6;
 }
 
-async function measure(through, options, seconds) {
+async function measureNear(through, options, seconds) {
   const near = await through(await startBackends(), options);
   await requests(near.web, 1, '-c8', '-H', 'Connection: close');
   const figures = [
@@ -109,10 +124,26 @@ async function measure(through, options, seconds) {
     await megabytes(near.bulk, seconds),
   ];
   await disposeAll();
+  return figures;
+}
+
+async function measure(through, options, seconds) {
+  const figures = await measureNear(through, options, seconds);
   const far = await through(await startBackends(), { ...options, isFar: true });
   figures.push(await megabytes(far.bulk, seconds));
   await disposeAll();
   return figures;
+}
+
+/** Rows for `floors`. */
+export async function forwardingFloors(seconds) {
+  if (!['iperf3', 'nginx', 'wrk'].every(onPath)) return [['Forwarding', 'needs iperf3, nginx and wrk']];
+  const rows = [];
+  for (const [processes, withNode] of Object.entries({ three: true, two: false })) {
+    const figures = await measureNear(throughBareNode, { withNode }, seconds);
+    rows.push(...NEAR_TITLES.map((title, row) => [`${title}, through ${processes} processes`, figure(figures[row])]));
+  }
+  return rows;
 }
 
 export async function connect(seconds = 5) {
@@ -123,12 +154,7 @@ export async function connect(seconds = 5) {
   progress('connect: leyline');
   const withNode = await measure(throughLeyline, { withNode: true }, seconds);
   const alone = await measure(throughLeyline, { withNode: false }, seconds);
-  const titles = [
-    'New connections a second',
-    'Requests a second',
-    'Bulk, MB/s',
-    `Bulk at a ${2 * DELAY_EACH_WAY} ms round trip, MB/s`,
-  ];
+  const titles = [...NEAR_TITLES, `Bulk at a ${2 * DELAY_EACH_WAY} ms round trip, MB/s`];
   const beside = (ours, row) => `${figure(ours[row])} (${figure(ours[row] / theirs[row])}×)`;
   printTable(
     ['connect --listen', 'Through a running node', 'With no node', 'consul connect proxy'],

@@ -7,8 +7,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Home, Process, file, httpRequest } from '../test/support/cli.js';
 import { disposeAll } from '../test/support/dispose.js';
 import { Signer } from '../test/support/signer.js';
+import { forwardingFloors } from './connect.js';
 import {
   bareChecks,
+  cpuMs,
   dice,
   figure,
   medianOf,
@@ -20,6 +22,8 @@ import {
 } from './measure.js';
 
 const RECORD = 'x'.repeat(600);
+const IDLE_MS = 10_000;
+const FORWARDING_SECONDS = 2;
 const host = '127.0.0.1';
 
 async function bareNode(...args) {
@@ -44,6 +48,20 @@ async function propagation(others, rounds) {
   return time;
 }
 
+/** Each pings its two neighbours in a ring. */
+async function idleCpu(size) {
+  const ring = await Promise.all(Array.from({ length: size }, () => bareNode()));
+  for (const [index, { http: port }] of ring.entries())
+    await httpRequest({ host, port, path: `/ping/${ring.at(index - 1).tcp}/${ring[(index + 1) % size].tcp}` });
+  await sleep(2000);
+  const cpu = () => ring.reduce((sum, { pid }) => sum + cpuMs(pid), 0);
+  const before = cpu();
+  await sleep(IDLE_MS);
+  const percent = (100 * (cpu() - before)) / size / IDLE_MS;
+  await disposeAll();
+  return percent;
+}
+
 async function socketScript() {
   const { socket } = (await new Home().serve()).status;
   const script = `require('net').connect(process.argv[2]).on('data', (bytes) => process.stdout.write(bytes)).write('GET /v1/services HTTP/1.0\\r\\n\\r\\n');`;
@@ -60,6 +78,7 @@ export async function floors() {
   const rows = [
     ['A synced write, a signature, and a check on 2 others', figure(await propagation(2, 60), 'ms')],
     ['The same on 15 others', figure(await propagation(15, 30), 'ms')],
+    ['Idle CPU of each of 16 that ping two others', figure(await idleCpu(16), '%')],
     ['10,000 signatures made, on one core', figure(signing, 'ms')],
     ['10,000 signatures checked, on every core', figure(await bareChecks(10_000), 'ms')],
     ['A script that prints what the socket says', await socketScript()],
@@ -70,5 +89,6 @@ export async function floors() {
     ['Memory of that server afterwards, holding nothing', figure(residentMiB(pid), 'MiB')],
   );
   await disposeAll();
+  rows.push(...(await forwardingFloors(FORWARDING_SECONDS)));
   printTable(['Bare Node', 'Figure'], rows);
 }

@@ -38,10 +38,19 @@ export async function* readMessages(stream: Stream, maxBytes: number): AsyncGene
   for await (const frame of readFrames(stream, maxBytes)) yield tryJson(frame.toString());
 }
 
-/** Sends frames in one write, and resolves once the stream will take more. */
-export async function writeFrames(stream: Stream, frames: Buffer[], signal?: AbortSignal): Promise<void> {
+/** In one write. */
+export function sendFrames(stream: Stream, frames: Buffer[]): void {
   stream.send(Buffer.concat(frames.flatMap((frame) => [varint.encode(frame.length), frame])));
+}
+
+/** Resolves once the stream will take more. */
+export async function drained(stream: Stream, signal?: AbortSignal): Promise<void> {
   while (stream.writableNeedsDrain) await stream.onDrain({ signal });
+}
+
+export async function writeFrames(stream: Stream, frames: Buffer[], signal?: AbortSignal): Promise<void> {
+  sendFrames(stream, frames);
+  await drained(stream, signal);
 }
 
 export function jsonFrame(message: object): Buffer {

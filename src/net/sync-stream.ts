@@ -5,7 +5,7 @@ import { LIMITS } from '../model/limits.js';
 import type { Log } from '../util/log.js';
 import type { Link } from '../sync/link.js';
 import type { Replica } from '../sync/replica.js';
-import { keyOf, readFrames, writeFrames } from './framing.js';
+import { drained, keyOf, readFrames, sendFrames } from './framing.js';
 import type { Gate } from './gate.js';
 import { gatherWindowUpdates, onAnyBytes } from './internals.js';
 import { BULK_PROTOCOLS, type Connections } from './connections.js';
@@ -48,24 +48,36 @@ export function carryLink(
     replica.disconnect(link);
   }
 
-  function takeFrames(): Buffer[] {
+  /** Gives fewer than `WRITE_BYTES` only when nothing more is waiting. */
+  function takeFrames(): { frames: Buffer[]; bytes: number } {
     const frames: Buffer[] = [];
-    for (let bytes = 0, frame; bytes < WRITE_BYTES && (frame = link.outbox.next()); bytes += frame.length) {
+    let bytes = 0;
+    while (bytes < WRITE_BYTES) {
+      const frame = link.outbox.next();
+      if (!frame) break;
       frames.push(frame);
-      traffic.sent += frame.length;
+      bytes += frame.length;
     }
-    return frames;
+    return { frames, bytes };
   }
 
   async function write(): Promise<void> {
-    writing = true;
-    // Whatever the current task still has to say goes into the same write.
-    await new Promise((resolve) => process.nextTick(resolve));
-    for (let frames; !ended && (frames = takeFrames()).length > 0;) {
-      await writeFrames(stream, frames);
+    while (!ended) {
+      const { frames, bytes } = takeFrames();
+      traffic.sent += bytes;
+      if (bytes > 0) sendFrames(stream, frames);
+      if (bytes < WRITE_BYTES && !stream.writableNeedsDrain) break;
+      await drained(stream);
       await nextTurn();
     }
     writing = false;
+  }
+
+  function wake(): void {
+    if (writing) return;
+    writing = true;
+    // Whatever the current task still has to say goes into the same write.
+    process.nextTick(() => void write().catch(fail));
   }
 
   async function read(): Promise<void> {
@@ -83,7 +95,7 @@ export function carryLink(
     key,
     outbound: stream.direction === 'outbound',
     referable,
-    wake: () => void (writing || write().catch(fail)),
+    wake,
     close: end,
   });
   gatherWindowUpdates(stream);

@@ -17,8 +17,10 @@ import { tryJson } from '../util/schema.js';
 import { inSlices } from '../util/slices.js';
 import type { Registrar } from './services/registrar.js';
 
-/** Changes are gathered for this long, by when the note that explains a withdrawal has come too. */
-const WRITE_AFTER_MS = 100;
+/** Changes are gathered for this long, since a write costs more than receiving a change does. */
+const WRITE_AFTER_MS = 1000;
+/** By then the note that explains a withdrawal has come too, and has yet to be withdrawn itself. */
+const REMOVAL_AFTER_MS = 100;
 /** More changes than this at once are written when they end, so that they reach consumers first. */
 const BURST = 32;
 const LONGEST_BURST_MS = 5000;
@@ -65,7 +67,7 @@ export class History {
   readonly #inTurn = pLimit(1);
   #pending: Pending[] = [];
   #relearnt = 0;
-  #timer?: NodeJS.Timeout;
+  #due?: { delay: number; timer: NodeJS.Timeout };
   #stopRecording?: () => void;
 
   /** @param path undefined for a home that is only in memory, which keeps no history. */
@@ -116,15 +118,23 @@ export class History {
     const detail = reason === 'failing-check' ? own?.monitor?.lastFailure?.detail : undefined;
     this.#pending.push({ ...change, at: this.registry.clock.source.wall(), instance: own?.service.instance, detail });
     if (this.#pending.length > 2 * MOST_PENDING) this.#pending = this.#pending.slice(-MOST_PENDING);
-    this.#timer ??= setTimeout(() => void this.#flush(), WRITE_AFTER_MS).unref();
+    const timer = this.#flushAfter(change.type === 'removed' ? REMOVAL_AFTER_MS : WRITE_AFTER_MS);
     const isBurst = this.#pending.length > BURST && this.#pending.length < MOST_PENDING;
-    if (isBurst && this.#pending.at(-1)!.at - this.#pending[0]!.at < LONGEST_BURST_MS) this.#timer.refresh();
+    if (isBurst && this.#pending.at(-1)!.at - this.#pending[0]!.at < LONGEST_BURST_MS) timer.refresh();
+  }
+
+  /** Keeps a timer that is already set, unless that one is longer. */
+  #flushAfter(delay: number): NodeJS.Timeout {
+    if (this.#due && this.#due.delay <= delay) return this.#due.timer;
+    clearTimeout(this.#due?.timer);
+    this.#due = { delay, timer: setTimeout(() => void this.#flush(), delay).unref() };
+    return this.#due.timer;
   }
 
   #flush(): Promise<void> {
-    clearTimeout(this.#timer);
+    clearTimeout(this.#due?.timer);
     return this.#inTurn(async () => {
-      this.#timer = undefined;
+      this.#due = undefined;
       const pending = this.#pending.splice(0);
       if (!this.path || pending.length === 0) return;
       await appendHistory(this.path, this.#linesOf(await this.#newsAmong(pending)));

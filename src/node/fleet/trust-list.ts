@@ -9,7 +9,8 @@ import { quote } from '../../util/text.js';
 import { Label, Scope, type TrustEntry } from '../../trust/entry.js';
 import type { Trust } from '../../trust/trust.js';
 
-const POLL_MS = 250;
+/** Each look wakes two threads, and costs an idle node about as much as a ping. */
+const POLL_MS = 1000;
 
 /** The terms of an allow. Those left out stay as they were, so that adding a label never widens a scope. */
 export type AllowTerms = Omit<TrustEntry, 'publicKey' | 'action'>;

@@ -49,6 +49,8 @@ export class Registrar extends EventEmitter<{ change: [] }> {
   /** Registrations whose new ID is not yet in the store. */
   readonly #reissued: Registration[] = [];
   #active = false;
+  /** While it is set, retries do not make a service come and go at every peer. */
+  #lastSaveFailed = false;
   #starting?: StartQueue;
   /** The IDs of the checked services that the run before a restart was advertising. */
   #wasAdvertised = new Set<string>();
@@ -91,11 +93,12 @@ export class Registrar extends EventEmitter<{ change: [] }> {
     await this.#inTurn(() => inSlices(this.byId.values(), ({ monitor }) => monitor?.stop()));
   }
 
-  /** Everything is saved before anything is advertised. */
+  /** Resolves once everything is saved. If that fails, nothing has changed and nothing new is left advertised. */
   async register(services: Service[], options: PlanOptions & { dryRun?: boolean }): Promise<Registered> {
     const registered = await this.#inTurn(async (): Promise<Registered> => {
       const plan = await planRegistration(this.#all, services, options, this.publisher.addresses.join('","').length);
       if (options.dryRun) return { ...plan, registrations: [], descriptors: [] };
+      if (options.save && this.#mayAdvertiseFirst(plan)) return this.#advertiseAndSave(plan);
       const changes = await mapInSlices(plan.removed, deleting);
       const ids = await mapInSlices(plan.steps, ({ action, service, key, existing }) => {
         const id =
@@ -185,10 +188,37 @@ export class Registrar extends EventEmitter<{ change: [] }> {
     return registry.holding(registry.trust.self).services.get(id)?.bytes ?? publisher.describe(id, service).bytes;
   }
 
-  #commit(changes: StoreChange[]): Promise<void> {
-    return changes.length > 0
-      ? this.store.commit([...changes, ['clock', 'latest', this.registry.clock.now()]])
-      : Promise.resolve();
+  /** One new service, of which a withdrawal undoes all: it runs no check and takes no call. */
+  #mayAdvertiseFirst({ steps, removed }: Plan): boolean {
+    if (!this.#active || this.#lastSaveFailed || steps.length !== 1 || removed.length > 0) return false;
+    const { action, service } = steps[0]!;
+    return action === 'added' && !service.check && !service.expose;
+  }
+
+  /** Peers check the record while the disk syncs. */
+  async #advertiseAndSave(plan: Plan): Promise<Registered> {
+    const { service, key } = plan.steps[0]!;
+    const id = this.publisher.randomness.randomId();
+    const registration = this.#all.add({ id, service, saved: true, advertised: false }, key);
+    const descriptor = this.#activate(registration)!;
+    try {
+      await this.#commit([saving(registration, key)]);
+    } catch (error) {
+      this.#remove(registration);
+      throw error;
+    }
+    return { ...plan, registrations: [registration], descriptors: [descriptor] };
+  }
+
+  async #commit(changes: StoreChange[]): Promise<void> {
+    if (changes.length === 0) return;
+    try {
+      await this.store.commit([...changes, ['clock', 'latest', this.registry.clock.now()]]);
+      this.#lastSaveFailed = false;
+    } catch (error) {
+      this.#lastSaveFailed = true;
+      throw error;
+    }
   }
 
   #replace(registration: Registration, service: Service): void {
