@@ -1,5 +1,11 @@
 /** What an operator should know without asking, for `status` and `doctor`. */
-import { firstOutOfScope, fleetName, isRotatedElsewhere, joinedFleets } from '../node/fleet/membership.js';
+import {
+  firstOutOfScope,
+  fleetName,
+  isRotatedElsewhere,
+  joinedFleets,
+  unlistedIssuers,
+} from '../node/fleet/membership.js';
 import type { Home } from '../node/home.js';
 import type { Peers } from '../node/node.js';
 import { latest } from '../trust/credentials.js';
@@ -10,6 +16,7 @@ import type { Observation } from './wording/findings.js';
 const WARN_BEFORE_MEMBERSHIP_ENDS = 7 * DAY;
 
 function* ofMembership(trust: Trust, now: number): Generator<Observation> {
+  for (const issuer of unlistedIssuers(trust)) yield { kind: 'issuer-unlisted', verdict: 'note', issuer };
   for (const each of joinedFleets(trust)) {
     const fleet = fleetName(trust, each.issuer);
     const { certificates, isRevoked } = each.seatOf(trust.self);

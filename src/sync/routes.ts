@@ -3,6 +3,7 @@ import type { SyncContext } from './context.js';
 import { MAX_HOPS, NO_ROUTE, REROUTING } from './frames.js';
 import type { Isolation } from './isolation.js';
 import type { Link } from './link.js';
+import { RelayRestart } from './relay-restart.js';
 import { TIMING } from './timing.js';
 
 /** All that decides what each peer is told about one provider. */
@@ -18,14 +19,17 @@ interface Offer {
 /**
  * `active`: it goes through `via`. `hold-down`: it got worse, and the other offers may be echoes of this node's own.
  * `grace`: no link offers one, but one is expected. `stale`: silence took it, and the fault may be this node's own.
- * `lost`: there is none.
+ * `bridged`: its relay is restarting, and it is still offered as it was. `lost`: there is none.
  */
-type RouteState = 'active' | 'hold-down' | 'grace' | 'stale' | 'lost';
+type RouteState = 'active' | 'bridged' | 'hold-down' | 'grace' | 'stale' | 'lost';
+
+const WAITING: RouteState[] = ['bridged', 'hold-down', 'grace'];
 
 interface Route extends Offer {
   state: RouteState;
   holdUntil: number;
   graceUntil?: number;
+  relayRestart?: RelayRestart;
   /** This node saw the provider's own link fail, so it passes on no fallback that it merely heard of. */
   sawFailure: boolean;
 }
@@ -147,7 +151,7 @@ export class Routes {
 
     route.state = this.#nextState(holding, route);
     route.fallback = this.#fallback(holding, route);
-    if (route.state === 'hold-down' || route.state === 'grace') this.#waiting.add(holding);
+    if (WAITING.includes(route.state)) this.#waiting.add(holding);
     else this.#waiting.delete(holding);
     if (route.state === 'active') this.#active.add(holding);
     else this.#active.delete(holding);
@@ -161,6 +165,8 @@ export class Routes {
     const best = this.#bestLink(holding, route);
     const hops = best?.offers.get(holding.key) ?? Infinity;
     const gotWorse = hops > (route.hops ?? Infinity);
+    if (gotWorse && this.#awaitsRelay(holding, route)) return 'bridged';
+    route.relayRestart = undefined;
     if (gotWorse) Object.assign(route, { hops: undefined, holdUntil: uptime + TIMING.holdDown });
     route.graceUntil = best ? undefined : (route.graceUntil ?? uptime + TIMING.grace);
     if (hops === 1 || !holding.standing.trusted) this.isolation.drop(holding);
@@ -174,6 +180,12 @@ export class Routes {
     Object.assign(route, { hops, via: best, holdUntil: 0 });
     route.sawFailure &&= this.context.openLinks.some(({ key, state }) => key === holding.key && state === 'silent');
     return 'active';
+  }
+
+  #awaitsRelay({ key, standing }: Holding, route: Route): boolean {
+    if (!standing.trusted || !route.via || route.via.key === key) return false;
+    route.relayRestart ??= RelayRestart.of(this.context, route.via.key);
+    return route.relayRestart?.lasts() ?? false;
   }
 
   #fallback(holding: Holding, { state, sawFailure }: Route): Offer['fallback'] {

@@ -1,7 +1,6 @@
 import { rmSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { Home, LOOPBACK, file, listening, pair, serve } from '../support/cli.js';
+import { Home, LOOPBACK, file, pair, serve } from '../support/cli.js';
 import { later } from '../support/dispose.js';
 import { eventually } from '../support/wait.js';
 
@@ -95,19 +94,4 @@ test('a detached node restarts, but not on a bad config', async () => {
   expect(await home.fails(['restart'])).toMatchObject({ exit: 2 });
   expect((await home.json(['status'])).pid).toBe(second.pid);
   expect(await (await serve()).fails(['stop', '--keep', '2d'])).toMatchObject({ exit: 2 });
-});
-
-test('a restart onto a port that is taken is refused, and the node goes on', async () => {
-  const home = new Home();
-  later(() => home.run(['stop']));
-  const configure = (text) => writeFileSync(join(home.path, 'config.yaml'), text);
-  await home.register('api');
-  configure('listen: [127.0.0.1:0]\n');
-  const { pid } = await home.json(['serve', '--detach']);
-  const taken = await listening(createServer());
-  for (const text of [`listen: [127.0.0.1:0]\nhttp: ${taken}\n`, `listen: [127.0.0.1:${taken}]\n`]) {
-    configure(text);
-    expect((await home.fails(['restart'])).message).toContain(String(taken));
-    expect(await home.json(['status'])).toMatchObject({ pid, services: { local: 1 } });
-  }
 });

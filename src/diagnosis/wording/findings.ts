@@ -16,7 +16,7 @@ export type Verdict = 'ok' | 'note' | 'fail';
 
 type Words = [check: string, detail: string, hint?: string];
 
-const REJOIN = 'Get a new token from the issuer, and run: leyline join TOKEN';
+const REJOIN = 'Get a new token from the issuer or an admin, and run: leyline join TOKEN';
 const ENDED = {
   revoked: 'This node was revoked. Join again under a new key.',
   expired: "This node's membership has ended. Join again, with a new token.",
@@ -104,6 +104,11 @@ const FINDINGS = {
     'membership',
     `the membership of ${fleet} ${left > 0 ? `ends in ${formatDuration(left)}` : 'has ended'}`,
     REJOIN,
+  ],
+  'issuer-unlisted': ({ issuer }: { issuer: string }): Words => [
+    'membership',
+    'this node has joined a fleet whose issuer is no longer in trust.json, so it does not see that fleet',
+    `If that is meant, run "leyline leave". If not: ${allowCommand(issuer)} --issuer`,
   ],
   'out-of-scope': ({ fault }: { fault: string }): Words => [
     'scope',

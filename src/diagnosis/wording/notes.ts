@@ -24,7 +24,7 @@ const NOTES = {
   standby: () =>
     'Another node was running with this key first, and its services are not shown here. See: leyline status',
   'no-peers': () => 'This node has no peers. Give it one with "leyline serve --peer ADDR" or "leyline join TOKEN".',
-  'peers-unreachable': () => 'This node cannot reach any of its peers. See why with: leyline peers',
+  'peers-unreachable': () => 'This node cannot reach any of its peers; "leyline peers" says why.',
   'misspelt-tag': ({ typed, meant }: Slip) => `No service has the tag ${quote(typed)}. Did you mean ${quote(meant)}?`,
   'misspelt-name': ({ typed, meant }: Slip) =>
     `No service has ${quote(typed)} in its name. Did you mean ${quote(meant)}?`,

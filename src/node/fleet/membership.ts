@@ -1,7 +1,7 @@
 /** This node as a member of other nodes' fleets. */
 import type { Service } from '../../model/service.js';
-import { endOf } from '../../trust/credentials.js';
-import type { Fleet } from '../../trust/fleet.js';
+import { endOf, isCertificate, type Statement } from '../../trust/credentials.js';
+import { isGivenUp, ofKind, type Fleet } from '../../trust/fleet.js';
 import { scopeFault, type Offering } from '../../trust/standing.js';
 import type { Trust } from '../../trust/trust.js';
 import { quote } from '../../util/text.js';
@@ -98,4 +98,18 @@ export function isPutOut(trust: Trust): boolean {
   if (isRotatedElsewhere(trust)) return trust.isInFleet;
   const joined = joinedFleets(trust);
   return joined.length > 0 && !trust.fleets[0]!.charter && joined.every((fleet) => endOfMembership(trust, fleet));
+}
+
+/** The issuers of fleets that it has joined and not left, which its trust list no longer names. */
+export function unlistedIssuers(trust: Trust): string[] {
+  const { ledger, lineage, self } = trust;
+  const held = ledger
+    .about(self)
+    .filter(isCertificate)
+    .filter((each) => endOf(each) > trust.now() && !isGivenUp(ledger, self, each));
+  const fromIssuers = held.flatMap((each): Statement[] =>
+    each.promotion ? ofKind(ledger.about(each.issuer), 'promotion') : [each],
+  );
+  const issuers = new Set(fromIssuers.map(({ issuer }) => lineage.current(issuer)));
+  return [...issuers].filter((key) => key !== self && !trust.entryFor(key));
 }

@@ -1,0 +1,50 @@
+import { NODE_NOTE_ID, nodeNote } from '../../src/model/node-note.js';
+import { chain, removalsAt, wired } from './topologies.js';
+
+function tell({ replica, registry }, keep) {
+  const now = registry.clock.now();
+  replica.publisher.offer(NODE_NOTE_ID, nodeNote({ software: '0', since: now, backBy: keep && now + keep }));
+}
+
+/** A provider, a relay that has stopped to restart, and two nodes in a line beyond it. */
+async function withRelayAway(keep) {
+  const world = await wired(4, chain(4));
+  const [provider, relay, ...consumers] = world.nodes;
+  await provider.register({ name: 'api' });
+  tell(relay, keep);
+  await world.run(200);
+  const removals = consumers.map(removalsAt);
+  relay.crash();
+  async function comeBack() {
+    await relay.start();
+    tell(relay);
+  }
+  return { world, provider, consumers, removals, comeBack };
+}
+
+test('a relay that restarts removes nothing that it relays, and changes flow again after it', async () => {
+  const { world, provider, consumers, removals, comeBack } = await withRelayAway(30_000);
+  await world.run(10_000);
+  await comeBack();
+  await provider.register({ name: 'later' });
+  await world.run(60_000);
+  expect([removals, consumers.map((each) => each.view().length)]).toEqual([
+    [[], []],
+    [2, 2],
+  ]);
+});
+
+test('a provider that crashes while its relay restarts is gone soon after the relay is back', async () => {
+  const { world, provider, removals, comeBack } = await withRelayAway(30_000);
+  provider.crash();
+  await world.run(1000);
+  await comeBack();
+  await world.run(12_000);
+  expect(removals).toEqual([['api unreachable'], ['api unreachable']]);
+});
+
+test('a relay that asks to be kept for an hour keeps what it relayed for under a minute', async () => {
+  const { world, removals } = await withRelayAway(3_600_000);
+  await world.run(45_000);
+  expect(removals[1]).toEqual(['api unreachable']);
+});
