@@ -1,7 +1,11 @@
-// Services, watchers and peers come and go for some minutes. It fails if the node grows in any way.
+// Services, watchers, calls and peers come and go for some minutes. It fails if the node grows in any way.
 import { readdirSync, statSync } from 'node:fs';
+import { connect } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { backend, forwarded } from '../test/support/calls.js';
+import { askDns } from '../test/support/dns.js';
+import { withPass } from '../test/support/fleet.js';
 import { LeylineNode } from '../test/support/library.js';
 import { changesAt, get, post, preparedHomes } from './contenders/leyline.js';
 import { dice, figure, generateServices, printTable, progress, residentMiB } from './measure.js';
@@ -13,9 +17,15 @@ const TOLERANCE = 1.15;
 
 export async function soak(minutes = '20') {
   const [node, steady, restarting] = await preparedHomes(3);
-  await node.serve();
+  await node.serve('--dns', '0', '--share', 'own');
   for (const home of [steady, restarting]) await home.serve('--peer', node.listen);
   await post(restarting, generateServices(200, { ttl: '10s' }));
+  const echo = await backend();
+  await node.register('echo', '--expose', echo.address, '--allow', 'fleet', '--url', 'tcp://10.0.0.1:1');
+  await node.register('flapping');
+  const forwarder = await forwarded(steady, 'echo', '--wait', '10s');
+  const { pass } = await node.json(['pass', '--name', 'ci']);
+  const call = (name, body) => node.http(`/v1/call/${name}`, { method: 'POST', body });
   const [start, duration] = [performance.now(), minutes * 60_000];
   const counts = {};
   const repeat = async (name, pause, action) => {
@@ -40,8 +50,20 @@ export async function soak(minutes = '20') {
     }),
     repeat('watchers', 0, () => changesAt(node).then((watcher) => sleep(200).then(watcher.close))),
     repeat('lookups', 20, () => get(node, `/v1/services?name=${dice.hex(8).slice(5)}`)),
+    repeat('DNS lookups', 50, () => askDns(node, `${dice.pick(['echo', dice.hex(8)])}.service.leyline`)),
+    repeat('blocking queries', 0, () => get(node, `/v1/health/service/${dice.hex(8)}?index=${2 ** 53}&wait=100ms`)),
+    repeat('calls', 50, async () => {
+      const echoed = await connect(forwarder.port, '127.0.0.1').end(Buffer.alloc(20_000)).toArray();
+      if (Buffer.concat(echoed).length !== 20_000) throw new Error('a call lost bytes');
+      echo.sockets.length = 0;
+    }),
+    repeat('drains', 500, async () => {
+      await call('drain', { service: 'flapping' });
+      await call('undrain', { service: 'flapping' });
+    }),
+    repeat('jobs with a pass', 5000, () => withPass(pass).json(['resolve', 'echo'])),
     repeat('peer restarts', 10_000, () =>
-      restarting.node.kill(dice.pick(['SIGKILL', 'SIGTERM'])).then(() => restarting.serve()),
+      restarting.node.kill(dice.pick(['SIGKILL', 'SIGTERM', 'SIGUSR2'])).then(() => restarting.serve()),
     ),
     repeat('strangers', 1000, async () => {
       const stranger = new LeylineNode({ listen: ['127.0.0.1:0'], peers: [node.listen], mdns: false });

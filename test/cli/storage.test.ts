@@ -21,12 +21,17 @@ async function call(home, name, ...lines) {
   return result;
 }
 
+function lost(acknowledged, found) {
+  const kept = new Set(found);
+  return acknowledged.filter((each) => !kept.has(each));
+}
+
 test(
   `${ROUNDS} kills at random moments lose nothing that was acknowledged`,
   async () => {
     const dice = seeded(7);
     const [issuer, member] = await Promise.all([serve(), serve()]);
-    const acknowledged = { services: [], keys: [], joins: 0, rotations: 0 };
+    const acknowledged = { services: [], keys: [], drains: [], reserved: [], revoked: [], joins: 0, rotations: 0 };
     let [serial, lastJoin] = [0];
     const changes = {
       async register() {
@@ -45,6 +50,24 @@ test(
         lastJoin = id;
         acknowledged.joins++;
       },
+      async drain() {
+        const name = `drained-${serial++}`;
+        await call(issuer, 'register', {}, { name, expose: '127.0.0.1:1', allow: 'fleet' });
+        await call(issuer, 'drain', { service: name });
+        acknowledged.drains.push(name);
+      },
+      async reserve() {
+        if (!dice.chance(0.3)) return;
+        const name = `reserved-${serial++}`;
+        await call(issuer, 'reserve', { service: name, for: ['role:r'] });
+        acknowledged.reserved.push(name);
+      },
+      async pass() {
+        const name = `pass-${serial++}`;
+        await call(issuer, 'pass', { name, roles: ['r'] });
+        await call(issuer, 'revoke', { key: name });
+        acknowledged.revoked.push(name);
+      },
       async rotate() {
         // A line of keys is limited to 64.
         if (acknowledged.rotations >= 30 || !dice.chance(0.15)) return;
@@ -55,7 +78,8 @@ test(
       },
     };
     const retired = [];
-    await Promise.all([changes.join(), changes.register(), changes.trust()]);
+    await changes.join();
+    await Promise.all([changes.register(), changes.trust(), changes.drain(), changes.pass()]);
 
     for (let round = 0; round < ROUNDS; round++) {
       let alive = true;
@@ -71,21 +95,39 @@ test(
 
       const names = new Set((await member.http('/v1/services?provider=self')).json().map(({ name }) => name));
       const blocked = new Set((await member.http('/v1/trust')).json().map(({ publicKey }) => publicKey));
-      expect(acknowledged.services.filter((name) => !names.has(name))).toEqual([]);
+      expect(lost(acknowledged.services, names)).toEqual([]);
       expect(names.size % 3).toBe(0);
-      expect([issuer.key, ...acknowledged.keys].filter((key) => !blocked.has(key))).toEqual([]);
+      expect(lost([issuer.key, ...acknowledged.keys], blocked)).toEqual([]);
       expect((await call(issuer, 'invites', {})).invites.map(({ id }) => id)).not.toContain(lastJoin);
       expect(retired).not.toContain(member.key);
       await eventually(async () =>
         expect((await issuer.http(`/v1/services?provider=${member.key}`)).json()).toHaveLength(names.size),
       );
-      expect((await call(issuer, 'members', {})).members).toMatchObject([
+      const { members } = await call(issuer, 'members', {});
+      const revoked = members.filter(({ state }) => state === 'revoked').map(({ name }) => name);
+      expect(lost(acknowledged.revoked, revoked)).toEqual([]);
+      const { reservations } = await call(issuer, 'reserved', {});
+      expect(
+        lost(
+          acknowledged.reserved,
+          reservations.map(({ name }) => name),
+        ),
+      ).toEqual([]);
+      const { states } = await call(issuer, 'local', { query: {} });
+      expect(states.filter(({ state }) => state === 'drained').length).toBeGreaterThanOrEqual(
+        acknowledged.drains.length,
+      );
+      expect(members.filter(({ kind }) => kind !== 'pass')).toMatchObject([
         { kind: 'issuer' },
         { publicKey: member.key, state: 'active' },
       ]);
     }
     if (process.env.CRASH_ROUNDS)
-      console.log({ ...acknowledged, services: 3 * acknowledged.services.length, keys: acknowledged.keys.length });
+      console.log(
+        Object.entries(acknowledged)
+          .map(([kind, each]) => `${each.length ?? each} ${kind}`)
+          .join(', '),
+      );
   },
   60_000 + ROUNDS * 6000,
 );

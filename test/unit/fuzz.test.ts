@@ -1,59 +1,18 @@
-// Each parser gets FUZZ_INPUTS generated and mutated inputs: a few by default, 100,000 under `npm run test:fuzz`.
+// Generated and mutated inputs to what a node listens for.
 import { Agent } from 'node:http';
 import { connect } from 'node:net';
-import { join } from 'node:path';
 import packet from 'dns-packet';
 import { readQuery, writeReply } from '../../src/dns/message.js';
 import { resolve } from '../../src/dns/zone.js';
 import { endpointOf } from '../../src/util/address.js';
-import { readServiceFile } from '../../src/formats/service-file.js';
-import { isCredential, succeed } from '../../src/trust/credentials.js';
 import { signing } from '../support/credentials.js';
-import { Identity } from '../../src/model/keys.js';
-import { tryJson } from '../../src/util/schema.js';
-import { readService } from '../../src/model/service.js';
-import { decodeToken, encodeToken } from '../../src/trust/token.js';
-import { decodePass, encodePass } from '../../src/trust/pass.js';
-import { Trust } from '../../src/trust/trust.js';
 import { World } from '../simulation/world.js';
-import { Home, Process, ROOT } from '../support/cli.js';
+import { Process } from '../support/cli.js';
 import { later } from '../support/dispose.js';
+import { INPUTS, REPORTS_POLLUTION, expectUnpolluted, fuzz, serve } from '../support/fuzz.js';
 import { mutate, mutateBytes } from '../support/hostile.js';
 import { startOldPeer } from '../support/old-peer.js';
-import { seeded } from '../support/random.js';
 import { Signer, canonical } from '../support/signer.js';
-
-const INPUTS = Number(process.env.FUZZ_INPUTS ?? 1500);
-const TIME_LIMIT = 60_000 + INPUTS * 10;
-const fuzz = (name, run) => test(name, () => run(seeded(Number(process.env.FUZZ_SEED ?? 1))), TIME_LIMIT);
-
-/** Counts acceptances and refusals. A parser may refuse only with a message for the user. */
-function tally(parse) {
-  const counts = { accepted: 0, refused: 0 };
-  for (let count = 0; count < INPUTS; count++) {
-    try {
-      parse();
-      counts.accepted++;
-    } catch (error) {
-      if (error.code !== 'invalid-input') throw error;
-      counts.refused++;
-    }
-  }
-  expect(Math.min(counts.accepted, counts.refused)).toBeGreaterThan(0);
-}
-
-// For the parsers that run in this process. A node's own process is asked by `expectUnpolluted`.
-afterEach(() => expect({}.polluted).toBeUndefined());
-
-const REPORTS_POLLUTION = {
-  NODE_OPTIONS: `--require ${JSON.stringify(join(ROOT, 'test/programs/reports-pollution.cjs'))}`,
-};
-const serve = () => Object.assign(new Home(), { env: REPORTS_POLLUTION }).serve();
-
-async function expectUnpolluted(node) {
-  await node.stop();
-  expect(node.node.stderr.split('\n').at(-2)).toBe('added to prototypes: []');
-}
 
 test('a polluted prototype in another process would be noticed', async () => {
   const polluter = new Process([process.execPath, '-e', '({}).__proto__.polluted = true'], { env: REPORTS_POLLUTION });
@@ -73,6 +32,32 @@ fuzz('sync frames close the link or are handled, and admit nothing unsigned', as
   const hello = { kind: 'hello', run: dice.hex(32), running: true, time: now, credentials: 0 };
   const frames = [
     () => hello,
+    () => ({ ...hello, addresses: ['/ip4/127.0.0.1/tcp/1'], referable: true }),
+    () => ({ kind: 'full', referral: { peers: [{ key, addresses: ['/ip4/127.0.0.1/tcp/1'] }], providers: 2 } }),
+    () => ({
+      kind: 'credentials',
+      credentials: [],
+      extended: [signing(peer.identity).reader({ publicKey: node.key })],
+      more: true,
+    }),
+    () => ({
+      kind: 'records',
+      records: [],
+      more: 1,
+      notes: [
+        fresh(
+          signer.sign({
+            kind: 'note',
+            provider: key,
+            id: dice.hex(32),
+            advertisedAt: now,
+            ttl: 9000,
+            topic: 'node',
+            body: { software: '1', since: now },
+          }),
+        ),
+      ],
+    }),
     () => ({ kind: 'ping', time: now, links: 1, relaxed: true }),
     () => ({ kind: 'watch', neighbours: [node.key], suspects: [key] }),
     () => ({
@@ -192,12 +177,33 @@ fuzz('HTTP requests get an answer that is never a server error', async (dice) =>
   const agent = new Agent({ keepAlive: true });
   later(() => agent.destroy());
   const service = { name: 'x', tags: ['t'], ttl: '1h', metadata: { k: 'v' }, instance: 'i' };
-  const search = () =>
-    mutateBytes(dice, Buffer.from('tag=a,b*&name=x&limit=3&meta=k%3Dv&all-tags=1&provider=self'))
+  const inUrl = (text) =>
+    mutateBytes(dice, Buffer.from(text))
       .toString('latin1')
       .replace(/[^!-~]/g, escape);
+  const search = () => inUrl('tag=a,b*&name=x&limit=3&meta=k%3Dv&all-tags=1&provider=self&exact&text=some+words');
+  const consulRoutes = [
+    'catalog/service/x',
+    'catalog/node/self',
+    'catalog/services',
+    'health/service/x',
+    'health/state/any',
+  ];
+  const calls = Object.entries({
+    discover: { query: { name: 'x', exact: true }, explain: true, resolve: 'one' },
+    events: { query: { text: 'x', limit: 1 }, since: 1 },
+    reserve: { service: 'db-*', for: ['role:r', 'self'] },
+    release: { service: 'db-*' },
+    assign: { key: 'self', roles: ['r'] },
+    demote: { key: 'self', since: '1h' },
+  });
   const requests = [
     () => [`/v1/${dice.pick(['services', 'prometheus'])}?${search()}`],
+    () => [`/v1/${inUrl(`${dice.pick(consulRoutes)}?tag=t&passing&index=1&dc=dc1`)}`],
+    () => {
+      const [name, args] = dice.pick(calls);
+      return [`/v1/call/${name}`, { method: 'POST', body: mutate(dice, args) }];
+    },
     () => ['/v1/services', { method: 'POST', body: mutate(dice, dice.pick([service, [service]])) }],
     () => [`/v1/services/${search()}`, { method: 'DELETE' }],
     () => [
@@ -218,7 +224,7 @@ fuzz('HTTP requests get an answer that is never a server error', async (dice) =>
         .end(mutateBytes(dice, Buffer.from('GET /v1/status HTTP/1.1\r\nhost: x\r\n\r\n')))
         .toArray();
   }
-  expect([...statuses].filter((status) => status !== 405).sort()).toEqual([200, 400, 404]);
+  expect([...statuses].filter((status) => ![403, 405, 409].includes(status)).sort()).toEqual([200, 400, 404]);
   await expectUnpolluted(node);
 });
 
@@ -236,6 +242,7 @@ fuzz('DNS queries get no answer or a well-formed one that fits', async (dice) =>
     find: (name) => urls.map((url) => ({ name, tags: ['a'], url })).filter(() => dice.chance(0.5)),
     endpointOf: ({ url }) => endpointOf(url),
     addressesOf: async () => ['10.0.0.2', 'fd00::2'].filter(() => dice.chance(0.5)),
+    isBarredFrom: () => dice.chance(0.5),
     address: '127.0.0.1',
     knowsAll: true,
   };
@@ -263,96 +270,4 @@ fuzz('DNS queries get no answer or a well-formed one that fits', async (dice) =>
     if (answer) rcodes.add(answer.length <= 8192 ? packet.decode(answer).rcode : 'too long');
   }
   expect([...rcodes].sort()).toEqual(['FORMERR', 'NOERROR', 'NOTIMP', 'NXDOMAIN', 'REFUSED']);
-});
-
-fuzz('tokens are read or refused', (dice) => {
-  const token = { issuer: new Signer().key, secret: dice.hex(32), addresses: ['/ip4/127.0.0.1/tcp/1'] };
-  const variants = [
-    () => `leyline1.${mutate(dice, token).toString('base64url')}`,
-    () => mutateBytes(dice, Buffer.from(encodeToken(token))).toString(),
-  ];
-  tally(() => expect(decodeToken(dice.pick(variants)()).issuer).toMatch(/^[0-9a-f]{64}$/));
-});
-
-fuzz('credentials are learned only as they were signed', (dice) => {
-  const [issuer, member, next] = [0, 1, 2].map(() => new Identity(dice.hex(64)));
-  const originals = [
-    signing(issuer).certificate(member, { expiresAt: 2, tags: ['t'] }),
-    signing(issuer).revocation(member),
-    signing(issuer).reader(member, { pass: true }),
-    signing(issuer).promotion(member, { id: dice.hex(32) }),
-    signing(issuer).roles(member, { roles: ['r'] }),
-    signing(issuer).reservation('n*', ['role:r']),
-    succeed(issuer, next),
-  ];
-  const learned = new Set();
-  for (let count = 0; count < INPUTS; count++) {
-    const trust = new Trust(member.publicKey, () => 0);
-    trust.setEntries([{ publicKey: issuer.publicKey, action: 'allow', issuer: true }]);
-    const credential = originals[count] ?? tryJson(mutate(dice, dice.pick(originals)).toString());
-    if (isCredential(credential)) trust.learn([credential]);
-    for (const each of trust.ledger.all) learned.add(canonical(each));
-  }
-  expect(learned).toEqual(new Set(originals.map(canonical)));
-});
-
-fuzz('a pass is read or refused', (dice) => {
-  const [issuer, holder] = [0, 1].map(() => new Identity(dice.hex(64)));
-  const pass = {
-    key: holder.revealPrivateKey(),
-    issuer: issuer.publicKey,
-    credentials: [signing(issuer).reader(holder)],
-    peers: [{ key: issuer.publicKey, addresses: ['/ip4/127.0.0.1/tcp/1'] }],
-  };
-  expect(decodePass(encodePass(pass))).toEqual(pass);
-  const outcomes = new Set();
-  for (let count = 0; count < INPUTS; count++) {
-    try {
-      outcomes.add(decodePass(`leyline-pass1.${mutate(dice, pass).toString('base64url')}`).key.length);
-    } catch (error) {
-      outcomes.add(error.code);
-    }
-  }
-  expect(outcomes).toEqual(new Set([64, 'invalid-input']));
-});
-
-fuzz('service files are read or refused', (dice) => {
-  const documents = [
-    [{ name: 'a', tags: ['t'], ttl: '5m', metadata: { k: 1.5 }, url: 'u:1', check: { tcp: 'h:1', interval: '1s' } }],
-    {
-      name: 'checked',
-      check: [
-        { http: 'https://h/', method: 'HEAD', headers: { k: 'v' }, redirects: 'follow', ca: '/ca', fails: 2 },
-        { grpc: 'h:1/s', tls: true, passes: 2 },
-        { cmd: ['true', 'x'] },
-      ],
-    },
-    { name: 'card', version: '1', supportedInterfaces: [{ url: 'u:1' }], skills: [{ id: 's', tags: ['t'] }] },
-    { name: 'mcp', remotes: [{ type: 'sse', url: 'u:1' }] },
-    {
-      services: [
-        {
-          name: 'consul',
-          id: 'c',
-          address: 'h',
-          port: 1,
-          meta: { k: 'v' },
-          checks: [{ http: 'http://h:1/', method: 'GET' }],
-        },
-      ],
-    },
-    [new Signer().descriptor('copy')],
-  ];
-  const yaml = Buffer.from(
-    '# ours\n- &a\n  name: a\n  tags: [t, "u"]\n  metadata: {v: 1.10}\n- <<: *a\n  name: b\n---\nname: c\n',
-  );
-  tally(() => {
-    const bytes = dice.chance(0.2) ? mutateBytes(dice, yaml) : mutate(dice, dice.pick(documents));
-    const { services } = readServiceFile(bytes, {
-      source: 'file',
-      fetchedFrom: dice.pick([undefined, 'http://h/card']),
-      extra: dice.pick([{}, { tags: ['x'], url: 'u:1' }, { port: 1 }]),
-    });
-    for (const service of JSON.parse(JSON.stringify(services))) readService(service, 'file');
-  });
 });
