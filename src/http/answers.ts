@@ -2,7 +2,7 @@
 import type { ServerResponse } from 'node:http';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { StoppingError, reportOf, type ErrorCode } from '../util/errors.js';
-import { batches, joinJson, paced } from '../util/slices.js';
+import { batches, joinJson, mapInSlices, paced } from '../util/slices.js';
 import { charge } from './unsent.js';
 
 export const JSON_TYPE = 'application/json';
@@ -109,6 +109,19 @@ export async function sendArray(
   const body = joinJson('[', items, ']');
   keep?.(body);
   sendBytes(response, 200, JSON_TYPE, body);
+}
+
+/** As `JSON.stringify` would write an object, but with each field that is a list encoded in slices. */
+export async function encodeFields(object: object): Promise<Buffer> {
+  const encodePiece = (items: unknown[]): Buffer => Buffer.from(JSON.stringify(items).slice(1, -1));
+  const fields: Buffer[] = [];
+  for (const [name, value] of Object.entries(object) as [string, unknown][]) {
+    const key = `${JSON.stringify(name)}:`;
+    if (Array.isArray(value))
+      fields.push(joinJson(`${key}[`, await mapInSlices(batches(value, CHUNK_ITEMS), encodePiece), ']'));
+    else if (value !== undefined) fields.push(Buffer.from(key + JSON.stringify(value)));
+  }
+  return joinJson('{', fields, '}');
 }
 
 export async function endWithLines(response: ServerResponse, lines: Buffer[]): Promise<void> {

@@ -5,6 +5,9 @@ import { invalid } from '../util/errors.js';
 import { decodeText, parseJson } from '../util/json.js';
 import { LIMITS } from '../model/limits.js';
 
+/** JSON up to this size is parsed too soon to be worth a thread. */
+const PARSED_AT_ONCE = 2 * 1024 * 1024;
+
 async function* bodyOf(request: IncomingMessage, most: number): AsyncGenerator<Buffer> {
   let size = 0;
   const tooLarge = (): Error => invalid(`the request body is larger than the limit of ${most / 2 ** 20} MiB`);
@@ -19,8 +22,10 @@ async function* bodyOf(request: IncomingMessage, most: number): AsyncGenerator<B
 export async function readJson(request: IncomingMessage, most = LIMITS.serviceFileBytes): Promise<unknown> {
   const chunks: Buffer[] = [];
   for await (const chunk of bodyOf(request, most)) chunks.push(chunk);
+  const bytes = Buffer.concat(chunks.splice(0));
+  const array = bytes.length > PARSED_AT_ONCE && (await (await import('./json-thread.js')).parseArrayAside(bytes));
   const place = 'the request body';
-  return parseJson(decodeText(Buffer.concat(chunks), place), place);
+  return array || parseJson(decodeText(bytes, place), place);
 }
 
 /** Parses JSON Lines as they arrive. The limit leaves room for what turning a file into JSON adds. */
