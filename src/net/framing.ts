@@ -5,29 +5,24 @@ import { tryJson } from '../util/schema.js';
 
 /** The most that a peer can send ahead of our reading. */
 export const STREAM_WINDOW = 512 * 1024;
-/**
- * What to tell libp2p's decoder of a length that has yet to arrive, so that it waits. Its own way to find that out is
- * to throw and catch an error after every frame, which costs as much as decrypting one.
- */
-export const LENGTH_TO_COME = 1;
-
 export function keyOf(connection: Connection): string {
   return Buffer.from(connection.remotePeer.publicKey?.raw ?? []).toString('hex');
 }
 
 /** Yields length-prefixed frames. The peer is held back while each is handled. */
 export async function* readFrames(stream: Stream, maxBytes: number, onBytes?: () => void): AsyncGenerator<Buffer> {
-  const decoder = new LengthPrefixedDecoder({
-    maxDataLength: maxBytes,
-    maxBufferSize: maxBytes + 4 * STREAM_WINDOW,
-    lengthDecoder: (bytes) => (bytes.byteLength > 0 ? varint.decode(bytes) : LENGTH_TO_COME),
-  });
+  const decoder = new LengthPrefixedDecoder({ maxDataLength: maxBytes, maxBufferSize: maxBytes + 4 * STREAM_WINDOW });
+  let mostUndecoded = 0;
   for await (const chunk of stream) {
     onBytes?.();
     if (stream.readStatus === 'readable') stream.pause();
+    mostUndecoded += chunk.byteLength;
     for (const frame of decoder.decode(chunk)) {
       const bytes = frame.subarray();
       yield Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+      mostUndecoded -= varint.encodingLength(bytes.length) + bytes.length;
+      // The decoder would find that out by throwing an error, which costs as much as decrypting a frame does.
+      if (mostUndecoded === 0) break;
     }
     if (stream.readStatus === 'paused') stream.resume();
   }

@@ -15,7 +15,7 @@ import type {
 } from '@libp2p/interface';
 import { MessageType, type KadDHT, type QueryEvent } from '@libp2p/kad-dht';
 import { isRelayed } from '../util/address.js';
-import { LENGTH_TO_COME, STREAM_WINDOW } from './framing.js';
+import { STREAM_WINDOW } from './framing.js';
 
 /** Gives an object its private type, having checked that each dotted path leads to something. */
 function expose<T>(value: object, ...paths: string[]): T {
@@ -58,6 +58,9 @@ interface NoiseStream {
   handshake: { decrypt(sealed: unknown): unknown };
   decrypt(sealed: unknown): unknown;
 }
+
+/** Told this of a length that has yet to arrive, the decoder waits for more. */
+const LENGTH_TO_COME = 1;
 
 /** Spares each message that Noise receives a thrown error, and a copy that `noiseCrypto` has no use for. */
 function decryptDirectly(secured: MessageStream): void {
