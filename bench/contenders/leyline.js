@@ -49,6 +49,7 @@ export async function changesAt(home, query = '') {
     request({ socketPath: home.status.socket, path: `/v1/watch?${query}` }).end(),
     'response',
   );
+  if (response.statusCode !== 200) throw new Error(`a watch was refused with ${response.statusCode}`);
   const changes = Object.assign(new EventEmitter(), { close: () => response.destroy() });
   const lines = createInterface(response).on('error', () => undefined);
   lines.on('line', (line) => {

@@ -36,7 +36,8 @@ export async function routes({ time, any, provider, node, peer, signers }) {
     },
     50,
   );
-  await time('Wire: query by tag', () => peer.query(node.address, { tags: [any().tags[0]] }), 9);
+  // Not of the other node, whose every lookup would then wait to hear from this peer.
+  await time('Wire: query by tag', () => peer.query(provider.address, { tags: [any().tags[0]] }), 9);
 }
 
 export async function proxies({ time, any, node }) {
