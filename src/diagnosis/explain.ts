@@ -37,11 +37,16 @@ export interface PendingKey {
   command: string;
 }
 
+/** Its key now, or one from which it has rotated. */
+function isOwnKey({ lineage, self }: Registry['trust'], key: string): boolean {
+  return lineage.ancestors(self).includes(key);
+}
+
 /** Keys that this node has met, and has neither allowed nor blocked. A lapsed member is its issuer's to renew. */
 export function pendingKeys({ absences, trust, clock }: Registry, links: Link[]): PendingKey[] {
   for (const { key, trusted, isNode } of links) if (!trusted && isNode) absences.sawKey(key, clock.now());
   return [...absences.keys.values()].reverse().flatMap(({ publicKey, multiaddrs, lastSeen }) => {
-    const distrust = trust.distrustOf(publicKey);
+    const distrust = isOwnKey(trust, publicKey) ? undefined : trust.distrustOf(publicKey);
     return distrust === 'untrusted' || (distrust === 'trust-expired' && trust.entryFor(publicKey))
       ? [{ publicKey, peerId: peerIdOf(publicKey), multiaddrs, lastSeen, command: allowCommand(publicKey) }]
       : [];
@@ -90,7 +95,7 @@ function* absentProviders({ replica, network }: Peering, query: ServiceQuery): G
     .map(({ publicKey }) => trust.lineage.current(publicKey));
   const pending = pendingKeys(registry, openLinks).map(({ publicKey }) => publicKey);
   for (const key of new Set([...pending, ...registry.absences.keys.keys(), ...registry.holdings.keys(), ...allowed])) {
-    if (key === trust.self || (query.provider && key !== query.provider)) continue;
+    if (isOwnKey(trust, key) || (query.provider && key !== query.provider)) continue;
     const holding = registry.holdings.get(key);
     const isHeard = holding?.reachable || holding?.services.size || network.connections.to(key);
     const silence = holding?.presence?.running === false ? 'stopped' : 'unreachable';
@@ -188,7 +193,7 @@ export async function explain({ home, peering }: Source, given: ServiceQuery, as
   const told = new Set(withheld.map(({ providerPubkey, id }) => providerPubkey + id));
   for (const absent of await absentServices(registry, query)) {
     const { providerPubkey: key, id, name } = absent;
-    if (key === trust.self || told.has(key + id) || registry.holdings.get(key)?.services.has(id)) continue;
+    if (isOwnKey(trust, key) || told.has(key + id) || registry.holdings.get(key)?.services.has(id)) continue;
     const standing = trust.standing(key);
     const offset = peering.peers.links.find((link) => link.key === key)?.clockOffset ?? 0;
     if (!standing.trusted) add(standing.reason, key, name);

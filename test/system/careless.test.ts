@@ -4,6 +4,7 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { Home, listening, serve } from '../support/cli.js';
 import { later } from '../support/dispose.js';
+import { fleet, sees } from '../support/fleet.js';
 import { eventually } from '../support/wait.js';
 
 test('a member whose trust list has lost its issuer is told how to put it back', async () => {
@@ -30,4 +31,13 @@ test('a restart onto a port that is taken is refused, and the node goes on', asy
     expect((await home.fails(['restart'])).message).toContain(String(taken));
     expect(await home.json(['status'])).toMatchObject({ pid, services: { local: 1 } });
   }
+});
+
+test('a node that has rotated is not advised to allow its own old key', async () => {
+  const [issuer, member] = await fleet('member');
+  await sees(member, ['issuer', 'member']);
+  await issuer.json(['keys', 'rotate']);
+  await sees(issuer, ['issuer', 'member']);
+  expect(await issuer.json(['trust', 'pending'])).toEqual([]);
+  expect((await issuer.run(['discover', '--name', 'nothing'])).stderr).not.toContain('trust allow');
 });
