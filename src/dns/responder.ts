@@ -1,5 +1,5 @@
 import { AnswerCache } from '../node/answer-cache.js';
-import { lookUpLabel } from '../node/lookup.js';
+import { knownGaps, knowsLabel, lookUpLabel } from '../node/lookup.js';
 import { callerAt, endpointFor } from '../node/reach.js';
 import type { RunningNode } from '../node/running-node.js';
 import { filterFor, type Backend } from '../operations/backend.js';
@@ -52,7 +52,7 @@ export class Responder {
 
   /** A node in doubt neither uses the cache nor fills it. */
   #cache(node = this.backend.ready): AnswerCache<Prepared> | undefined {
-    if (node?.certainty !== 'current') return undefined;
+    if (node?.certainty !== 'current' || knownGaps(node).length > 0) return undefined;
     if (!this.#caches.has(node)) this.#caches.set(node, new AnswerCache(node.home.registry));
     return this.#caches.get(node);
   }
@@ -68,7 +68,8 @@ export class Responder {
       // The addresses of host names change without the registry knowing.
       const used = [{ expiresAt: clock.now() + TTL_SECONDS * SECOND }];
       const prepared = await resolve(question, this.#source(node, client, used));
-      cache?.set(key, prepared, (prepared.answers.length + 1) * ENTRY_BYTES, used, revision);
+      if (prepared !== NOT_KNOWN)
+        cache?.set(key, prepared, (prepared.answers.length + 1) * ENTRY_BYTES, used, revision);
       return prepared;
     });
   }
@@ -88,7 +89,7 @@ export class Responder {
       addressesOf: async (host) =>
         (await this.#aliases.addressesOf(host)).filter((address) => caller === 'local' || !isHostOnly(address)),
       address: ['0.0.0.0', '::'].includes(this.boundHost) ? outward : this.boundHost,
-      knowsAll: node.certainty === 'current',
+      knowsAll: (label) => knowsLabel(node, label),
     };
   }
 }

@@ -28,8 +28,8 @@ export interface ZoneSource<Service extends Instance = Instance> {
   addressesOf(host: string): Promise<string[]>;
   /** Where this server is. */
   address: string;
-  /** Whether it is known that a service that is not found is not there. */
-  knowsAll: boolean;
+  /** Whether it is known that a service with this label that is not found is not there. */
+  knowsAll(label: string): boolean;
 }
 
 interface Selector {
@@ -135,9 +135,10 @@ function srvEntries(host: string, ports: Set<number>, addresses: string[]): Entr
 }
 
 async function resolveService(source: ZoneSource, selectors: Selector[], type: string): Promise<Prepared | undefined> {
+  const knowsAll = selectors.every(({ service }) => source.knowsAll(dnsLabel(service)));
   const services = await select(source, selectors);
   const hosts = [...hostsOf(source, services)];
-  if (hosts.length === 0 && !source.knowsAll) return NOT_KNOWN;
+  if (hosts.length === 0 && !knowsAll) return NOT_KNOWN;
   if (services.length === 0) return undefined;
   if (!['A', 'AAAA', 'ANY', 'CNAME', 'SRV'].includes(type)) return NO_DATA;
 

@@ -56,6 +56,15 @@ export class DiscoveryPeers {
     return [...this.#peers.keys()].filter((key) => this.has(key));
   }
 
+  /** What is known to be missing from what is held of these peers, for a lookup that does not ask them. */
+  get shortfalls(): Shortfall[] {
+    if (this.#peers.size === 0) return [];
+    return [...this.#peers.values()].flatMap((peer) => {
+      const reason = peer.failure ?? (peer.isSmall ? undefined : 'it has not listed all that it has');
+      return peer.connection.status === 'open' ? this.#shortfallOf(peer, reason) : [];
+    });
+  }
+
   has(key: string): boolean {
     return this.#peers.get(key)?.connection.status === 'open';
   }
@@ -102,12 +111,9 @@ export class DiscoveryPeers {
       ({ connection }) =>
         connection.status === 'open' && (connection.direction === 'outbound' || !this.discovery.isStranger(connection)),
     );
-    const shortfalls = invited.map(async (peer): Promise<Shortfall[]> => {
-      const reason = peer.failure ?? (await this.#lookUpAt(peer, query));
-      // A stranger must not be able to put every empty answer in doubt.
-      if (!reason || this.discovery.isStranger(peer.connection)) return [];
-      return [{ kind: 'cut-short', address: peer.connection.remoteAddr.toString(), reason }];
-    });
+    const shortfalls = invited.map(async (peer) =>
+      this.#shortfallOf(peer, peer.failure ?? (await this.#lookUpAt(peer, query))),
+    );
     return Promise.all(shortfalls).then((each) => each.flat());
   }
 
@@ -117,6 +123,12 @@ export class DiscoveryPeers {
       [...this.#peers].map(async ([key, peer]) => ((await this.#advertise(peer)) ? [key] : [])),
     );
     return sent.flat();
+  }
+
+  /** A stranger must not be able to put every empty answer in doubt. */
+  #shortfallOf({ connection }: Peer, reason: string | undefined): Shortfall[] {
+    if (!reason || this.discovery.isStranger(connection)) return [];
+    return [{ kind: 'cut-short', address: connection.remoteAddr.toString(), reason }];
   }
 
   async #poll(peer: Peer): Promise<void> {

@@ -68,12 +68,12 @@ function refusalFor(error: unknown): object {
     : { kind: 'refused', message: 'the issuer could not save the membership' };
 }
 
-async function welcomeFor({ registry, share }: Replica, host: FleetHost, key: string): Promise<Welcome> {
+async function welcomeFor({ registry, share, blindSpots }: Replica, host: FleetHost, key: string): Promise<Welcome> {
   const { trust } = registry;
   const isCurrent = trust.trusts(key) && (await host.isCurrent());
   const welcome = { kind: 'welcome', trusted: trust.trusts(key), time: trust.now() } as const;
   if (!welcome.trusted) return { ...welcome, closed: shareWith(trust, share, key) === 'none' };
-  const account = isCurrent ? { coverage: coverageOf(trust) } : { doubtful: true };
+  const account = isCurrent ? { coverage: coverageOf(trust, blindSpots.keys) } : { doubtful: true };
   return { ...welcome, members: runningMembers(registry), ...account };
 }
 

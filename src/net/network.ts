@@ -282,6 +282,7 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
     );
     this.#speaksSync(connection);
     this.connections.about(connection).link = link;
+    connection.addEventListener('close', ({ error }) => error && 'syscall' in error && link.reset());
   }
 
   #reach(

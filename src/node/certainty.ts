@@ -2,6 +2,7 @@
  * A proxy or resolver keeps its last list on an error, and drops everything on an empty answer. So a node says that
  * nothing matches only when it knows.
  */
+import type { Blindness } from '../sync/blind-spots.js';
 import { LeylineError } from '../util/errors.js';
 
 /**
@@ -9,16 +10,19 @@ import { LeylineError } from '../util/errors.js';
  * `cut-off`: its providers fell silent, and it hears no trusted peer.
  * `clock-skew`: its clock disagrees with every trusted peer's, so it refuses what they sign.
  * `standby`: another node is serving under its key, and it holds none of that node's services.
- * `unanswered`: a peer that had to be asked gave no whole answer.
  */
-export type Doubt = 'starting' | 'cut-off' | 'clock-skew' | 'standby' | 'unanswered';
-export type Certainty = 'current' | Doubt;
+export type Certainty = 'current' | 'starting' | 'cut-off' | 'clock-skew' | 'standby';
+/** A node that is current can still be in doubt about one lookup. `unanswered`: a peer that had to be asked gave no whole answer. */
+export type Doubt = Exclude<Certainty, 'current'> | Blindness | 'unanswered';
 
 const REASONS: Record<Doubt, string> = {
   starting: 'this node is starting, and has yet to catch up with its peers',
   'cut-off': 'this node is cut off from its peers',
   'clock-skew': "this host's clock differs from its peers' by over a minute",
   standby: 'another node was running with this key first, so this one is standing by',
+  'provider-skew': "a provider's clock differs from this host's by over a minute, so its services are refused",
+  'provider-lost': 'this node has lost touch with a provider, and hears no other peer',
+  'relay-lost': 'this node has lost the peer through which it reached a provider, and hears no other',
   unanswered: 'not every peer answered',
 };
 

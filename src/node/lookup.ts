@@ -3,6 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { ServiceQuery } from '../model/types.js';
 import type { Held } from '../registry/holding.js';
 import type { Registry } from '../registry/registry.js';
+import { mightMatch } from '../sync/blind-spots.js';
+import { dnsLabel } from '../util/text.js';
 import { until } from '../util/until.js';
 import { notCurrent, type Doubt } from './certainty.js';
 import type { Gap, Source } from './node.js';
@@ -27,12 +29,26 @@ export interface Answer {
   doubt?: Doubt;
 }
 
-/** A lone `no-peer` means that the home knows of no peer, and so that nothing is missing. */
-export function doubtOf({ certainty, home }: Source, query: ServiceQuery = {}, gaps: Gap[] = []): Doubt | undefined {
+/** @param gaps what asking left open. By default, what is known to be missing without asking. */
+export function doubtOf(source: Source, query: ServiceQuery = {}, gaps: Gap[] = knownGaps(source)): Doubt | undefined {
+  const { certainty, home, peering } = source;
   if (certainty === 'starting') return certainty;
   if (query.provider === home.trust.self) return undefined;
   if (certainty !== 'current') return certainty;
-  return gaps.some(({ kind }) => kind !== 'no-peer') ? 'unanswered' : undefined;
+  // A lone `no-peer` means that the home knows of no peer, and so that nothing is missing.
+  if (gaps.some(({ kind }) => kind !== 'no-peer')) return 'unanswered';
+  const { blindSpots } = peering.replica;
+  return blindSpots.isClear ? undefined : blindSpots.causeFor(mightMatch(query));
+}
+
+export function knownGaps({ peering }: Source): Gap[] {
+  return peering.network.discoveryPeers.shortfalls;
+}
+
+/** Whether `lookUpLabel` finds all that there is. */
+export function knowsLabel(source: Source, label: string): boolean {
+  if (source.certainty !== 'current' || knownGaps(source).length > 0) return false;
+  return !source.peering.replica.blindSpots.causeFor(({ name }) => dnsLabel(name) === label);
 }
 
 /**

@@ -108,7 +108,7 @@ export class Peering extends EventEmitter<{ step: [] }> {
   /** What its peers show of whether it can know what there is. */
   get certainty(): Certainty {
     if (this.replica.publisher.isStandingBy) return 'standby';
-    if (this.replica.isCutOff || this.#cut) return 'cut-off';
+    if (this.replica.isCutOff || this.#cut || this.replica.blindSpots.isCutOff) return 'cut-off';
     return this.#isAloneInItsTime() ? 'clock-skew' : 'current';
   }
 

@@ -1,3 +1,4 @@
+import type { Contact } from '../sync/contact.js';
 import { MINUTE } from '../util/duration.js';
 import { until, within } from '../util/until.js';
 import { DIAL_WAIT, type Peering } from './peering.js';
@@ -45,6 +46,8 @@ export class Startup {
   }
 
   async #awaitPeer(stopping: AbortSignal): Promise<void> {
+    // No dial is left that a lookup could wait for.
+    if (this.peering.peers.contacts.every(({ state }) => state !== 'dialling')) this.#stopWaiting();
     await until(() => this.#knowsEnough(), this.peering, 'step', LONGEST_DOUBT, stopping);
     if (stopping.aborted) return;
     await this.peering.settle();
@@ -58,9 +61,16 @@ export class Startup {
     const expected = contacts.filter(({ key, configured, lastSeen }) => configured || (lastSeen && trust.trusts(key)));
     const heard = [...links.filter((link) => link.isNode && link.introduced).map(({ key }) => key), ...discoveryKeys];
     if (heard.some((key) => trust.trusts(key))) return true;
-    return expected.every(
-      ({ key = '', refused }) => refused || heard.includes(key) || holdings.get(key)?.presence?.running === false,
-    );
+    const hasAnswered = ({ key = '', refused }: Contact): boolean =>
+      refused || heard.includes(key) || holdings.get(key)?.presence?.running === false;
+    const hasRelay = contacts.some(({ key = '', configured }) => configured && heard.includes(key));
+    return expected.every(hasAnswered) && (hasRelay || !contacts.some((contact) => this.#mayBeProviding(contact)));
+  }
+
+  /** A firewall that rejects looks like a node that has stopped, so a refusal does not outweigh what is remembered. */
+  #mayBeProviding({ key = '', isDown }: Contact): boolean {
+    const { standing, presence } = this.peering.replica.registry.holdings.get(key) ?? {};
+    return standing?.trusted === true && !standing.isReadOnly && presence?.running === true && !isDown;
   }
 
   #end(): void {

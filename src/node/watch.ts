@@ -2,8 +2,14 @@ import { contentOf, keyOfService } from '../model/service-identity.js';
 import type { ServiceDescriptor, ServiceQuery } from '../model/types.js';
 import type { Held } from '../registry/holding.js';
 import type { Change, ServiceChange, Watchers } from '../registry/watchers.js';
+import { SECOND } from '../util/duration.js';
 import { until } from '../util/until.js';
+import type { Doubt } from './certainty.js';
+import { doubtOf, knownGaps } from './lookup.js';
 import type { Source } from './node.js';
+
+/** How often a peer that does not sync is asked again, while its answer is in doubt. */
+const ASK_EVERY = 10 * SECOND;
 
 interface WatchOptions {
   /** Ends the watch at once. */
@@ -61,28 +67,58 @@ export async function* withoutFalseEmpty(
   query: ServiceQuery,
   { signal, stopping, accept }: WatchOptions,
 ): AsyncGenerator<Change[]> {
-  const waitFor = (holds: () => boolean): Promise<boolean> => until(holds, source.peering, 'step', Infinity, stopping);
+  const { peering } = source;
+  const { registry } = source.home;
+  const waitFor = (holds: () => boolean, limit = Infinity): Promise<boolean> =>
+    until(holds, peering, 'step', limit, stopping);
   const heldBack = new HeldBack();
+  const hasMatch = (): boolean => registry.find({ ...query, limit: 1 }, accept).length > 0;
 
-  /** Passes on a listing and the changes after it. Returns true if it broke off to hold some back. */
-  async function* follow(): AsyncGenerator<Change[], boolean> {
+  /** Why the reader may not be left with nothing. */
+  async function whyNotEmpty(isRemoval: boolean): Promise<Doubt | undefined> {
+    if (source.certainty !== 'current') return source.certainty;
+    const mustAsk = knownGaps(source).length > 0;
+    const doubt = doubtOf(source, query, mustAsk ? await peering.refresh(query) : []);
+    if (mustAsk && hasMatch()) return 'unanswered';
+    // A provider that alone falls silent has most likely failed, and a watch is how users hear of that.
+    return isRemoval && doubt === 'provider-lost' ? undefined : doubt;
+  }
+
+  /** Passes on a listing and the changes after it. If it breaks off to hold some back, it returns why. */
+  async function* follow(): AsyncGenerator<Change[], Doubt | undefined> {
     let shown = 0;
     for await (const changes of watchers.watch(query, signal, accept)) {
       const count = (type: Change['type']): number => changes.filter((change) => change.type === type).length;
       shown += count('added') - count('removed');
-      if (shown === 0 && source.certainty !== 'current') {
+      const doubt = shown === 0 ? await whyNotEmpty(count('removed') > 0) : undefined;
+      if (doubt) {
         heldBack.keep(changes);
-        return true;
+        return doubt;
       }
       const told = changes.flatMap((change) => heldBack.tell(change));
       if (told.length > 0) yield told;
     }
-    return false;
+    return undefined;
+  }
+
+  /** A doubt about one provider or peer can last, and meanwhile others may come to offer a match. */
+  async function outlast(doubt: Doubt): Promise<void> {
+    let searchedAt = -1;
+    const isOver = (): boolean => {
+      if (source.certainty !== 'current' && source.certainty !== 'standby') return false;
+      const hasChanged = searchedAt !== registry.revision;
+      searchedAt = registry.revision;
+      return (source.certainty === 'current' && !doubtOf(source, query)) || (hasChanged && hasMatch());
+    };
+    await waitFor(isOver, knownGaps(source).length > 0 ? ASK_EVERY : Infinity);
+    // A clock that is set right ends the doubt before the services have come again.
+    if (!stopping.aborted && doubt !== 'unanswered') await peering.settle();
   }
 
   await waitFor(() => source.certainty !== 'starting');
-  while (!stopping.aborted && (yield* follow())) {
-    // A clock that is set right ends the doubt before the services have come again.
-    if (await waitFor(() => source.certainty === 'current')) await source.peering.settle();
+  while (!stopping.aborted) {
+    const doubt = yield* follow();
+    if (!doubt) return;
+    await outlast(doubt);
   }
 }

@@ -9,7 +9,7 @@ const MOST_EXCEPTIONS = 1024;
 
 export const RunningMembers = v.pipe(v.array(v.object({ key: Key, addresses: Addresses })), v.maxLength(64));
 
-/** It holds all that is up of these fleets, by their issuers, but for the keys that its own trust list decides for. */
+/** It holds all that is up of these fleets, by their issuers, but for the keys that its own trust list decides for, or that it cannot see. */
 export const CoverageSchema = v.object({ fleets: v.array(Key), except: v.array(Key) });
 export type Coverage = v.InferOutput<typeof CoverageSchema>;
 
@@ -23,11 +23,13 @@ export function runningMembers({ holdings, trust }: Registry): v.InferOutput<typ
     .map(({ key, presence }) => ({ key, addresses: presence!.multiaddrs }));
 }
 
-export function coverageOf(trust: Trust): Coverage | undefined {
+/** @param unseen the providers that it may not be showing whole. */
+export function coverageOf(trust: Trust, unseen: string[]): Coverage | undefined {
   const narrowed = trust.entries.filter(({ action, tags, expiresAt }) => action === 'block' || (tags ?? expiresAt));
   const except = narrowed.map(({ publicKey }) => trust.lineage.current(publicKey));
   // Refusing an admin refuses the members that it certified too.
   const whole = trust.fleets.filter((fleet) => !except.some((key) => key === fleet.issuer || fleet.appointmentOf(key)));
+  except.push(...unseen);
   return except.length <= MOST_EXCEPTIONS ? { fleets: whole.map(({ issuer }) => issuer), except } : undefined;
 }
 

@@ -22,7 +22,7 @@ export class Contact {
   /** Unix milliseconds. Set once the peer has been connected. */
   lastSeen?: number;
   lastError?: string;
-  /** Whether the last dial showed that the node is not running there. */
+  /** Whether the last dial was turned away: the node is not running there, or a firewall rejects. */
   refused = false;
 
   constructor(
@@ -36,6 +36,11 @@ export class Contact {
 
   get isOnFirstDial(): boolean {
     return this.state === 'dialling' && this.failures === 0;
+  }
+
+  /** Only on this host is a refusal sure to come from a port that nothing listens on. */
+  get isDown(): boolean {
+    return this.refused && isLoopback(this.addresses[0] ?? '');
   }
 
   /** New addresses are tried at once, but hearsay cannot displace the best. */

@@ -1,5 +1,6 @@
 import type { Share } from '../model/types.js';
 import type { Registry } from '../registry/registry.js';
+import type { BlindSpots } from './blind-spots.js';
 import type { Budgets } from './budget.js';
 import type { Link } from './link.js';
 import type { Schedule } from './schedule.js';
@@ -21,6 +22,7 @@ export interface SyncContext {
   readonly openLinks: Link[];
   /** The keys found at the addresses that this node was configured with. */
   readonly configured: ReadonlySet<string>;
+  readonly blindSpots: BlindSpots;
   readonly budgets: Budgets;
   readonly schedule: Schedule;
   /** Milliseconds for which this node has itself been running: it stands still while the process is paused. */

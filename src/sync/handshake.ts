@@ -1,28 +1,16 @@
 import { COST } from './budget.js';
 import type { SyncContext } from './context.js';
 import { credentialSum, openingFor, sendAllCredentials, sendCredentials } from './credential-exchange.js';
-import type { Feed } from './feed.js';
-import type { Intake } from './intake.js';
+import type { Parts } from './dispatch.js';
 import { Link, type Wire } from './link.js';
 import { Outbox } from './outbox.js';
 import type { Publisher } from './publisher.js';
-import type { Routes } from './routes.js';
-import type { Twins } from './twins.js';
-
-interface Parts {
-  publisher: Publisher;
-  routes: Routes;
-  feed: Feed;
-  intake: Intake;
-  twins: Twins;
-  random: () => number;
-}
 
 /** What is said as a link opens, and said again when its peer comes to be trusted more or less. */
 export class Handshake {
   constructor(
     private readonly context: SyncContext,
-    private readonly parts: Parts,
+    private readonly parts: Parts & { publisher: Publisher; random: () => number },
   ) {}
 
   open(wire: Wire): Link {

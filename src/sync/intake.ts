@@ -44,8 +44,9 @@ export class Intake {
 
   /** For records that came by another way than a link. */
   async admit(values: unknown[], { isLive = false } = {}): Promise<Decision[]> {
-    const { registry, role } = this.context;
+    const { registry, role, blindSpots } = this.context;
     const decisions = await this.#admit(values, undefined, isLive);
+    if (role === 'ask' && isLive) for (const decision of decisions) blindSpots.decided(decision);
     // With no links there are no routes. A peer answers only with providers that it reaches, so its answer stands for one.
     for (const { outcome, parsed } of role === 'ask' ? decisions : [])
       if (outcome === 'admitted') registry.setReachable(registry.holding(parsed!.provider), true);
@@ -90,8 +91,10 @@ export class Intake {
     const decisions = await link.whileBusy(() => this.#admit(records, link));
     const now = registry.clock.now();
     this.counts.received += records.length;
-    for (const { outcome, parsed } of decisions) {
+    for (const decision of decisions) {
+      const { outcome, parsed } = decision;
       const holding = parsed && registry.holdings.get(parsed.provider);
+      if (holding && link.speaksFor(holding.key)) this.context.blindSpots.decided(decision);
       if (outcome === 'own' && parsed) this.publisher.contest(parsed);
       if (outcome === 'known' && holding && isOfAnotherRun(parsed, holding)) link.outbox.record(holding, PRESENCE_SLOT);
       if (outcome === 'admitted' && holding) {

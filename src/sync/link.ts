@@ -43,6 +43,8 @@ export class Link {
   /** When it last brought a record that was new. */
   deliveredAt = 0;
   closedAt = 0;
+  /** Its connection failed, where a process that ends closes it. A firewall can do that. */
+  wasReset = false;
   /** Set while one of its frames is being handled or waits for its budget, during which nothing more is read from it. */
   busy = false;
   /** How many more records the peer's latest frame said it had waiting. */
@@ -186,6 +188,10 @@ export class Link {
 
   letReadOwn(readsOwn: boolean): void {
     this.readsOwn = readsOwn;
+  }
+
+  reset(): void {
+    this.wasReset = true;
   }
 
   claimed(): void {

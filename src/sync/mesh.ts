@@ -235,7 +235,7 @@ export class Mesh extends EventEmitter<{ dialled: [] }> {
     const { key, configured, lastSeen, failures } = contact;
     if (!key) return;
     // A refusal tells nothing of a node that has only ever been reached through others.
-    this.replica.dialFailed(key, refused && lastSeen !== undefined);
+    this.replica.dialFailed(key, contact.isDown && lastSeen !== undefined);
     if (!configured && !lastSeen && failures > DEAD_AFTER_FAILURES && !this.replica.registry.trust.trusts(key))
       this.#known.delete(key);
   }

@@ -1,17 +1,18 @@
 import { EventEmitter } from 'node:events';
-import { unpack } from '../trust/wire.js';
 import type { Verifier } from '../model/keys.js';
 import type { Share } from '../model/types.js';
 import type { Holding } from '../registry/holding.js';
 import type { Registry } from '../registry/registry.js';
+import { BlindSpots } from './blind-spots.js';
 import { Budgets, COST } from './budget.js';
 import { CatchUp } from './catch-up.js';
 import { Claims } from './claims.js';
 import { ClockSteps, type ClockStep } from './clock-steps.js';
 import type { Role, SyncContext } from './context.js';
-import { passOn, refuseForger, sendAllCredentials } from './credential-exchange.js';
+import { passOn } from './credential-exchange.js';
+import { dispatch, type Parts } from './dispatch.js';
 import { Feed } from './feed.js';
-import { parseFrame, type Frame, type FrameOf } from './frames.js';
+import { parseFrame, type FrameOf } from './frames.js';
 import { Handshake } from './handshake.js';
 import { Heartbeat } from './heartbeat.js';
 import { Intake } from './intake.js';
@@ -58,6 +59,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   readonly publisher: Publisher;
   readonly intake: Intake;
   readonly twins: Twins;
+  readonly blindSpots: BlindSpots = new BlindSpots(this);
   readonly links = new Set<Link>();
   readonly budgets: Budgets;
   readonly schedule: Schedule;
@@ -70,9 +72,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   readonly #routes: Routes = new Routes(this, this.#isolation, (holding, via) => this.#catchUp.follow(holding, via));
   readonly #liveness = new Liveness(this, this.links, this.#routes, this.#isolation);
   readonly #handshake: Handshake;
-  readonly #heartbeat: Heartbeat;
-  readonly #feed: Feed;
-  readonly #clockSteps: ClockSteps;
+  readonly #parts: Parts;
 
   constructor(private readonly options: ReplicaOptions) {
     super();
@@ -83,27 +83,22 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     this.intake = new Intake(this, this.#routes, this.#catchUp, publisher, verify);
     this.budgets = new Budgets(registry.clock.source);
     this.schedule = new Schedule(registry.clock.source, () => this.emit('sooner'));
-    this.#heartbeat = new Heartbeat(this);
-    const twins = (this.twins = new Twins(this, publisher, this.#routes, new Claims(this, verify)));
-    const feed = (this.#feed = new Feed(this, this.#heartbeat, () => twins.wasRead()));
-    this.#handshake = new Handshake(this, {
-      publisher,
-      routes: this.#routes,
-      feed,
-      intake: this.intake,
-      twins,
-      random,
-    });
-    this.#clockSteps = new ClockSteps(registry, publisher, (step) => {
+    this.twins = new Twins(this, publisher, this.#routes, new Claims(this, verify));
+    const heartbeat = new Heartbeat(this);
+    const feed = new Feed(this, heartbeat, () => this.twins.wasRead());
+    const clockSteps = new ClockSteps(registry, publisher, (step) => {
       this.intake.compareEverything();
       this.emit('clock', step);
     });
+    this.#parts = { routes: this.#routes, intake: this.intake, twins: this.twins, feed, heartbeat, clockSteps };
+    this.#handshake = new Handshake(this, { ...this.#parts, publisher, random });
 
     registry.on('stored', (holding, entry, origin) => {
       this.#routes.reconsiderAudience(holding);
-      this.#feed.spread(holding, entry, origin);
+      feed.spread(holding, entry, origin);
       this.#stir();
     });
+    registry.on('change', (before, _, reason) => before && reason && this.blindSpots.removed(before, reason));
     registry.on('forgotten', (holding) => this.#forget(holding));
     registry.trust.on('change', () => this.#applyTrust());
     registry.trust.on('learn', (learned) => passOn(this, learned));
@@ -189,8 +184,10 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
       await this.intake.takeRecords(link, frame, bytes.length);
     } else if (frame.kind === 'claim') {
       await this.twins.take(link, frame.claim);
+    } else if (frame.kind === 'hello') {
+      this.#greet(link, frame);
     } else {
-      this.#handle(link, frame);
+      dispatch(this, this.#parts, link, frame);
     }
     this.emit('step');
   }
@@ -211,7 +208,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     this.emit('step');
   }
 
-  /** @param isDown whether its host said that nothing listens where the node did. */
+  /** @param isDown whether it is certain that nothing listens where the node did. */
   dialFailed(key: string, isDown = false): void {
     this.#liveness.dialFailed(key, isDown);
   }
@@ -219,14 +216,15 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   /** Does what has come due. Returns whether `work` has more. */
   tick(): boolean {
     const { registry, publisher, schedule } = this;
+    const { clockSteps, heartbeat, feed } = this.#parts;
     // A command is there to wait for something, so it is never idle.
-    this.#clockSteps.tick(schedule.ticked(this.role === 'serve' ? TIMING.ping : TIMING.tick));
+    clockSteps.tick(schedule.ticked(this.role === 'serve' ? TIMING.ping : TIMING.tick));
     registry.trust.tick();
     for (const link of slowReaders(this)) this.close(link, 'it does not read what it is sent');
-    this.#heartbeat.tick();
+    heartbeat.tick();
     this.#liveness.tick((link, reason) => this.close(link, reason));
-    for (const part of [this.#isolation, this.#routes, this.twins, this.#catchUp, this.#feed, this.budgets])
-      part.tick();
+    for (const part of [this.#isolation, this.#routes, this.twins, this.#catchUp, feed, this.budgets]) part.tick();
+    this.blindSpots.tick(this.isSyncing);
     const hasMore = this.work();
     schedule.tickWithin(Math.max(Math.min(publisher.nextDue, registry.nextDue) - registry.clock.now(), TIMING.tick));
     this.emit('step');
@@ -238,54 +236,13 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     return [this.publisher.work(), this.registry.work()].includes(true);
   }
 
-  #handle(link: Link, frame: Exclude<Frame, { kind: 'records' | 'claim' }>): void {
-    const { trust } = this.registry;
-    switch (frame.kind) {
-      case 'hello':
-        return this.#greet(link, frame);
-      case 'ping':
-        if (link.pulse.isOwed) this.#heartbeat.ping(link);
-        return this.#clockSteps.compare(frame.time);
-      case 'watch':
-        if (!link.isWitness || frame.suspects.length === 0) return;
-        this.budgets.charge(link.key, this.registry.holdings.size * COST.item);
-        return this.schedule.tickWithin(0);
-      case 'credentials':
-        this.budgets.charge(link.key, (frame.credentials.length + (frame.extended?.length ?? 0)) * COST.item);
-        return refuseForger(trust, link.key, trust.learn(unpack(frame), frame.more));
-      case 'ask':
-        return sendAllCredentials(this, link);
-      case 'routes':
-        this.budgets.charge(link.key, frame.routes.length * COST.item);
-        return this.intake.takeOffers(link, frame);
-      case 'follow':
-        return this.#feed.setFollows(link, frame);
-      case 'digest':
-        return this.#feed.answer(link, frame);
-      case 'done':
-        return this.intake.takeDone(link, frame);
-      case 'have':
-        return this.intake.takeNotices(link, frame);
-      case 'vacant':
-        return this.twins.release(link);
-      case 'barrier':
-        return link.answerBarrier();
-      case 'ack':
-        return link.acknowledge(frame);
-      case 'full':
-        this.budgets.charge(link.key, this.routeCount * COST.item);
-        if (!link.referral && this.#routes.dependsOn(link)) return;
-        return this.close(link, 'it has enough links');
-    }
-  }
-
   #greet(link: Link, hello: FrameOf<'hello'>): void {
     this.emit('hello', link);
     if (link.referral) return;
     const spare = this.#handshake.spareOf(link);
     if (spare) this.close(spare, 'a second link to the same node');
     if (spare === link) return;
-    this.#clockSteps.compare(hello.time);
+    this.#parts.clockSteps.compare(hello.time);
     this.#handshake.answer(link);
     this.emit('linked', link);
   }

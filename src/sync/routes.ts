@@ -107,6 +107,7 @@ export class Routes {
 
   /** The provider's node is known to be down, so it is not kept for a silence. */
   refused(holding: Holding): void {
+    this.context.blindSpots.drop(holding.key);
     if (!this.isolation.drop(holding)) return;
     this.#routeFor(holding).via = undefined;
     this.update(holding);
@@ -171,6 +172,8 @@ export class Routes {
     route.graceUntil = best ? undefined : (route.graceUntil ?? uptime + TIMING.grace);
     if (hops === 1 || !holding.standing.trusted) this.isolation.drop(holding);
     if (!best) {
+      const isNews = route.state === 'active' || route.state === 'hold-down';
+      if (isNews && route.via) this.context.blindSpots.lost(holding, route.via);
       const isLostToSilence = holding.standing.trusted && holding.reachable && route.via?.state === 'silent';
       if (this.isolation.keeps(holding, isLostToSilence)) return 'stale';
       const isExpected = holding.standing.trusted && holding.reachable && this.#offering(holding).length > 0;

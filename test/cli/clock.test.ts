@@ -1,5 +1,6 @@
 import { Home, serve } from '../support/cli.js';
 import { homeWithClock } from '../support/clock.js';
+import { dnsOf } from '../support/dns.js';
 import { eventually } from '../support/wait.js';
 
 const HOUR = 3_600_000;
@@ -48,6 +49,24 @@ test('a consumer whose clock is stepped an hour ahead says that it cannot tell, 
   expect(watcher.lines.map(({ type }) => type)).not.toContain('removed');
   consumer.stepTo(0);
   expect(await consumer.names('--wait', '20s')).toEqual(['api']);
+});
+
+test('two members with the same wrong clock do not vouch for each other, or for a job', async () => {
+  const issuer = await serve();
+  await issuer.register('api', '--url', 'tcp://10.0.0.9:80');
+  const members = await Promise.all([homeWithClock().serve('--dns', '0'), homeWithClock().serve()]);
+  for (const each of members) await each.join(issuer);
+  const [member] = members;
+  const watcher = await member.watch('--name', 'api');
+  await eventually(async () => (await member.json(['peers'])).filter(({ connected }) => connected).length === 2);
+  const job = homeWithClock(HOUR);
+  job.env.LEYLINE_PASS = (await issuer.run(['pass', '--name', 'ci'])).stdout.trim();
+  for (const each of members) each.stepTo(HOUR);
+  await eventually(async () => (await member.http('/v1/services?name=other')).status === 200);
+  for (const each of [member, job])
+    expect(await each.fails(['resolve', 'api'])).toMatchObject({ exit: 4, message: expect.stringContaining('clock') });
+  expect([await dnsOf(member)('api'), await dnsOf(member)('other')]).toEqual(['ESERVFAIL', 'ENOTFOUND']);
+  expect(watcher.lines.map(({ type }) => type)).not.toContain('removed');
 });
 
 test('a job whose clock is an hour ahead says that it cannot tell what matches, even if a member is as wrong', async () => {

@@ -1,19 +1,13 @@
 // A node that cannot know never says that nothing matches.
-import { Resolver } from 'node:dns/promises';
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 import { BIN, ENV, Home, freePort, httpRequest, pair, serve } from '../support/cli.js';
 import { later } from '../support/dispose.js';
+import { dnsOf } from '../support/dns.js';
 import { startNode } from '../support/library.js';
 import { eventually } from '../support/wait.js';
-
-function dnsOf({ status }) {
-  const resolver = new Resolver({ tries: 1 });
-  resolver.setServers([status.dns]);
-  return (name) => resolver.resolve4(`${name}.service.leyline`).catch(({ code }) => code);
-}
 
 async function searchOverMcp(home) {
   const client = new Client({ name: 'test', version: '1' });

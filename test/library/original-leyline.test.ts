@@ -2,6 +2,7 @@
 import { jest } from '@jest/globals';
 import { FrameBudget } from '../../src/net/frame-budget.js';
 import { Home, serve } from '../support/cli.js';
+import { dnsOf } from '../support/dns.js';
 import { startOldPeer } from '../support/old-peer.js';
 import { seeded } from '../support/random.js';
 import { eventually } from '../support/wait.js';
@@ -9,7 +10,7 @@ import { eventually } from '../support/wait.js';
 const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 
 async function nodeBeside(peer) {
-  const node = await serve('--peer', peer.address);
+  const node = await serve('--peer', peer.address, '--dns', '0');
   await node.allow(peer);
   return node;
 }
@@ -20,7 +21,9 @@ test('a peer that hangs up with no result is not taken to have nothing', async (
   const peer = await startOldPeer();
   const node = await nodeBeside(peer);
   await peer.ask('useUpLimit');
-  expect((await node.http('/v1/services')).status).toBe(503);
+  for (const path of ['/v1/services', '/v1/prometheus', '/v1/watch', '/v1/health/service/db', '/v1/catalog/node/n'])
+    expect([path, (await node.http(path)).status]).toEqual([path, 503]);
+  expect(await dnsOf(node)('db')).toBe('ESERVFAIL');
   const direct = ['discover', '--peer', peer.address, '--trust', peer.key];
   for (const args of [direct, [...direct, '--wait', '1s']])
     expect(await new Home().fails(args)).toMatchObject({ exit: 4, hint: expect.stringContaining('no result') });
@@ -33,9 +36,11 @@ test('an answer that stops at 100 is said to be incomplete, and is no proof that
     times(101, (index) => peer.signer.descriptor(`s${index}`, { metadata: { index: String(index) } })),
   );
   const direct = ['--peer', peer.address, '--trust', peer.key];
+  const node = await nodeBeside(peer);
+  expect(await dnsOf(node)('s100')).toBe('ESERVFAIL');
   for (const [home, flags] of [
     [new Home(), direct],
-    [await nodeBeside(peer), []],
+    [node, []],
   ]) {
     expect(await home.run(['discover', ...flags])).toMatchObject({
       code: 0,
@@ -44,6 +49,18 @@ test('an answer that stops at 100 is said to be incomplete, and is no proof that
     expect(await home.fails(['discover', '--meta', 'index=100', ...flags])).toMatchObject({ exit: 4 });
     expect(await home.names('--name', 'absent', ...flags)).toEqual([]);
   }
+});
+
+test('a watch is not emptied while a peer gives no answer', async () => {
+  const peer = await startOldPeer();
+  const node = await nodeBeside(peer);
+  await peer.ask('offer', [peer.signer.descriptor('db', { ttl: 3000 })]);
+  const watcher = await node.watch();
+  await peer.ask('useUpLimit');
+  await eventually(async () => (await node.http('/v1/services')).status === 503, 10_000, 500);
+  await node.register('own');
+  await watcher.sees('removed', 'db');
+  expect(watcher.lines.map(({ type }) => type)).toEqual(['added', 'synced', 'added', 'removed']);
 });
 
 test('many lookups leave room for advertisements, and each still gets an answer', async () => {

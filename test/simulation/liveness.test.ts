@@ -1,3 +1,4 @@
+import { mightMatch } from '../../src/sync/blind-spots.js';
 import { accuse } from './liars.js';
 import { chain, fullMesh, removalsAt, wired } from './topologies.js';
 
@@ -118,12 +119,12 @@ describe('a node that is cut off', () => {
     expect(removals.flat()).toEqual([]);
   });
 
-  test('drops a provider whose host refuses it, and stays cut off', async () => {
+  test('keeps a provider whose address refuses it, as a firewall may', async () => {
     const { world, node, removals } = await cutOff();
     world.nodes[1].crash();
     cutAround(world, node, world.nodes[1]);
     await world.run(5000);
-    expect([removals, node.replica.isCutOff]).toEqual([['of-1 unreachable'], true]);
+    expect([removals, node.replica.isCutOff]).toEqual([[], true]);
   });
 
   test('drops a provider that froze meanwhile, soon after it hears a peer again', async () => {
@@ -153,6 +154,66 @@ describe('a node that is cut off', () => {
     expect([node.replica.isCutOff, removals]).toEqual([true, []]);
     await world.run(15_000);
     expect([node.replica.isCutOff, removals.length]).toEqual([false, 2]);
+  });
+});
+
+describe('what a node cannot know', () => {
+  const doubt = (node, name) => node.replica.blindSpots.causeFor(mightMatch({ name, exact: true }));
+
+  test('is whether its only provider, fallen silent, still has a service, until it is back or five minutes pass', async () => {
+    const world = await fullMesh(2);
+    const [provider, node] = world.nodes;
+    await provider.register({ name: 'brief', ttl: 1000 });
+    provider.paused = true;
+    await world.run(3300);
+    expect([shows(node, provider), doubt(node, 'of-0'), doubt(node, 'other')]).toEqual([
+      false,
+      'provider-lost',
+      undefined,
+    ]);
+    provider.paused = false;
+    await world.run(3000);
+    expect([shows(node, provider), doubt(node, 'of-0')]).toEqual([true, undefined]);
+    provider.paused = true;
+    await world.run(295_000);
+    expect([doubt(node, 'of-0'), doubt(node, 'brief')]).toEqual(['provider-lost', 'provider-lost']);
+    await world.run(10_000);
+    expect(doubt(node, 'of-0')).toBeUndefined();
+  });
+
+  test.each([
+    ['crashes', 2, (node) => node.crash()],
+    ['falls silent while another peer is heard', 3, (node) => (node.paused = true)],
+  ])('is nothing when a provider %s', async (_, size, fail) => {
+    const world = await fullMesh(size);
+    const [provider, node] = world.nodes;
+    fail(provider);
+    await world.runUntil(() => !shows(node, provider), 3300, 10);
+    expect([shows(node, provider), doubt(node, 'of-0')]).toEqual([false, undefined]);
+  });
+
+  test('is what lies behind its only peer, once that has crashed', async () => {
+    const world = await wired(3, chain(3));
+    const [provider, relay, node] = world.nodes;
+    for (const each of [provider, relay]) await each.register({ name: `of-${each.index}` });
+    await world.run(500);
+    relay.crash();
+    await world.run(500);
+    expect([node.view(), doubt(node, 'of-0'), doubt(node, 'of-1')]).toEqual([[], 'relay-lost', undefined]);
+  });
+
+  test.each([3_600_000, -3_600_000])('is what it refuses, when it and a peer are both %d ms out', async (error) => {
+    const world = await fullMesh(3);
+    const [provider, ...wrong] = world.nodes;
+    const doubts = () => wrong.map((node) => doubt(node, 'api'));
+    for (const node of wrong) node.clockError = error;
+    await world.run(2000);
+    const id = await provider.register({ name: 'api', ttl: 20_000 });
+    await world.run(60_000);
+    expect([...doubts(), doubt(wrong[0], 'other')]).toEqual(['provider-skew', 'provider-skew', undefined]);
+    await provider.unregister(id);
+    await world.run(500);
+    expect(doubts()).toEqual([undefined, undefined]);
   });
 });
 

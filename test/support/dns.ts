@@ -1,3 +1,4 @@
+import { Resolver } from 'node:dns/promises';
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import packet from 'dns-packet';
@@ -11,4 +12,11 @@ export async function askDns(node, name, type = 'A', size, ednsVersion = 0) {
   const [bytes] = await once(socket, 'message', { signal: AbortSignal.timeout(20_000) }).finally(() => socket.close());
   const reply = packet.decode(bytes);
   return { ...reply, size: bytes.length, data: reply.answers.map(({ data }) => data) };
+}
+
+/** Gives a service's addresses from a home's `--dns`, or the error's code. */
+export function dnsOf({ status }) {
+  const resolver = new Resolver({ tries: 1 });
+  resolver.setServers([status.dns]);
+  return (name) => resolver.resolve4(`${name}.service.leyline`).catch(({ code }) => code);
 }

@@ -244,7 +244,7 @@ fuzz('DNS queries get no answer or a well-formed one that fits', async (dice) =>
     addressesOf: async () => ['10.0.0.2', 'fd00::2'].filter(() => dice.chance(0.5)),
     isBarredFrom: () => dice.chance(0.5),
     address: '127.0.0.1',
-    knowsAll: true,
+    knowsAll: () => true,
   };
   const answerQuery = async (bytes) => {
     const query = readQuery(bytes);

@@ -23,6 +23,11 @@ const NOTES = {
   'clock-skew': () => "This host's clock differs from its peers' by over a minute, so the answer may be incomplete.",
   standby: () =>
     'Another node was running with this key first, and its services are not shown here. See: leyline status',
+  'provider-skew': () =>
+    "A provider's clock differs from this host's by over a minute, so the answer may be incomplete.",
+  'provider-lost': () => 'This node has lost touch with a provider, so the answer may be incomplete.',
+  'relay-lost': () =>
+    'This node has lost the peer through which it reached a provider, so the answer may be incomplete.',
   'no-peers': () => 'This node has no peers. Give it one with "leyline serve --peer ADDR" or "leyline join TOKEN".',
   'peers-unreachable': () => 'This node cannot reach any of its peers; "leyline peers" says why.',
   'misspelt-tag': ({ typed, meant }: Slip) => `No service has the tag ${quote(typed)}. Did you mean ${quote(meant)}?`,

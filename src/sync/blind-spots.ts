@@ -1,0 +1,190 @@
+import { LIMITS } from '../model/limits.js';
+import { matcher } from '../model/query.js';
+import type { ServiceQuery } from '../model/types.js';
+import type { Absence } from '../registry/absences.js';
+import type { Decision } from '../registry/admission.js';
+import type { Held, Holding } from '../registry/holding.js';
+import type { SyncContext } from './context.js';
+import type { Link } from './link.js';
+import { TIMING } from './timing.js';
+
+/** Past this many of one provider's services, it is taken to have one that matches anything. */
+const MOST_SERVICES = 1000;
+const MOST_TAGS = 32;
+/** A service that was due to expire this long ago was overtaken by a step of the clock. */
+const OVERDUE = 2000;
+
+/**
+ * `provider-skew`: its descriptors are refused for their dates. `provider-lost`: its own link fell silent or was
+ * reset, as a firewall can make it. `relay-lost`: the link through which it was reached is gone.
+ */
+export type Blindness = 'provider-skew' | 'provider-lost' | 'relay-lost';
+
+/** What is kept of a service that is not shown. */
+export type Unseen = Pick<Held, 'providerPubkey' | 'id' | 'name' | 'tags'>;
+type Test = (service: Unseen) => boolean;
+
+/** Only the filters on what is kept can rule a service out. */
+export function mightMatch({ name, exact, tags, allTags, provider, id }: ServiceQuery): Test {
+  const matches = matcher({ name, exact, tags, allTags, provider, id });
+  return (service) => service.tags.length >= MOST_TAGS || matches({ ...service, metadata: {} });
+}
+
+/** One provider's services, each with its date and the uptime until which it matters. */
+class Spot {
+  readonly services = new Map<string, Unseen & { version: number; until: number }>();
+  #overflowsUntil = 0;
+
+  constructor(readonly cause: Blindness) {}
+
+  add({ providerPubkey, id, name, tags }: Unseen, version: number, until: number): void {
+    if (this.services.size < MOST_SERVICES || this.services.has(id))
+      this.services.set(id, { providerPubkey, id, name, tags: tags.slice(0, MOST_TAGS), version, until });
+    else this.#overflowsUntil = Math.max(this.#overflowsUntil, until);
+  }
+
+  has(test: Test): boolean {
+    if (this.services.size > 0 && this.#overflowsUntil > 0) return true;
+    for (const service of this.services.values()) if (test(service)) return true;
+    return false;
+  }
+
+  prune(uptime: number, floor: number): void {
+    if (uptime >= this.#overflowsUntil) this.#overflowsUntil = 0;
+    for (const [id, { until, version }] of this.services)
+      if (uptime >= until || version < floor) this.services.delete(id);
+  }
+}
+
+/** The services that this node does not show, and does not know to be gone. It cannot say "none" where one might match. */
+export class BlindSpots {
+  readonly #skewed = new Map<string, Spot>();
+  /** These count only while no trusted peer is heard, since one would know. */
+  readonly #lost = new Map<string, Spot>();
+  /** Those among them whose link fell silent or was reset, which may be this node's own fault. */
+  readonly #cut = new Set<string>();
+  #lostAt = 0;
+  /** Set once no trusted peer was left, and until the next has been synced with. */
+  #wasAlone = false;
+  #prunedAt = 0;
+
+  constructor(private readonly context: SyncContext) {}
+
+  /** The providers that it cannot answer for. */
+  get keys(): string[] {
+    return this.#counted().map(([key]) => key);
+  }
+
+  /** Whether it has lost several providers in a way that one firewall explains. */
+  get isCutOff(): boolean {
+    return this.#cut.size > 1 && this.#isAlone;
+  }
+
+  get isClear(): boolean {
+    return this.#skewed.size + this.#lost.size === 0 && !this.#hasClockJumped;
+  }
+
+  /** Why a service that passes a test may be missing, if one may be. */
+  causeFor(test: Test): Blindness | undefined {
+    if (this.#hasClockJumped) return 'provider-skew';
+    return this.#counted().find(([, spot]) => spot.has(test))?.[1].cause;
+  }
+
+  /** Takes the fate of a record from a peer whose word on its provider counts. */
+  decided({ outcome, parsed }: Decision): void {
+    if (!parsed) return;
+    const isMisdated = outcome === 'clock-skew' || outcome === 'expired';
+    if (parsed.kind === 'descriptor' && isMisdated) this.#refused(parsed.record, parsed.version, parsed.record.ttl);
+    else if (parsed.kind === 'withdrawal' || outcome === 'admitted')
+      this.#skewed.get(parsed.provider)?.services.delete(parsed.slot);
+  }
+
+  /** After a step of this host's clock, this covers the time until the descriptor has come again and been refused. */
+  removed(held: Held, reason: Absence): void {
+    const isOverdue = reason === 'expired' && this.context.registry.clock.now() - held.expiresAt > OVERDUE;
+    if (isOverdue || reason === 'clock-skew') this.#refused(held, held.version, TIMING.longestDeferral);
+  }
+
+  /** The last route to a provider has gone. It went through `via`. */
+  lost(holding: Holding, via: Link): void {
+    const { registry, uptime } = this.context;
+    const isCut = via.state === 'silent' || via.wasReset;
+    const isRelayed = via.key !== holding.key;
+    const isExplained = !holding.presence?.running || registry.restarts.isAwaited(holding, registry.clock.now());
+    if (isExplained || !(isCut || (isRelayed && via.state === 'closed'))) return;
+    const spot = new Spot(isRelayed ? 'relay-lost' : 'provider-lost');
+    const expired = [...registry.absences.services.values()].filter(
+      ({ providerPubkey, reason }) => providerPubkey === holding.key && reason === 'expired',
+    );
+    for (const service of [...holding.services.values(), ...expired]) spot.add(service, Infinity, Infinity);
+    this.#lost.set(holding.key, spot);
+    if (isCut) this.#cut.add(holding.key);
+    this.#lostAt = uptime;
+    registry.revision++;
+  }
+
+  /** For a provider whose fate is known. */
+  drop(key: string): void {
+    this.#lost.delete(key);
+    this.#cut.delete(key);
+  }
+
+  tick(isSyncing: boolean): void {
+    const { uptime, openLinks, registry } = this.context;
+    if (this.#lost.size > 0) {
+      const isHeard = openLinks.some((link) => link.isWitness && link.wasHeardSince(this.#lostAt + TIMING.tick));
+      const isInformed = isHeard && this.#hasWitness && !isSyncing;
+      this.#wasAlone = !isInformed && this.#isAlone;
+      for (const key of this.#lost.keys()) {
+        const isBack = !isSyncing && openLinks.some((link) => link.state === 'live' && link.hopsTo(key) > 0);
+        const isOver = isInformed || isBack || uptime - this.#lostAt >= TIMING.cutOff;
+        if (isOver || !registry.trust.trusts(key)) this.drop(key);
+      }
+    }
+    this.#wasAlone &&= this.#lost.size > 0;
+    if (uptime - this.#prunedAt < TIMING.ping) return;
+    this.#prunedAt = uptime;
+    for (const [key, spot] of this.#skewed) {
+      spot.prune(uptime, registry.holdings.get(key)?.floor ?? 0);
+      if (spot.services.size === 0) this.#skewed.delete(key);
+    }
+  }
+
+  /** Until the next tick, lookups leave out what a step has expired, and nothing has been noted of it. */
+  get #hasClockJumped(): boolean {
+    const { registry } = this.context;
+    return registry.nextDue < registry.clock.now() - LIMITS.clockSkew / 4;
+  }
+
+  get #hasWitness(): boolean {
+    return this.context.openLinks.some((link) => link.isWitness && link.state === 'live');
+  }
+
+  get #isAlone(): boolean {
+    return this.#wasAlone || !this.#hasWitness;
+  }
+
+  #counted(): [string, Spot][] {
+    const skewed = [...this.#skewed].filter(([key]) => this.#isRunning(key));
+    return this.#lost.size > 0 && this.#isAlone ? [...skewed, ...this.#lost] : skewed;
+  }
+
+  /** A command that asks has no routes, and is told only of providers that are running. */
+  #isRunning(key: string): boolean {
+    const { registry, role } = this.context;
+    const holding = registry.holdings.get(key);
+    const isUp = role === 'ask' || (holding?.reachable === true && holding.presence?.running !== false);
+    return isUp && key !== registry.trust.self && registry.trust.trusts(key);
+  }
+
+  #refused(service: Unseen, version: number, lasts: number): void {
+    const { registry, uptime } = this.context;
+    const key = service.providerPubkey;
+    if (!this.#isRunning(key)) return;
+    const spot = this.#skewed.get(key) ?? new Spot('provider-skew');
+    // An empty answer may have been cached.
+    if (!spot.services.has(service.id)) registry.revision++;
+    spot.add(service, version, uptime + Math.min(lasts, LIMITS.maxTtl));
+    this.#skewed.set(key, spot);
+  }
+}
