@@ -68,6 +68,16 @@ test('a provider on another host is known to be gone when it is killed, and afte
   expect([await consumer.names(), await stateOf(consumer)]).toEqual([[], 'current']);
 });
 
+test('a node that starts after its provider has died for good is in doubt until that is forgotten', async () => {
+  const { consumer, providers } = await fleetOf('api');
+  await consumer.stop();
+  await providers[0].node.kill();
+  await consumer.serve();
+  expect(await stateOf(consumer)).toBe('starting');
+  await consumer.json(['peers', '--forget', providers[0].key]);
+  await eventually(async () => expect(await statusOf(consumer, 'api')).toBe(200));
+});
+
 test('a watch hears that the only provider fell silent, and a lookup for its service cannot tell', async () => {
   const {
     consumer,

@@ -10,6 +10,7 @@ import { isCredential, succeed } from '../../src/trust/credentials.js';
 import { Trust } from '../../src/trust/trust.js';
 import { silent } from '../../src/util/log.js';
 import { isObject, tryJson } from '../../src/util/schema.js';
+import { wired } from '../simulation/topologies.js';
 import { signing } from '../support/credentials.js';
 import { later } from '../support/dispose.js';
 import { askDns } from '../support/dns.js';
@@ -73,6 +74,31 @@ fuzz('whatever an admin signs, it makes no admin and leaves the issuer in', (dic
     expect(leaders).toMatchObject([issuer, admin].map(({ publicKey }) => ({ publicKey, state: 'active' })));
   }
   expect([...states]).toEqual(expect.arrayContaining(['active', 'revoked']));
+});
+
+fuzz('whatever a twin claims, the node serves again once the claims have ended', async (dice) => {
+  const world = await wired(2, [[1, 0]]);
+  const [node, relay] = world.nodes;
+  await node.register({ name: 'own', ttl: 86_400_000 });
+  const signer = new Signer(node.identity.revealPrivateKey());
+  const { publisher } = node.replica;
+  const run = 'f'.repeat(32);
+  let stamp = 0;
+  const claim = (change) => {
+    const heard = [[publisher.incarnation, Math.floor(node.replica.uptime)]];
+    const fields = { since: 1, latest: 1, retracted: 1, lasts: 3500, heard, multiaddrs: [] };
+    const signed = signer.sign({ ...change(fields), kind: 'claim', provider: node.key, run, stamp: ++stamp });
+    const frame = Buffer.from(JSON.stringify({ kind: 'claim', claim: signed }));
+    return node.replica.receive(node.linkTo(relay), frame).catch(({ message }) => expect(message).toMatch(/malformed/));
+  };
+  await claim((fields) => fields);
+  expect(publisher.isStandingBy).toBe(true);
+  for (let count = 0; count < INPUTS; count++) {
+    await claim((fields) => mutatedObject(dice, fields));
+    await world.run(20);
+  }
+  await claim((fields) => ({ ...fields, lasts: 0 }));
+  expect(await world.runUntil(() => !publisher.isStandingBy && relay.view().length === 1, 10_000)).toBeDefined();
 });
 
 fuzz('whatever a trusted provider signs, every way of reading it answers', async (dice) => {
