@@ -101,7 +101,7 @@ async function checkPeer(
   try {
     const { key, trusted, clockOffset } = await (connected
       ? network.introduce(publicKey!)
-      : network.visit(multiaddrs, expected));
+      : network.dialler.visit(multiaddrs, expected));
     const distrust = trust.distrustOf(key);
     if (distrust === 'revoked' || distrust === 'blocked')
       return [{ kind: 'peer-shut-out', verdict: 'ok', name, distrust }];

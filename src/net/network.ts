@@ -1,23 +1,24 @@
-import { EventEmitter, setMaxListeners } from 'node:events';
+import { EventEmitter } from 'node:events';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Connection, IdentifyResult, PeerInfo, Stream } from '@libp2p/interface';
-import { hostPortOf, isRelayed, withoutPeerId } from '../util/address.js';
-import { keyOfAddress } from '../model/multiaddr.js';
+import { isRelayed, withoutPeerId } from '../util/address.js';
 import { LeylineError, messageOf } from '../util/errors.js';
 import type { Identity } from '../model/keys.js';
 import { SECOND } from '../util/duration.js';
 import type { Log } from '../util/log.js';
-import { keyOfPeerId, peerIdOf } from '../model/peer-id.js';
+import { keyOfPeerId } from '../model/peer-id.js';
 import type { Settings } from '../model/settings.js';
 import type { Contact } from '../sync/contact.js';
-import { Mesh, type Dialled } from '../sync/mesh.js';
+import { Mesh } from '../sync/mesh.js';
 import { shareWith } from '../sync/credential-exchange.js';
 import type { Replica } from '../sync/replica.js';
 import { Connections } from './connections.js';
-import { dial, DIAL_DEADLINE_MS, isRefusal, type Reached } from './dial.js';
+import { DIAL_DEADLINE_MS } from './dial.js';
+import { Dialler } from './dialler.js';
 import { DiscoveryPeers } from './discovery-peers.js';
 import { Discovery } from './discovery.js';
 import { Finder } from './finder.js';
-import { introduce, serveFleet, type Introduction, type JoinRequest, type FleetHost } from './fleet.js';
+import { introduce, serveFleet, type Introduction, type FleetHost } from './fleet.js';
 import { keyOf } from './framing.js';
 import { Gate } from './gate.js';
 import { createHost, type Host } from './host.js';
@@ -44,7 +45,7 @@ export interface Answering {
   welcome: Introduction;
 }
 
-/** A node's presence on libp2p: it listens, dials whom the mesh picks, and gives each connection its protocols. */
+/** A node's presence on libp2p: it listens, and gives each connection its protocols. */
 export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
   readonly mesh: Mesh;
   readonly discovery: Discovery;
@@ -52,9 +53,9 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
   readonly traffic: Traffic = { sent: 0, received: 0 };
   readonly connections = new Connections();
   readonly tunnels: Tunnels;
+  dialler!: Dialler;
   finder!: Finder;
   readonly #gate: Gate;
-  readonly #stopping = new AbortController();
   #host!: Host;
   #own?: OwnAddresses;
   #choresAt = 0;
@@ -64,7 +65,6 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
   constructor(private readonly options: NetworkOptions) {
     super();
     const { replica, identity, log } = options;
-    setMaxListeners(0, this.#stopping.signal);
     this.#gate = new Gate(replica.registry.trust, (key) => this.mesh.isConfigured(key), log);
     this.discovery = new Discovery(
       replica,
@@ -73,7 +73,7 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
       (connection) => this.connections.about(connection).kind === 'leyline',
     );
     this.discoveryPeers = new DiscoveryPeers(replica, this.discovery, log);
-    this.tunnels = new Tunnels(replica, this.connections, (key) => this.#dialProvider(key));
+    this.tunnels = new Tunnels(replica, this.connections, (key) => this.dialler.toProvider(key, this.mesh.contacts));
     this.mesh = new Mesh(
       replica,
       Math.random,
@@ -86,18 +86,8 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
     return this.#own?.list() ?? [];
   }
 
-  /** The listen addresses, with any port 0 replaced by the one that was given out. */
   get listening(): string[] {
-    const bound = this.#host.boundAddresses();
-    const hasIpv6 = bound.some((each) => each.startsWith('/ip6/'));
-    const taken = this.options.settings.listen.filter((address) => hasIpv6 || !address.startsWith('/ip6/::/'));
-    return taken.map((address) => {
-      const { host } = hostPortOf(address);
-      const match =
-        bound.find((each) => hostPortOf(each).host === host) ??
-        bound.find((each) => each.startsWith(address.slice(0, 5)));
-      return match ? address.replace(/\/tcp\/0$/, `/tcp/${hostPortOf(match).port}`) : address;
-    });
+    return this.#own?.listening() ?? [];
   }
 
   /** In the `ask` role: the connections on which to query. */
@@ -128,6 +118,7 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
     });
     const { libp2p } = (this.#host = host);
     this.#own = new OwnAddresses(host, settings, this.options.log);
+    this.dialler = new Dialler(libp2p, replica, this.options.log);
     this.finder = new Finder(host, this.mesh, replica.registry.trust, isListed);
 
     libp2p.addEventListener('connection:open', ({ detail }) => this.#opened(detail));
@@ -173,7 +164,7 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
 
   beginDialling(): void {
     this.#dialsEnabled = true;
-    this.mesh.dialWith((contact) => this.#dial(contact));
+    this.mesh.dialWith((contact) => this.dialler.toContact(contact, (connection) => this.#begin(connection, contact)));
   }
 
   tick(): void {
@@ -192,23 +183,7 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
     this.#sweep();
   }
 
-  /** Dials addresses afresh for one exchange of the fleet protocol. Nothing is sent unless `key`, if given, answers. */
-  async visit(
-    addresses: string[],
-    key?: string,
-    join?: JoinRequest,
-  ): Promise<Introduction & { key: string; address: string }> {
-    const accept = (connection: Connection): boolean | Promise<boolean> =>
-      join ? keyOf(connection) === key : this.#isOrSucceeds(connection, key);
-    const { connection, address } = await this.#reach(addresses, key, accept);
-    try {
-      return { ...(await introduce(this.options.replica, connection, join)), key: keyOf(connection), address };
-    } finally {
-      connection.abort(new Error('done'));
-    }
-  }
-
-  /** The same exchange with a peer that is already connected. */
+  /** One exchange of the fleet protocol with a peer that is already connected. */
   async introduce(key: string): Promise<Introduction & { key: string }> {
     const connection = this.connections.to(key);
     if (!connection) throw new Error('it has just disconnected');
@@ -219,8 +194,10 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
     await this.tunnels.stop();
     this.#dialsEnabled = false;
     this.mesh.dialWith(undefined);
-    this.#stopping.abort();
+    this.dialler?.stop();
     this.finder?.stop();
+    // Links write what they have been given at the end of the turn.
+    await nextTurn();
     for (const connection of this.connections.all) connection.abort(new Error('stopping'));
     await this.#host?.libp2p.stop();
   }
@@ -285,59 +262,22 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
     connection.addEventListener('close', ({ error }) => error && 'syscall' in error && link.reset());
   }
 
-  #reach(
-    addresses: string[],
-    key: string | undefined,
-    accept: (connection: Connection) => boolean | Promise<boolean>,
-  ): Promise<Reached> {
-    const complete = addresses.map((address) =>
-      key && address.endsWith('/p2p-circuit') ? `${address}/p2p/${peerIdOf(key)}` : address,
-    );
-    return dial(this.#host.libp2p, complete, accept, this.#stopping.signal);
-  }
-
-  async #dialProvider(key: string): Promise<Connection> {
-    const tried = this.mesh.contacts.filter((contact) => contact.key === key).flatMap(({ addresses }) => addresses);
-    const told = this.options.replica.registry.holdings.get(key)?.presence?.multiaddrs.map(withoutPeerId) ?? [];
-    return (await this.#reach([...new Set([...tried, ...told])], key, (each) => keyOf(each) === key)).connection;
-  }
-
-  async #isOrSucceeds(connection: Connection, key: string | undefined): Promise<boolean> {
+  /** Opens what this node's role calls for on a connection that the mesh asked for. */
+  async #begin(connection: Connection, { isReferable }: Contact): Promise<void> {
     const { replica } = this.options;
-    const holds = (): boolean => !key || replica.registry.trust.lineage.ancestors(keyOf(connection)).includes(key);
-    return holds() || introduce(replica, connection).then(holds, () => false);
-  }
-
-  async #dial(contact: Contact): Promise<Dialled> {
-    const { replica, log } = this.options;
-    const expected = contact.configured ? keyOfAddress(contact.addresses[0]!) : contact.key;
-    let connection: Connection | undefined;
     try {
-      const reached = await this.#reach(contact.addresses, expected, (each) => this.#isOrSucceeds(each, expected));
-      connection = reached.connection;
-      try {
-        if (replica.role === 'ask' || replica.role === 'follow')
-          this.connections.about(connection).welcome = await introduce(replica, connection);
-        if (replica.role !== 'ask')
-          this.#link(
-            await connection.newStream(SYNC_PROTOCOL, { signal: AbortSignal.timeout(DIAL_DEADLINE_MS) }),
-            connection,
-            contact.isReferable,
-          );
-        this.#speaksSync(connection);
-      } catch (error) {
-        if ((error as Error | undefined)?.name !== 'UnsupportedProtocolError') throw error;
-        await this.#speaksOnlyDiscovery(connection);
+      if (replica.role === 'ask' || replica.role === 'follow')
+        this.connections.about(connection).welcome = await introduce(replica, connection);
+      if (replica.role !== 'ask') {
+        const stream = await connection.newStream(SYNC_PROTOCOL, { signal: AbortSignal.timeout(DIAL_DEADLINE_MS) });
+        this.#link(stream, connection, isReferable);
       }
-      this.connections.about(connection).dialled = true;
-      return { key: keyOf(connection), address: reached.address };
+      this.#speaksSync(connection);
     } catch (error) {
-      connection?.abort(error as Error);
-      const reason = messageOf(error);
-      if (reason !== contact.lastError && this.#dialsEnabled)
-        log('warn', 'cannot reach peer', { address: contact.addresses[0], reason });
-      return { error: reason, refused: isRefusal(error) };
+      if ((error as Error | undefined)?.name !== 'UnsupportedProtocolError') throw error;
+      await this.#speaksOnlyDiscovery(connection);
     }
+    this.connections.about(connection).dialled = true;
   }
 
   #sweep(): void {

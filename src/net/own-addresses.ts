@@ -43,6 +43,20 @@ export class OwnAddresses {
     return [...direct, ...this.#reserved()].map((address) => `${address}/p2p/${this.host.libp2p.peerId.toString()}`);
   }
 
+  /** The listen addresses, with any port 0 replaced by the one that was given out. */
+  listening(): string[] {
+    const bound = this.host.boundAddresses();
+    const hasIpv6 = bound.some((each) => each.startsWith('/ip6/'));
+    const taken = this.settings.listen.filter((address) => hasIpv6 || !address.startsWith('/ip6/::/'));
+    return taken.map((address) => {
+      const { host } = hostPortOf(address);
+      const match =
+        bound.find((each) => hostPortOf(each).host === host) ??
+        bound.find((each) => each.startsWith(address.slice(0, 5)));
+      return match ? address.replace(/\/tcp\/0$/, `/tcp/${hostPortOf(match).port}`) : address;
+    });
+  }
+
   /** The list, if it is time to look again or a relay's slot has come or gone. */
   poll(): string[] | undefined {
     const slots = this.#reserved().join();

@@ -76,8 +76,8 @@ export function carryLink(
   function wake(): void {
     if (writing) return;
     writing = true;
-    // Whatever the current task still has to say goes into the same write.
-    process.nextTick(() => void write().catch(fail));
+    // After every socket that is ready has had its turn, so that the busier a node is, the more each write carries.
+    setImmediate(() => void write().catch(fail));
   }
 
   async function read(): Promise<void> {

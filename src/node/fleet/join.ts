@@ -72,7 +72,7 @@ export async function join(
   trustList.refuseIfBlocked(issuer);
 
   const addresses = [...given.map(withoutPeerId), ...token.addresses];
-  const welcome = await network.visit(addresses, maker, { secret, name }).catch((error: unknown) => {
+  const welcome = await network.dialler.visit(addresses, maker, { secret, name }).catch((error: unknown) => {
     if (error instanceof LeylineError) throw error;
     throw new LeylineError(
       'no-peer',

@@ -33,7 +33,7 @@ async function tell(node: Node, isMember: (key: string) => boolean): Promise<num
   const linked = node.peers.links.filter(({ key, isNode }) => isNode && isMember(key)).length;
   if (linked > 0) return node.acknowledgements().then(() => linked);
   const visits = await node.withNetwork((network) =>
-    Promise.allSettled(contacts.map(({ addresses, key }) => network.visit(addresses, key))),
+    Promise.allSettled(contacts.map(({ addresses, key }) => network.dialler.visit(addresses, key))),
   );
   return visits.filter(({ status }) => status === 'fulfilled').length;
 }
