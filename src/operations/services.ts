@@ -86,6 +86,11 @@ function asSigned({ home }: Node, service: Service): ServiceContent & { instance
   return { name, instance, tags, description, ttl, metadata };
 }
 
+async function firstHostOnlyUrl(services: Service[]): Promise<string | undefined> {
+  const areHostOnly = await mapInSlices(services, ({ metadata, expose }) => !expose && isHostOnlyUrl(metadata.url));
+  return services[areHostOnly.indexOf(true)]?.metadata.url;
+}
+
 type RegisterOptions = v.InferOutput<typeof RegisterSchema>;
 
 /** A service that is not saved lasts until it is unregistered or the node stops, and is new whatever its name. */
@@ -114,7 +119,7 @@ const register: Operation<'sign', RegisterArgs, RegisterResult, Partial<Record<k
       allow: options.dryRun ? services[0]?.allow : undefined,
       waiting: waitingAmong(registrar, registrations),
       outOfScope: firstOutOfScope(trust, steps),
-      hostOnly: services.find(({ metadata, expose }) => !expose && isHostOnlyUrl(metadata.url))?.metadata.url,
+      hostOnly: await firstHostOnlyUrl(services),
       untrustedCaller: firstUntrustedCaller(steps, trust),
       delivery: options.dryRun ? undefined : await announce(node, peers, [...registrations, ...removed]),
     };
