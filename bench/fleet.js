@@ -1,4 +1,5 @@
 // A fleet as people run one: a process for each node, joined by token, each with ten checked services, and some churn.
+// The argument is the number of nodes. A hundred keep two cores busy, and their times are then mostly spent queueing.
 import { createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { batches } from '../src/util/slices.js';
@@ -56,14 +57,8 @@ export async function fleet(size = '100') {
     for (const home of nodes)
       await eventually(() => countAt(home).then(({ local, remote }) => local + remote === total), 120_000, 20);
   };
-  const loaded = await timed(async () => {
-    for (const home of nodes)
-      await post(
-        home,
-        Array.from({ length: SERVICES_EACH }, (_, index) => checked(`app-${index}`)),
-      );
-    await allAgree();
-  });
+  const services = Array.from({ length: SERVICES_EACH }, (_, index) => checked(`app-${index}`));
+  const loaded = await timed(() => inWaves(nodes, (home) => post(home, services)).then(allAgree));
 
   progress('steady');
   await sleep(STEADY_MS);

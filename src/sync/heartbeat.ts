@@ -6,6 +6,8 @@ import { TIMING } from './timing.js';
 
 /** So that no one peer, dead or lying, is all that would tell of a freeze. */
 const WATCHERS = 2;
+/** A round that comes this many milliseconds before its second counts as that second's. */
+const EARLY = 5;
 
 /**
  * Pings. The trusted nodes form a ring by key, and each watches its two neighbours closely. A link to a node that two
@@ -30,8 +32,8 @@ export class Heartbeat {
     const { openLinks: links, role, schedule } = this.context;
     if (role === 'serve') this.#plan(links.filter(({ isMember }) => isMember));
     const elapsed = this.#elapsed;
-    const isRound = elapsed >= this.#roundAt - TIMING.tick / 2;
-    if (isRound) this.#roundAt = elapsed + TIMING.ping;
+    const isRound = elapsed >= this.#roundAt;
+    if (isRound) this.#roundAt = elapsed + this.#untilNextRound();
     for (const link of links)
       if (link.pulse.isOwed || (isRound && link.pulse.isInRound(elapsed))) this.ping(link, links);
     schedule.tickWithin(this.#roundAt - elapsed);
@@ -49,6 +51,14 @@ export class Heartbeat {
 
   get #elapsed(): number {
     return this.context.registry.clock.source.elapsed();
+  }
+
+  /**
+   * Rounds fall on whole seconds of the wall clock, so that peers' pings arrive together: waking costs a node more
+   * than reading does. Whatever that clock says, they are never further apart than a ping and `EARLY`.
+   */
+  #untilNextRound(): number {
+    return TIMING.ping + EARLY - ((this.context.registry.clock.source.wall() + EARLY) % TIMING.ping);
   }
 
   #plan(members: Link[]): void {

@@ -280,3 +280,19 @@ describe('in an idle fleet of 16', () => {
     expect(removals.flat()).toEqual([]);
   });
 });
+
+test("a node's pings fall on its clock's whole seconds, and a step of that clock leaves no longer gap", async () => {
+  const world = await wired(2, [[1, 0]]);
+  const [sender] = world.nodes;
+  const heardAt = [];
+  world.onFrame = (_, frame, from) => {
+    const { kind, time } = JSON.parse(frame);
+    if (from === sender && kind === 'ping') heardAt.push({ time, at: world.time });
+  };
+  for (const step of [0, 337, -1900, 996]) {
+    sender.clockError += step;
+    await world.run(3000);
+    expect(heardAt.at(-1).time % 1000).toBe(0);
+  }
+  expect(Math.max(...heardAt.slice(1).map(({ at }, index) => at - heardAt[index].at))).toBeLessThanOrEqual(1005);
+});
