@@ -1,7 +1,7 @@
 import { measureFleet } from '../test/simulation/scale.js';
 import { figure, printTable, progress } from './measure.js';
 
-/** The real sync code at growing sizes, on a simulated network. The largest takes a quarter of an hour and 6 GiB. */
+/** The real sync code at growing sizes, on a simulated network. The largest takes 25 minutes and 8 GiB. */
 export async function simulate(sizes = '16,100,1000') {
   const rows = [];
   for (const size of sizes.split(',').map(Number)) {

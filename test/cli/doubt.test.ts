@@ -79,7 +79,9 @@ test('a clone of a running home stands by, says why, and takes over when the ori
   await clone.serve('--peer', consumer.address);
   await clone.node.until(({ stderr }) => stderr.includes('standing by'));
   await provider.node.until(({ stderr }) => stderr.includes('another node is running with this key'));
-  expect((await clone.run(['register', '--name', 'copy'])).stderr).toContain('not advertised yet: another node');
+  const registered = await clone.run(['register', '--name', 'copy', '--expose-cmd', 'echo in', '--allow', clone.key]);
+  expect(registered.stderr).toContain('not advertised yet: another node');
+  expect((await clone.run(['connect', 'copy'])).stdout).toBe('');
   expect(await clone.json(['status'])).toMatchObject({
     state: 'standby',
     unadvertised: 1,
@@ -91,4 +93,5 @@ test('a clone of a running home stands by, says why, and takes over when the ori
 
   await provider.stop();
   await watcher.sees('added', 'copy');
+  expect((await clone.run(['connect', 'copy'])).stdout).toBe('in\n');
 });

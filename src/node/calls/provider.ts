@@ -137,7 +137,7 @@ export class Provider {
   #whyNot(registration: Registration, key: string): (keyof Provider['outcomes'] & Reason) | undefined {
     if (!registration.service.expose) return 'not-exposed';
     if (!this.#allows(registration, key)) return 'not-allowed';
-    return registration.advertised ? undefined : 'unavailable';
+    return this.registrar.stateOf(registration) === 'advertised' ? undefined : 'unavailable';
   }
 
   #allows({ service }: Registration, key: string): boolean {
