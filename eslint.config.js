@@ -63,6 +63,8 @@ export default defineConfig(
       '@typescript-eslint/explicit-module-boundary-types': 'error',
       '@typescript-eslint/require-await': 'off',
       '@typescript-eslint/unbound-method': 'off',
+      'no-cond-assign': ['error', 'always'],
+      'no-nested-ternary': 'error',
       'no-restricted-syntax': [
         'error',
         {

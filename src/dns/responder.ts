@@ -1,4 +1,4 @@
-import { AnswerCache } from '../node/answer-cache.js';
+import { AnswerCaches } from '../node/answer-cache.js';
 import { knownGaps, knowsLabel, lookUpLabel } from '../node/lookup.js';
 import { callerAt, endpointFor } from '../node/reach.js';
 import type { RunningNode } from '../node/running-node.js';
@@ -24,7 +24,7 @@ const ENTRY_BYTES = 256;
 /** From a query's bytes to its reply's, for one client. Answers are kept ready until the registry changes. */
 export class Responder {
   readonly #aliases = new Aliases();
-  readonly #caches = new WeakMap<RunningNode, AnswerCache<Prepared>>();
+  readonly #caches = new AnswerCaches<Prepared>((node) => knownGaps(node).length === 0);
   #waiting = 0;
 
   /** @param boundHost the address that the server listens on. */
@@ -41,20 +41,13 @@ export class Responder {
     if (!question) return writeReply(query, { rcode, answers: [] }, transport);
     const view = `${callerAt(client)} ${filterFor(client) === undefined}`;
     const key = `${view} ${question.class} ${question.type} ${question.name.toLowerCase()}`;
-    const kept = this.#cache()?.get(key);
+    const kept = this.#caches.of(this.backend.ready)?.get(key);
     if (kept) return writeReply(query, kept, transport);
     if (this.#waiting >= MOST_WAITING) return undefined;
     this.#waiting++;
     const prepared = await this.#prepare(question, client, key).catch(() => NOT_KNOWN);
     this.#waiting--;
     return writeReply(query, prepared, transport);
-  }
-
-  /** A node in doubt neither uses the cache nor fills it. */
-  #cache(node = this.backend.ready): AnswerCache<Prepared> | undefined {
-    if (node?.certainty !== 'current' || knownGaps(node).length > 0) return undefined;
-    if (!this.#caches.has(node)) this.#caches.set(node, new AnswerCache(node.home.registry));
-    return this.#caches.get(node);
   }
 
   async #prepare(question: Question, client: string, key: string): Promise<Prepared> {
@@ -64,7 +57,7 @@ export class Responder {
     await node.startup.briefWait(question.name.split('.'));
     return paced(async () => {
       const { revision, clock } = node.home.registry;
-      const cache = this.#cache(node);
+      const cache = this.#caches.of(node);
       // The addresses of host names change without the registry knowing.
       const used = [{ expiresAt: clock.now() + TTL_SECONDS * SECOND }];
       const prepared = await resolve(question, this.#source(node, client, used));

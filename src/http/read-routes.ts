@@ -3,10 +3,9 @@ import { QuerySchema } from '../model/query.js';
 import { Flag, read } from '../util/schema.js';
 import type { ServiceQuery } from '../model/types.js';
 import { known, lookUp, type LookupOptions } from '../node/lookup.js';
-import type { RunningNode } from '../node/running-node.js';
 import { changeLine } from '../registry/watchers.js';
 import type { Held } from '../registry/holding.js';
-import { AnswerCache } from '../node/answer-cache.js';
+import { AnswerCaches } from '../node/answer-cache.js';
 import { untilClosed, untilGone, type Exchange, type RouteTable } from './exchange.js';
 import { JSON_TYPE, LINES_TYPE, sendArray, sendBytes, sendJson, streamArray, write } from './answers.js';
 import { flagOf } from '../operations/operation.js';
@@ -49,18 +48,11 @@ async function matches(
 
 /** An answer of more services than this is too large for the cache. */
 const MOST_KEPT = 1024;
-const caches = new WeakMap<RunningNode, AnswerCache>();
-
-/** Only a node with nothing to wait for, and nobody to ask, can answer from its cache. */
-function cacheFor({ backend: { ready: node }, accept }: Exchange): AnswerCache | undefined {
-  if (node?.certainty !== 'current' || !node.peering.isIdle || accept) return undefined;
-  if (!caches.has(node)) caches.set(node, new AnswerCache(node.home.registry));
-  return caches.get(node);
-}
+const caches = new AnswerCaches();
 
 async function listServices(exchange: Exchange): Promise<void> {
   const { response, search } = exchange;
-  const cache = cacheFor(exchange);
+  const cache = exchange.accept ? undefined : caches.of(exchange.backend.ready);
   const body = cache?.get(search);
   if (body) return sendBytes(response, 200, JSON_TYPE, body);
   const revision = exchange.backend.ready?.home.registry.revision ?? -1;

@@ -58,7 +58,7 @@ export interface FleetHost {
   /** Redeems an invite for a key, or throws with the reason to give it. */
   redeem(key: string, request: JoinRequest): Promise<JoinAnswer>;
   /** Whether what it holds can be taken for all there is. It may wait a moment for a start to end. */
-  isCurrent(): Promise<boolean>;
+  isCurrent?: () => Promise<boolean>;
 }
 
 function refusalFor(error: unknown): object {
@@ -70,7 +70,7 @@ function refusalFor(error: unknown): object {
 
 async function welcomeFor({ registry, share, blindSpots }: Replica, host: FleetHost, key: string): Promise<Welcome> {
   const { trust } = registry;
-  const isCurrent = trust.trusts(key) && (await host.isCurrent());
+  const isCurrent = trust.trusts(key) && (await host.isCurrent?.());
   const welcome = { kind: 'welcome', trusted: trust.trusts(key), time: trust.now() } as const;
   if (!welcome.trusted) return { ...welcome, closed: shareWith(trust, share, key) === 'none' };
   const account = isCurrent ? { coverage: coverageOf(trust, blindSpots.keys) } : { doubtful: true };

@@ -1,10 +1,11 @@
 import type { Registry } from '../registry/registry.js';
+import type { RunningNode } from './running-node.js';
 
 const MOST_QUERIES = 4096;
 const MOST_BYTES = 4 * 1024 * 1024;
 
 /** The answers to recent lookups, for clients that poll. Any change to the registry empties it, so it is never stale. */
-export class AnswerCache<Body = Buffer> {
+class AnswerCache<Body = Buffer> {
   readonly #answers = new Map<string, { body: Body; until: number } | undefined>();
   #revision = -1;
   #bytes = 0;
@@ -34,5 +35,20 @@ export class AnswerCache<Body = Buffer> {
       body,
       until: found.reduce((first, { expiresAt }) => Math.min(first, expiresAt), Infinity),
     });
+  }
+}
+
+/** One interface's caches. A reload puts another node in the place of the first, with a registry of its own. */
+export class AnswerCaches<Body = Buffer> {
+  readonly #byNode = new WeakMap<RunningNode, AnswerCache<Body>>();
+
+  /** @param isSettled whether a lookup would have nothing to wait for, and nobody to ask. */
+  constructor(private readonly isSettled = (node: RunningNode): boolean => node.peering.isIdle) {}
+
+  /** A node in doubt neither uses its cache nor fills it. */
+  of(node: RunningNode | undefined): AnswerCache<Body> | undefined {
+    if (node?.certainty !== 'current' || !this.isSettled(node)) return undefined;
+    if (!this.#byNode.has(node)) this.#byNode.set(node, new AnswerCache(node.home.registry));
+    return this.#byNode.get(node);
   }
 }

@@ -58,6 +58,7 @@ export class Peering extends EventEmitter<{ step: [] }> {
     private readonly home: Home,
     readonly network: Network,
     readonly replica: Replica,
+    private readonly fleetHost: FleetHost,
   ) {
     super();
     const { log } = home;
@@ -83,17 +84,17 @@ export class Peering extends EventEmitter<{ step: [] }> {
   }
 
   /** Resolves once it listens and takes streams. It dials nobody until it is told whom. */
-  static async start(home: Home, role: Role, settings: Settings, isCurrent = async () => false): Promise<Peering> {
+  static async start(home: Home, role: Role, settings: Settings): Promise<Peering> {
     const { Network } = await import('../net/network.js');
     const { identity, log, issuer } = home;
     const replica = home.replicate(role);
-    const fleetHost: FleetHost = { redeem: (key, join) => issuer.redeem(key, join), isCurrent };
+    const fleetHost: FleetHost = { redeem: (key, join) => issuer.redeem(key, join) };
     const network = new Network({ identity, replica, settings, log, fleetHost });
     await network.start().catch(async (error: unknown) => {
       await network.stop();
       throw error;
     });
-    return new Peering(home, network, replica);
+    return new Peering(home, network, replica, fleetHost);
   }
 
   get peers(): Peers {
@@ -147,6 +148,11 @@ export class Peering extends EventEmitter<{ step: [] }> {
       `${prefix}no peer answered: ${failures.join(', ')}`,
       'Check the address, and that "leyline serve" is running there.',
     );
+  }
+
+  /** Until this is called, a member that asks is told that what this node holds may not be all there is. */
+  vouchWhen(isCurrent: () => Promise<boolean>): void {
+    this.fleetHost.isCurrent = isCurrent;
   }
 
   /** Makes these the configured peers. */

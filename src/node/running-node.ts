@@ -66,22 +66,21 @@ export class RunningNode implements Node, Source {
       if (!stopping.aborted) this.#awaitedLeases = [];
     });
     this.startup = new Startup(peering, registrar, ownServices, { mdns: settings.mdns, stopping });
+    peering.vouchWhen(async () => {
+      await this.startup.briefWait();
+      return this.certainty === 'current';
+    });
   }
 
   /** Needs the home's lock. Resolves once it has caught up, or after a moment if that takes longer. */
   static async start(options: Omit<HomeOptions, 'access'>): Promise<RunningNode> {
     const home = await Home.open({ ...options, access: 'sign' });
-    const started: { node?: RunningNode } = {};
-    const isCurrent = async (): Promise<boolean> => {
-      await started.node?.startup.briefWait();
-      return started.node?.certainty === 'current';
-    };
-    const peering = await Peering.start(home, 'serve', home.settings, isCurrent).catch(async (error: unknown) => {
+    const peering = await Peering.start(home, 'serve', home.settings).catch(async (error: unknown) => {
       await home.close();
       throw error;
     });
     const node = new RunningNode(home, peering);
-    started.node = node;
+
     home.trustList.watch();
     await within(START_WAIT, node.startup.ready);
     await peering.acknowledgements();

@@ -104,9 +104,8 @@ export class Intake {
       }
       if (parsed?.provider !== link.key || parsed.kind !== 'descriptor') continue;
       const held = holding?.services.get(parsed.slot);
-      const refusal =
-        outcome !== 'admitted' && outcome !== 'known' ? outcome : held ? registry.whyHidden(held, now) : 'outdated';
-      link.judged(refusal);
+      if (outcome !== 'admitted' && outcome !== 'known') link.judged(outcome);
+      else link.judged(held ? registry.whyHidden(held, now) : 'outdated');
     }
     const wasted = decisions.filter(({ outcome }) => outcome !== 'admitted');
     const checked = wasted.filter(({ outcome }) => outcome === 'over-quota' || outcome === 'own');

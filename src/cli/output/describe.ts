@@ -3,7 +3,7 @@ import type { Waiting } from '../../operations/services.js';
 import type { Delivery } from '../../node/delivery.js';
 import { formatDuration } from '../../util/duration.js';
 import { expiryOf } from '../../model/limits.js';
-import { plural, printable } from '../../util/text.js';
+import { plural, printable, shortKey } from '../../util/text.js';
 import type { PublicIdentity, ServiceDescriptor } from '../../model/types.js';
 import type { AllowTerms } from '../../node/fleet/trust-list.js';
 import type { Output } from './output.js';
@@ -16,12 +16,13 @@ export function when(out: Output, time: number | undefined): string {
   if (time === undefined) return '';
   if (!out.isTerminal) return new Date(time).toISOString().replace(/\.\d+/, '');
   const ahead = time - Date.now();
-  return Math.abs(ahead) < 1000 ? 'now' : ahead > 0 ? `in ${formatDuration(ahead)}` : `${formatDuration(-ahead)} ago`;
+  if (Math.abs(ahead) < 1000) return 'now';
+  return ahead > 0 ? `in ${formatDuration(ahead)}` : `${formatDuration(-ahead)} ago`;
 }
 
 /** By label on a terminal, or else by the start of the key. Whole in a pipe. */
 export function who(out: Output, key: string, label?: string): string {
-  return out.isTerminal ? (label ?? `${key.slice(0, 12)}…`) : key;
+  return out.isTerminal ? (label ?? shortKey(key)) : key;
 }
 
 /** For a pipe, where the other columns have keys: the labels come last, so that no column moves. */

@@ -1,4 +1,4 @@
-import { AnswerCache } from '../../node/answer-cache.js';
+import { AnswerCaches } from '../../node/answer-cache.js';
 import { doubtOf, known, lookUp } from '../../node/lookup.js';
 import { notCurrent, type Doubt } from '../../node/certainty.js';
 import { callerAt, worksFor, type Caller } from '../../node/reach.js';
@@ -17,21 +17,16 @@ import { nodeOf, type ConsulNode, type Instance } from './shapes.js';
 /** Prometheus keeps one for each service. */
 const MOST_BLOCKED = 2048;
 
-interface Shared {
-  indexes: Indexes;
-  cache: AnswerCache;
-}
-
 /** Made at a node's first Consul request, so that a node that gets none pays nothing. */
-const shared = new WeakMap<RunningNode, Shared>();
+const indexesByNode = new WeakMap<RunningNode, Indexes>();
+const caches = new AnswerCaches();
 let blocked = 0;
 /** One change can wake every client, and each would hold its list while it waited for the rest. */
 const wholeCatalog = new Lane(2);
 
-function sharedOf(node: RunningNode): Shared {
-  const { registry } = node.home;
-  if (!shared.has(node)) shared.set(node, { indexes: new Indexes(registry), cache: new AnswerCache(registry) });
-  return shared.get(node)!;
+function indexesOf(node: RunningNode): Indexes {
+  if (!indexesByNode.has(node)) indexesByNode.set(node, new Indexes(node.home.registry));
+  return indexesByNode.get(node)!;
 }
 
 async function block({ response, backend }: Exchange, indexes: Indexes, name: string, wait: number): Promise<void> {
@@ -61,7 +56,7 @@ export class Catalog {
     this.#revision = node.home.registry.revision;
     // Read before the content, so that a change in between wakes the client again.
     const { response } = exchange;
-    response.setHeader('X-Consul-Index', String(sharedOf(node).indexes.of(name)));
+    response.setHeader('X-Consul-Index', String(indexesOf(node).of(name)));
     response.setHeader('X-Consul-LastContact', '0');
     response.setHeader('X-Consul-KnownLeader', String(node.certainty === 'current'));
   }
@@ -71,7 +66,7 @@ export class Catalog {
     const { backend, search } = exchange;
     const request = readRequest(search);
     const name = fold(service);
-    const { indexes } = sharedOf(await backend.node());
+    const indexes = indexesOf(await backend.node());
     if (request.index >= indexes.of(name)) await block(exchange, indexes, name, request.wait);
     // A reload may have put another node in its place meanwhile.
     return new Catalog(exchange, await backend.node(), request, name);
@@ -79,12 +74,12 @@ export class Catalog {
 
   /** The body that `keep` was given for the same route and parameters, if nothing has changed since. */
   kept(route: string): Buffer | undefined {
-    return this.#cache?.get(this.#keyOf(route));
+    return caches.of(this.node)?.get(this.#keyOf(route));
   }
 
   keep(route: string, body: Buffer): void {
     if (this.exchange.response.hasHeader('leyline-stale')) return;
-    this.#cache?.set(this.#keyOf(route), body, body.length, this.#found, this.#revision);
+    caches.of(this.node)?.set(this.#keyOf(route), body, body.length, this.#found, this.#revision);
   }
 
   /** The healthy ones first. Throws where the node cannot know that there are none of those. */
@@ -124,12 +119,6 @@ export class Catalog {
   nodeOf(holding: Holding): ConsulNode {
     if (this.#last?.holding !== holding) this.#last = { holding, node: nodeOf(holding, this.node.home.trust) };
     return this.#last.node;
-  }
-
-  /** Only a node with nothing to wait for, and nobody to ask, can answer from its cache. */
-  get #cache(): AnswerCache | undefined {
-    const { node } = this;
-    return node.certainty === 'current' && node.peering.isIdle ? sharedOf(node).cache : undefined;
   }
 
   async #gather(query: ServiceQuery, signal?: AbortSignal): Promise<Instance[]> {

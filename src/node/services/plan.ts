@@ -91,7 +91,8 @@ export async function planRegistration(
     listed.add(key);
     const existing = options.save ? present.byKey.get(key) : undefined;
     const same = existing && JSON.stringify(existing.service) === JSON.stringify(service);
-    plan.steps.push({ action: same ? 'unchanged' : existing ? 'updated' : 'added', service, key, existing });
+    const change = existing ? 'updated' : 'added';
+    plan.steps.push({ action: same ? 'unchanged' : change, service, key, existing });
     shift(usage, usageOf(service), existing && usageOf(existing.service));
   });
   await inSlices(options.prune ? present.byKey : [], ([key, registration]) => {
