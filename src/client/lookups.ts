@@ -57,13 +57,18 @@ export async function discover(
 ): Promise<Reply<'discover'>> {
   if (await needsClient(target))
     return call(target, 'discover', args, { items: await heldByNode(target, args.query as object), skipNode: true });
+  const reply = await (args.wait ? waitFor(target, args, args.wait) : call(target, 'discover', args));
+  return { ...reply, notes: [...(await unusedSettings(target, reply.matched === 0)), ...reply.notes] };
+}
+
+/** A wait that began with no node goes on at one that starts meanwhile. */
+async function waitFor(target: Target, args: ArgsOf<'discover'>, patience: number): Promise<Reply<'discover'>> {
   const started = process.uptime();
   for (;;) {
-    const wait = args.wait && Math.max(1, Math.round(args.wait - (process.uptime() - started) * 1000));
-    const { signal, stop } = untilNodeStarts(target, Boolean(wait));
+    const wait = Math.max(1, Math.round(patience - (process.uptime() - started) * 1000));
+    const { signal, stop } = untilNodeStarts(target, true);
     try {
-      const reply = await call(target, 'discover', { ...args, wait }, { signal });
-      return { ...reply, notes: [...(await unusedSettings(target, reply.matched === 0)), ...reply.notes] };
+      return await call(target, 'discover', { ...args, wait }, { signal });
     } catch (error) {
       if (error !== signal.reason) throw error;
     } finally {

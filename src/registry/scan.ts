@@ -6,13 +6,13 @@ import type { ServiceQuery } from '../model/types.js';
 import { formatDuration } from '../util/duration.js';
 import { LeylineError } from '../util/errors.js';
 import { Lane } from '../util/lane.js';
-import { inSlices, paced } from '../util/slices.js';
+import { paced, repeatInSlices } from '../util/slices.js';
 
 /** A pass over this many needs no lane: it is soon over, and holds little. */
 export const SHORT_SCAN = 1024;
 /** A query with more `*` than this in its tags is costly, as is a search by text. */
 const FEW_WILDCARDS = 8;
-const CHECK_EVERY = 16;
+const CHECK_EVERY = 32;
 
 /** Few scans run at once, since each holds its matches. Costly ones queue apart, so that they delay only each other. */
 const lanes = { ordinary: new Lane(4), costly: new Lane(1) };
@@ -41,34 +41,35 @@ export interface Scan<T, Found> {
   signal?: AbortSignal;
 }
 
-function* takeWhile<T>(items: Iterable<T>, isWanted: () => boolean): Generator<T> {
-  for (const item of items) {
-    if (!isWanted()) return;
-    yield item;
-  }
-}
-
 async function collect<T, Found>({ query, candidates, pick, limit, signal }: Scan<T, Found>): Promise<Found[]> {
   signal?.throwIfAborted();
   const matches = matcher(query);
   const found: Found[] = [];
   const deadline = performance.now() + LIMITS.scanTime;
-  await inSlices(
-    takeWhile(candidates(), () => found.length !== limit),
-    (item, index) => {
-      const picked = pick(item, matches);
+  const items = candidates()[Symbol.iterator]();
+  // Reading the clock takes longer than testing an ordinary candidate does.
+  const atOnce = isCostly(query) ? 1 : CHECK_EVERY;
+  await repeatInSlices(() => {
+    signal?.throwIfAborted();
+    if (performance.now() >= deadline) throw tooSlow();
+    for (let count = 0; count < atOnce; count++) {
+      if (found.length === limit) return false;
+      const next = items.next();
+      if (next.done) return false;
+      const picked = pick(next.value, matches);
       if (picked) found.push(picked);
-      if (index % CHECK_EVERY > 0) return;
-      signal?.throwIfAborted();
-      if (performance.now() < deadline) return;
-      throw new LeylineError(
-        'refused',
-        `the query ran past the limit of ${formatDuration(LIMITS.scanTime)}`,
-        'Narrow it by a whole name or tag, or use fewer wildcards and words.',
-      );
-    },
-  );
+    }
+    return true;
+  });
   return found;
+}
+
+function tooSlow(): LeylineError {
+  return new LeylineError(
+    'refused',
+    `the query ran past the limit of ${formatDuration(LIMITS.scanTime)}`,
+    'Narrow it by a whole name or tag, or use fewer wildcards and words.',
+  );
 }
 
 /** What is picked from the candidates, in order and up to the limit. */

@@ -25,6 +25,16 @@ function onlyIndexedTag({ tags = [], id, name, provider, metadata }: ServiceQuer
     : undefined;
 }
 
+function matchesAmong(candidates: Iterable<Held>, query: ServiceQuery, accept: (held: Held) => boolean): Held[] {
+  const matches = matcher(query);
+  const found: Held[] = [];
+  for (const held of candidates) {
+    if (found.length === query.limit) break;
+    if (matches(held) && accept(held)) found.push(held);
+  }
+  return found;
+}
+
 function* wholeNameFirst(name: string, named: Iterable<Held>, ordered: Iterable<Held>): Generator<Held, void> {
   for (const held of named) if (held.foldedName === name) yield held;
   for (const held of ordered) if (held.foldedName !== name) yield held;
@@ -58,13 +68,7 @@ export class ServiceIndex {
 
   /** The matches that pass `accept`, in order and up to the limit. `provider` is the holding that the query names. */
   find(query: ServiceQuery, accept: (held: Held) => boolean, provider?: Holding): Held[] {
-    const matches = matcher(query);
-    const found: Held[] = [];
-    for (const held of this.candidates(query, provider)) {
-      if (found.length === query.limit) break;
-      if (matches(held) && accept(held)) found.push(held);
-    }
-    return found;
+    return matchesAmong(this.candidates(query, provider), query, accept);
   }
 
   /** The same without stalling the node, over the services that were held as the pass began. */
@@ -74,8 +78,10 @@ export class ServiceIndex {
     provider?: Holding,
     signal?: AbortSignal,
   ): Promise<Held[]> {
+    // The commonest lookup, of a name with a few instances, is over sooner than it could be planned.
+    const named = query.exact && query.name !== undefined ? this.#names.get(fold(query.name)) : undefined;
+    if (named && isBrief(query, named.size)) return Promise.resolve(matchesAmong(this.#inOrder(named), query, accept));
     const size = this.countCandidates(query, provider);
-    if (isBrief(query, size)) return Promise.resolve(this.find(query, accept, provider));
     const key = size > SHORT_SCAN ? this.#metadata.nextToBuild(Object.keys(query.metadata ?? {})) : undefined;
     if (key === undefined) return this.#search(query, size, accept, provider, signal);
     return this.#metadata

@@ -46,6 +46,11 @@ export async function inSlices<T>(items: Iterable<T>, visit: (item: T, index: nu
   }
 }
 
+/** The same for a job that goes in steps, each of which returns whether there is another. */
+export async function repeatInSlices(step: () => boolean): Promise<void> {
+  while (step()) if (isSliceSpent()) await nextSlice();
+}
+
 export async function mapInSlices<T, U>(items: Iterable<T>, map: (item: T, index: number) => U): Promise<U[]> {
   const results: U[] = [];
   await inSlices(items, (item, index) => results.push(map(item, index)));
@@ -67,12 +72,18 @@ export function* batches<T>(items: Iterable<T>, size: number, weigh: (item: T) =
   if (batch.length > 0) yield batch;
 }
 
-const COMMA = Buffer.from(',');
+const COMMA = 0x2c;
 
 /** Joins already serialised JSON values with commas, between an opening and a closing text. */
 export function joinJson(open: string, values: readonly Uint8Array[], close: string): Buffer {
-  const parts: Uint8Array[] = [Buffer.from(open)];
-  for (const value of values) parts.push(value, COMMA);
-  parts[Math.max(1, parts.length - 1)] = Buffer.from(close);
-  return Buffer.concat(parts);
+  const inside = values.reduce((size, { length }) => size + length, Math.max(0, values.length - 1));
+  const joined = Buffer.allocUnsafe(Buffer.byteLength(open) + inside + Buffer.byteLength(close));
+  let at = joined.write(open);
+  values.forEach((value, index) => {
+    if (index > 0) joined[at++] = COMMA;
+    joined.set(value, at);
+    at += value.length;
+  });
+  joined.write(close, at);
+  return joined;
 }

@@ -26,7 +26,8 @@ export function quote(text: string): string {
 
 /** The form in which names are compared: neither letter case nor how an accent was typed matters. */
 export function fold(name: string): string {
-  return name.toLowerCase().normalize('NFC');
+  const lower = name.toLowerCase();
+  return /[^ -~]/.test(lower) ? lower.normalize('NFC') : lower;
 }
 
 export function plural(count: number, noun: string): string {
