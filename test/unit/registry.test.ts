@@ -215,11 +215,12 @@ describe('a lookup by metadata among thousands', () => {
 
   test('is right about services that change while their key is being indexed', async () => {
     const registry = filled();
-    // Uses up the first slice, however fast the host is, so that the pass stops at its first service.
+    // Uses up the first two slices, however fast the host is, so that the pass is under way a turn later.
     const slowly = () => {
       for (const end = performance.now() + 10; performance.now() < end;);
     };
-    store(registry, 0, Object.defineProperty({}, 'build', { get: () => (slowly(), 'b0'), enumerable: true }));
+    for (const index of [0, 200])
+      store(registry, index, Object.defineProperty({}, 'build', { get: () => (slowly(), 'b0'), enumerable: true }));
     const first = found(registry, { build: 'new' });
     await nextTurn();
     for (const index of [1, 2900]) store(registry, index, { build: 'new' });
