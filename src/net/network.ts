@@ -176,7 +176,7 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
     if (performance.now() < this.#choresAt) return;
     this.#choresAt = performance.now() + SECOND / 2;
     if (role !== 'ask' && !replica.isSyncing) this.finder.tick();
-    const addresses = role === 'serve' && this.#own?.poll();
+    const addresses = role === 'serve' && this.#own?.poll(this.connections.all);
     if (addresses) replica.publisher.setAddresses(addresses);
     this.mesh.shed();
     for (const connection of this.connections.review()) void this.#speaksOnlyDiscovery(connection);
@@ -251,6 +251,7 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
   #link(stream: Stream, connection: Connection, referable = false): void {
     const { replica, log } = this.options;
     if (!this.#dialsEnabled) return connection.abort(new Error('not ready'));
+    if (replica.role === 'serve' && this.#own) replica.publisher.setAddresses(this.#own.reread());
     const link = carryLink(
       { replica, gate: this.#gate, log, traffic: this.traffic, connections: this.connections },
       stream,

@@ -1,6 +1,6 @@
 import { RELAY_V2_HOP_CODEC } from '@libp2p/circuit-relay-v2';
 import type { Connection } from '@libp2p/interface';
-import { outwardAddresses } from '../system/this-host.js';
+import { forgetAddresses, outwardAddresses } from '../system/this-host.js';
 import type { Settings } from '../model/settings.js';
 import { hostPortOf, isLoopback, isRelayed, withoutPeerId } from '../util/address.js';
 import { messageOf } from '../util/errors.js';
@@ -58,10 +58,18 @@ export class OwnAddresses {
   }
 
   /** The list, if it is time to look again or a relay's slot has come or gone. */
-  poll(): string[] | undefined {
+  poll(connections: Connection[]): string[] | undefined {
     const slots = this.#reserved().join();
     if (slots === this.#polled.slots && performance.now() - this.#polled.at < READ_INTERFACES_EVERY) return undefined;
     this.#polled = { at: performance.now(), slots };
+    // A connection outlasts a short loss of the network, and would then carry loopback addresses to another host.
+    const isAway = outwardAddresses().length === 0 && this.settings.announce.length === 0;
+    return isAway && connections.some(({ remoteAddr }) => !isLoopback(remoteAddr.toString())) ? undefined : this.list();
+  }
+
+  /** The list as it is at this moment. A new link may be the first sign that the network is back, or is another. */
+  reread(): string[] {
+    forgetAddresses();
     return this.list();
   }
 

@@ -86,6 +86,10 @@ function addresses(): Addresses {
   return latest.addresses;
 }
 
+export function forgetAddresses(): void {
+  latest = undefined;
+}
+
 /** The addresses at which other hosts may reach this one, the default route's first. */
 export function outwardAddresses(): string[] {
   return addresses().outward;

@@ -97,3 +97,22 @@ test('DNS on every address replies from the one that was asked, also if it is ne
       expect(await dig(client, '+time=1 +tries=1 api.service.leyline', address)).toBe('10.0.0.99'),
     );
 });
+
+test('a host that gets its network back never tells others a loopback URL', async () => {
+  const lan = new Lan();
+  const [provider, consumer] = [await lan.host(), await lan.host()];
+  for (const host of [provider, consumer]) await serveAsItIs(host, '--no-mdns');
+  provider.sh('ip -6 addr flush dev eth0');
+  await consumer.join(provider);
+  const { url } = (await provider.register('api', '--port', '81')).metadata;
+  const watcher = await consumer.watch();
+  const urlAt = async (host) => JSON.parse((await host.http('/v1/services')).text())[0]?.metadata.url;
+
+  provider.sh('ip addr flush dev eth0');
+  await eventually(async () => expect(await urlAt(provider)).toBe('http://127.0.0.1:81'));
+  provider.sh(`ip addr add ${provider.ip}/24 dev eth0`);
+  await provider.register('later', '--url', 'http://10.0.0.99:1');
+  await watcher.sees('added', 'later');
+  await eventually(async () => expect(await urlAt(consumer)).toBe(url));
+  expect(watcher.stdout).not.toContain('127.0.0.1:81');
+});
