@@ -23,6 +23,8 @@ const REASONS: Record<Doubt, string> = {
   'provider-skew': "a provider's clock differs from this host's by over a minute, so its services are refused",
   'provider-lost': 'this node has lost touch with a provider, and hears no other peer',
   'relay-lost': 'this node has lost the peer through which it reached a provider, and hears no other',
+  'relay-skew':
+    "this node reaches a provider only through a peer whose clock differs from this host's by over a minute",
   unanswered: 'not every peer answered',
 };
 

@@ -72,14 +72,22 @@ export async function* withoutFalseEmpty(
   const waitFor = (holds: () => boolean, limit = Infinity): Promise<boolean> =>
     until(holds, peering, 'step', limit, stopping);
   const heldBack = new HeldBack();
-  const hasMatch = (): boolean => registry.find({ ...query, limit: 1 }, accept).length > 0;
+
+  async function hasMatch(): Promise<boolean> {
+    try {
+      return (await registry.findInSlices({ ...query, limit: 1 }, accept, stopping)).length > 0;
+    } catch (error) {
+      if (stopping.aborted) return false;
+      throw error;
+    }
+  }
 
   /** Why the reader may not be left with nothing. */
   async function whyNotEmpty(isRemoval: boolean): Promise<Doubt | undefined> {
     if (source.certainty !== 'current') return source.certainty;
     const mustAsk = knownGaps(source).length > 0;
     const doubt = doubtOf(source, query, mustAsk ? await peering.refresh(query) : []);
-    if (mustAsk && hasMatch()) return 'unanswered';
+    if (mustAsk && (await hasMatch())) return 'unanswered';
     // A provider that alone falls silent has most likely failed, and a watch is how users hear of that.
     return isRemoval && doubt === 'provider-lost' ? undefined : doubt;
   }
@@ -103,14 +111,16 @@ export async function* withoutFalseEmpty(
 
   /** A doubt about one provider or peer can last, and meanwhile others may come to offer a match. */
   async function outlast(doubt: Doubt): Promise<void> {
+    const deadline = performance.now() + (knownGaps(source).length > 0 ? ASK_EVERY : Infinity);
     let searchedAt = -1;
-    const isOver = (): boolean => {
-      if (source.certainty !== 'current' && source.certainty !== 'standby') return false;
-      const hasChanged = searchedAt !== registry.revision;
+    const isOver = (): boolean => source.certainty === 'current' && !doubtOf(source, query);
+    const isWorthSearching = (): boolean =>
+      (source.certainty === 'current' || source.certainty === 'standby') && searchedAt !== registry.revision;
+    while (!stopping.aborted && performance.now() < deadline) {
+      const isWoken = await waitFor(() => isOver() || isWorthSearching(), deadline - performance.now());
       searchedAt = registry.revision;
-      return (source.certainty === 'current' && !doubtOf(source, query)) || (hasChanged && hasMatch());
-    };
-    await waitFor(isOver, knownGaps(source).length > 0 ? ASK_EVERY : Infinity);
+      if (!isWoken || isOver() || (await hasMatch())) break;
+    }
     // A clock that is set right ends the doubt before the services have come again.
     if (!stopping.aborted && doubt !== 'unanswered') await peering.settle();
   }

@@ -6,6 +6,7 @@ import type { Decision } from '../registry/admission.js';
 import type { Held, Holding } from '../registry/holding.js';
 import type { SyncContext } from './context.js';
 import type { Link } from './link.js';
+import { behindSkewedRelays } from './skewed-relays.js';
 import { TIMING } from './timing.js';
 
 /** Past this many of one provider's services, it is taken to have one that matches anything. */
@@ -16,9 +17,10 @@ const OVERDUE = 2000;
 
 /**
  * `provider-skew`: its descriptors are refused for their dates. `provider-lost`: its own link fell silent or was
- * reset, as a firewall can make it. `relay-lost`: the link through which it was reached is gone.
+ * reset, as a firewall can make it. `relay-lost`: the link through which it was reached is gone. `relay-skew`: that
+ * link's peer has a wrong clock.
  */
-export type Blindness = 'provider-skew' | 'provider-lost' | 'relay-lost';
+export type Blindness = 'provider-skew' | 'provider-lost' | 'relay-lost' | 'relay-skew';
 
 /** What is kept of a service that is not shown. */
 export type Unseen = Pick<Held, 'providerPubkey' | 'id' | 'name' | 'tags'>;
@@ -63,6 +65,8 @@ export class BlindSpots {
   readonly #lost = new Map<string, Spot>();
   /** Those among them whose link fell silent or was reset, which may be this node's own fault. */
   readonly #cut = new Set<string>();
+  /** Nothing is known of their services, so any lookup might match one. */
+  #behindSkew: string[] = [];
   #lostAt = 0;
   /** Set once no trusted peer was left, and until the next has been synced with. */
   #wasAlone = false;
@@ -72,7 +76,7 @@ export class BlindSpots {
 
   /** The providers that it cannot answer for. */
   get keys(): string[] {
-    return this.#counted().map(([key]) => key);
+    return [...this.#counted().map(([key]) => key), ...this.#behindSkew];
   }
 
   /** Whether it has lost several providers in a way that one firewall explains. */
@@ -81,13 +85,14 @@ export class BlindSpots {
   }
 
   get isClear(): boolean {
-    return this.#skewed.size + this.#lost.size === 0 && !this.#hasClockJumped;
+    return this.#skewed.size + this.#lost.size + this.#behindSkew.length === 0 && !this.#hasClockJumped;
   }
 
   /** Why a service that passes a test may be missing, if one may be. */
   causeFor(test: Test): Blindness | undefined {
     if (this.#hasClockJumped) return 'provider-skew';
-    return this.#counted().find(([, spot]) => spot.has(test))?.[1].cause;
+    const cause = this.#counted().find(([, spot]) => spot.has(test))?.[1].cause;
+    return cause ?? (this.#behindSkew.length > 0 ? 'relay-skew' : undefined);
   }
 
   /** Takes the fate of a record from a peer whose word on its provider counts. */
@@ -129,8 +134,16 @@ export class BlindSpots {
     this.#cut.delete(key);
   }
 
+  reviewRelays(): void {
+    const keys = behindSkewedRelays(this.context);
+    // An empty answer may have been cached.
+    if (keys.length > this.#behindSkew.length) this.context.registry.revision++;
+    this.#behindSkew = keys;
+  }
+
   tick(isSyncing: boolean): void {
     const { uptime, openLinks, registry } = this.context;
+    this.reviewRelays();
     if (this.#lost.size > 0) {
       const isHeard = openLinks.some((link) => link.isWitness && link.wasHeardSince(this.#lostAt + TIMING.tick));
       const isInformed = isHeard && this.#hasWitness && !isSyncing;

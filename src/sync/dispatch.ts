@@ -61,6 +61,8 @@ export function dispatch(
     case 'barrier':
       return link.answerBarrier();
     case 'ack':
+      // The first one ends a start, which cannot wait for the next tick to learn what it does not see.
+      if (link.mayRelay && !link.introduced) context.blindSpots.reviewRelays();
       return link.acknowledge(frame);
     case 'full':
       charge(routes.activeCount);

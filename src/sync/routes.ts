@@ -172,7 +172,7 @@ export class Routes {
     route.graceUntil = best ? undefined : (route.graceUntil ?? uptime + TIMING.grace);
     if (hops === 1 || !holding.standing.trusted) this.isolation.drop(holding);
     if (!best) {
-      const isNews = route.state === 'active' || route.state === 'hold-down';
+      const isNews = ['active', 'bridged', 'hold-down'].includes(route.state);
       if (isNews && route.via) this.context.blindSpots.lost(holding, route.via);
       const isLostToSilence = holding.standing.trusted && holding.reachable && route.via?.state === 'silent';
       if (this.isolation.keeps(holding, isLostToSilence)) return 'stale';

@@ -1,4 +1,5 @@
 import { NODE_NOTE_ID, nodeNote } from '../../src/model/node-note.js';
+import { mightMatch } from '../../src/sync/blind-spots.js';
 import { chain, removalsAt, wired } from './topologies.js';
 
 function tell({ replica, registry }, keep) {
@@ -47,4 +48,15 @@ test('a relay that asks to be kept for an hour keeps what it relayed for under a
   const { world, removals } = await withRelayAway(3_600_000);
   await world.run(45_000);
   expect(removals[1]).toEqual(['api unreachable']);
+});
+
+test('a relay that does not come back leaves its only peer in doubt about what it relayed', async () => {
+  const world = await wired(3, chain(3));
+  const [provider, relay, node] = world.nodes;
+  await provider.register({ name: 'api' });
+  tell(relay, 30_000);
+  await world.run(200);
+  relay.crash();
+  await world.run(45_000);
+  expect([node.view(), node.replica.blindSpots.causeFor(mightMatch({ name: 'api' }))]).toEqual([[], 'relay-lost']);
 });
