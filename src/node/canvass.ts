@@ -90,7 +90,7 @@ export class Canvass {
     this.#dial(this.#waiting);
   }
 
-  /** What could hide a match. A member that does not answer is down, so long as one that is current does. */
+  /** What could hide a match. A member that does not answer is down, so long as one that is current does and can tell. */
   gaps(): Gap[] {
     const silent = this.#contacts.filter((each) => (each.lastError ?? each.isOnFirstDial) && this.#matters(each));
     const noAnswer = (
@@ -106,7 +106,7 @@ export class Canvass {
     const unknown = this.isInformed ? remembered.filter(({ isOnFirstDial }) => isOnFirstDial) : remembered;
     gaps.push(...unknown.slice(0, MOST_NAMED).map((each) => noAnswer(each)));
     gaps.push(...this.#unaccounted.slice(0, MOST_NAMED).map((each) => noAnswer(each, 'there was no time to ask it')));
-    if (this.#accounts.length === 0) gaps.push(...this.#unhelpful());
+    gaps.push(...(this.#accounts.length === 0 ? this.#unhelpful() : this.#unseen()));
     return gaps.length > 0 ? gaps : this.#unheardFleets();
   }
 
@@ -152,6 +152,17 @@ export class Canvass {
         address,
         reason: welcome.closed ? 'it shares nothing with this key' : 'it is starting, or cut off',
       }));
+  }
+
+  /** Providers that a member does not know to be gone, and that nobody has answered for. */
+  #unseen(): Gap[] {
+    const { network, replica } = this.peering;
+    const isReached = (key: string): boolean =>
+      replica.reaches(key) || network.answering.some((each) => each.key === key);
+    return [...new Set(this.#accounts.flatMap(({ welcome }) => welcome.coverage!.unseen ?? []))]
+      .filter((key) => this.#isMember(key) && !this.#isAccountedFor(key) && !isReached(key))
+      .slice(0, MOST_NAMED)
+      .map((key) => ({ kind: 'no-answer', address: key, reason: 'the members that answered cannot see it either' }));
   }
 
   /** A fleet that was joined is not known to be empty until one of its members says so. */

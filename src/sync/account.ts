@@ -10,7 +10,12 @@ const MOST_EXCEPTIONS = 1024;
 export const RunningMembers = v.pipe(v.array(v.object({ key: Key, addresses: Addresses })), v.maxLength(64));
 
 /** It holds all that is up of these fleets, by their issuers, but for the keys that its own trust list decides for, or that it cannot see. */
-export const CoverageSchema = v.object({ fleets: v.array(Key), except: v.array(Key) });
+export const CoverageSchema = v.object({
+  fleets: v.array(Key),
+  except: v.array(Key),
+  /** Those in `except` that it cannot see, and does not know to be gone. */
+  unseen: v.optional(v.array(Key)),
+});
 export type Coverage = v.InferOutput<typeof CoverageSchema>;
 
 /** Some of the nodes that are up, the issuers first, and where they are. */
@@ -30,7 +35,7 @@ export function coverageOf(trust: Trust, unseen: string[]): Coverage | undefined
   // Refusing an admin refuses the members that it certified too.
   const whole = trust.fleets.filter((fleet) => !except.some((key) => key === fleet.issuer || fleet.appointmentOf(key)));
   except.push(...unseen);
-  return except.length <= MOST_EXCEPTIONS ? { fleets: whole.map(({ issuer }) => issuer), except } : undefined;
+  return except.length <= MOST_EXCEPTIONS ? { fleets: whole.map(({ issuer }) => issuer), except, unseen } : undefined;
 }
 
 /** Whether the node that gave a coverage would have a key's services, if the key were up. */

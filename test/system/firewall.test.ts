@@ -16,7 +16,7 @@ async function fleetOf(...names) {
   for (const node of providers) await node.join(consumer);
   await Promise.all(providers.map((node, index) => node.register(names[index])));
   await sees(consumer, names);
-  return { consumer, providers };
+  return { consumer, providers, lan };
 }
 
 function reject(host, how) {
@@ -88,4 +88,21 @@ test('a watch hears that the only provider fell silent, and a lookup for its ser
   consumer.drop(`ip saddr ${provider.ip}`);
   await eventually(() => expect(removals(watcher)).toEqual(['api']));
   expect([await statusOf(consumer, 'api'), await statusOf(consumer, 'other')]).toEqual([503, 200]);
+});
+
+test('a job with a pass cannot tell either, when the member that it asks has lost the only provider', async () => {
+  const {
+    consumer,
+    providers: [provider],
+    lan,
+  } = await fleetOf('api');
+  const job = await lan.host();
+  job.env = { LEYLINE_PASS: (await consumer.json(['pass', '--name', 'ci'])).pass };
+  reject(provider, 'reject with tcp reset');
+  await eventually(async () => expect(await statusOf(consumer, 'api')).toBe(503));
+  expect(await job.fails(['discover', '--name', 'api'])).toMatchObject({ exit: 4, code: 'not-current' });
+
+  provider.sh('nft flush table inet faults');
+  await eventually(async () => expect(await job.names()).toEqual(['api']));
+  expect(await job.json(['discover', '--name', 'other'])).toEqual([]);
 });
