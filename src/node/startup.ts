@@ -60,11 +60,18 @@ export class Startup {
     const { contacts, links, discoveryKeys } = this.peering.peers;
     const expected = contacts.filter(({ key, configured, lastSeen }) => configured || (lastSeen && trust.trusts(key)));
     const heard = [...links.filter((link) => link.isNode && link.introduced).map(({ key }) => key), ...discoveryKeys];
-    if (heard.some((key) => trust.trusts(key))) return true;
+    if (heard.some((key) => trust.trusts(key))) return !this.#awaitsRedials();
     const hasAnswered = ({ key = '', refused }: Contact): boolean =>
       refused || heard.includes(key) || holdings.get(key)?.presence?.running === false;
     const hasRelay = contacts.some(({ key = '', configured }) => configured && heard.includes(key));
     return expected.every(hasAnswered) && (hasRelay || !contacts.some((contact) => this.#mayBeProviding(contact)));
+  }
+
+  /** A provider behind NAT has to dial this node again, and the peer that came first may have no other way to it. */
+  #awaitsRedials(): boolean {
+    const { peers, replica } = this.peering;
+    const isMissing = (contact: Contact): boolean => this.#mayBeProviding(contact) && !replica.reaches(contact.key!);
+    return performance.now() - this.#began < DIAL_WAIT && peers.contacts.some(isMissing);
   }
 
   /** A firewall that rejects looks like a node that has stopped, so a refusal does not outweigh what is remembered. */

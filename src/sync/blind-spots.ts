@@ -70,6 +70,8 @@ export class BlindSpots {
   #lostAt = 0;
   /** Set once no trusted peer was left, and until the next has been synced with. */
   #wasAlone = false;
+  /** When it first synced with a trusted peer again. */
+  #informedAt?: number;
   #prunedAt = 0;
 
   constructor(private readonly context: SyncContext) {}
@@ -125,6 +127,7 @@ export class BlindSpots {
     this.#lost.set(holding.key, spot);
     if (isCut) this.#cut.add(holding.key);
     this.#lostAt = uptime;
+    this.#informedAt = undefined;
     registry.revision++;
   }
 
@@ -142,24 +145,32 @@ export class BlindSpots {
   }
 
   tick(isSyncing: boolean): void {
-    const { uptime, openLinks, registry } = this.context;
+    const { uptime, registry } = this.context;
     this.reviewRelays();
-    if (this.#lost.size > 0) {
-      const isHeard = openLinks.some((link) => link.isWitness && link.wasHeardSince(this.#lostAt + TIMING.tick));
-      const isInformed = isHeard && this.#hasWitness && !isSyncing;
-      this.#wasAlone = !isInformed && this.#isAlone;
-      for (const key of this.#lost.keys()) {
-        const isBack = !isSyncing && openLinks.some((link) => link.state === 'live' && link.hopsTo(key) > 0);
-        const isOver = isInformed || isBack || uptime - this.#lostAt >= TIMING.cutOff;
-        if (isOver || !registry.trust.trusts(key)) this.drop(key);
-      }
-    }
+    if (this.#lost.size > 0) this.#reviewLost(isSyncing);
     this.#wasAlone &&= this.#lost.size > 0;
     if (uptime - this.#prunedAt < TIMING.ping) return;
     this.#prunedAt = uptime;
     for (const [key, spot] of this.#skewed) {
       spot.prune(uptime, registry.holdings.get(key)?.floor ?? 0);
       if (spot.services.size === 0) this.#skewed.delete(key);
+    }
+  }
+
+  #reviewLost(isSyncing: boolean): void {
+    const { uptime, openLinks, registry } = this.context;
+    const isHeard = openLinks.some((link) => link.isWitness && link.wasHeardSince(this.#lostAt + TIMING.tick));
+    const isInformed = isHeard && this.#hasWitness && !isSyncing;
+    if (!this.#hasWitness) this.#informedAt = undefined;
+    if (isInformed) this.#informedAt ??= uptime;
+    if (isInformed) this.#cut.clear();
+    // A relay that has only just come back knows nothing of the providers that have yet to redial it.
+    const awaitsRedials = this.#wasAlone && uptime - (this.#informedAt ?? uptime) < TIMING.recovery;
+    this.#wasAlone = awaitsRedials || (!isInformed && this.#isAlone);
+    for (const [key, { cause }] of this.#lost) {
+      const isBack = !isSyncing && openLinks.some((link) => link.state === 'live' && link.hopsTo(key) > 0);
+      const isGone = isInformed && !(awaitsRedials && cause === 'relay-lost');
+      if (isBack || isGone || uptime - this.#lostAt >= TIMING.cutOff || !registry.trust.trusts(key)) this.drop(key);
     }
   }
 

@@ -202,6 +202,21 @@ describe('what a node cannot know', () => {
     expect([node.view(), doubt(node, 'of-0'), doubt(node, 'of-1')]).toEqual([[], 'relay-lost', undefined]);
   });
 
+  test('stays so for a moment once that peer is back, while the provider has yet to redial it', async () => {
+    const world = await wired(3, chain(3));
+    const [provider, relay, node] = world.nodes;
+    await provider.register({ name: 'api' });
+    await world.run(500);
+    relay.crash();
+    provider.crash();
+    await world.run(500);
+    await relay.start();
+    await world.run(3000);
+    expect([node.replica.reaches(relay.key), doubt(node, 'api')]).toEqual([true, 'relay-lost']);
+    await world.run(6000);
+    expect(doubt(node, 'api')).toBeUndefined();
+  });
+
   test.each([3_600_000, -3_600_000])('is what it refuses, when it and a peer are both %d ms out', async (error) => {
     const world = await fullMesh(3);
     const [provider, ...wrong] = world.nodes;

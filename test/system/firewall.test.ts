@@ -78,6 +78,20 @@ test('a node that starts after its provider has died for good is in doubt until 
   await eventually(async () => expect(await statusOf(consumer, 'api')).toBe(200));
 });
 
+test('a hub that is back from a crash gives a provider that it cannot dial a moment to dial in', async () => {
+  const {
+    consumer: hub,
+    providers: [api, db],
+  } = await fleetOf('api', 'db');
+  reject(api, 'reject with tcp reset');
+  await sees(db, ['db']);
+  await hub.node.kill();
+  await hub.serve();
+  await eventually(async () => expect((await hub.http('/v1/services?name=db')).json()).toHaveLength(1));
+  expect(await statusOf(hub, 'api')).toBe(503);
+  await eventually(async () => expect(await statusOf(hub, 'api')).toBe(200));
+});
+
 test('a watch hears that the only provider fell silent, and a lookup for its service cannot tell', async () => {
   const {
     consumer,

@@ -124,8 +124,16 @@ fuzz('whatever a trusted provider signs, every way of reading it answers', async
   const offers = [
     (id) => publisher.offer(id, { ...content(), ttl }),
     (id) => {
-      const facts = { ...content(), id, instance: 'i', reason: 'failing-check', since: 1, detail: 'd' };
-      publisher.offer(withheldNoteId(id), { topic: 'withheld', ttl, body: mutatedObject(dice, facts) });
+      // Under another ID than any that is advertised, or the note would not count.
+      const facts = {
+        ...content(),
+        id: [...id].reverse().join(''),
+        instance: 'i',
+        reason: 'failing-check',
+        since: 1,
+        detail: 'd',
+      };
+      publisher.offer(withheldNoteId(facts.id), { topic: 'withheld', ttl, body: mutatedObject(dice, facts) });
     },
     () =>
       publisher.offer(NODE_NOTE_ID, {

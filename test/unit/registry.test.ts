@@ -220,7 +220,7 @@ describe('a lookup by metadata among thousands', () => {
       for (const end = performance.now() + 10; performance.now() < end;);
     };
     for (const index of [0, 200])
-      store(registry, index, Object.defineProperty({}, 'build', { get: () => (slowly(), 'b0'), enumerable: true }));
+      store(registry, index, Object.defineProperty({}, 'build', { get: () => (slowly(), 'slow'), enumerable: true }));
     const first = found(registry, { build: 'new' });
     await nextTurn();
     for (const index of [1, 2900]) store(registry, index, { build: 'new' });
