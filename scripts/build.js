@@ -27,8 +27,8 @@ async function writeCode() {
       comments: false,
       // Node decodes and parses ASCII sooner, and keeps it in half the memory.
       charset: 'ascii',
-      // Names stay, so that a stack trace can be read.
-      minify: { compress: true, mangle: false },
+      // The names of functions and classes stay, so that a stack trace can be read.
+      minify: { compress: true, mangle: { keepNames: true } },
     },
   });
   const names = output.find(({ fileName }) => fileName === 'index.cjs').exports.join(', ');

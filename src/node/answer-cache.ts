@@ -13,9 +13,10 @@ class AnswerCache<Body = Buffer> {
   constructor(private readonly registry: Registry) {}
 
   get(query: string): Body | undefined {
+    const answer = this.#answers.get(query);
+    if (!answer) return undefined;
     this.registry.trust.tick();
-    const answer = this.#revision === this.registry.revision ? this.#answers.get(query) : undefined;
-    if (!answer || answer.until <= this.registry.clock.now()) return undefined;
+    if (this.#revision !== this.registry.revision || answer.until <= this.registry.clock.now()) return undefined;
     this.registry.lookups++;
     return answer.body;
   }

@@ -89,8 +89,8 @@ export class Trust extends EventEmitter<TrustEvents> {
 
   /** Applies expiries that have come due, and takes them back if the clock was wrong. */
   tick(): void {
-    this.#applyExpiries();
     const now = this.now();
+    this.#applyExpiries(now);
     if (this.#batch && Math.abs(now - this.#batch.since) > LONGEST_PAUSE) this.#finishBatch();
     if (this.#batch || Math.abs(now - this.#sweptAt) < SWEEP_EVERY) return;
     const wentBack = now < this.#sweptAt;
@@ -228,8 +228,7 @@ export class Trust extends EventEmitter<TrustEvents> {
     this.#derived.nextExpiry = Math.min(this.#derived.nextExpiry, time);
   }
 
-  #applyExpiries(): void {
-    const now = this.now();
+  #applyExpiries(now = this.now()): void {
     if (now >= this.#derived.nextExpiry || now < this.#derived.judgedAt) this.#changed();
   }
 
