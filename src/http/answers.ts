@@ -2,7 +2,7 @@
 import type { ServerResponse } from 'node:http';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { StoppingError, reportOf, type ErrorCode } from '../util/errors.js';
-import { batches, joinJson, mapInSlices, paced } from '../util/slices.js';
+import { batches, inSlices, joinJson, paced } from '../util/slices.js';
 import { charge } from './unsent.js';
 
 export const JSON_TYPE = 'application/json';
@@ -111,25 +111,36 @@ export async function sendArray(
   sendBytes(response, 200, JSON_TYPE, body);
 }
 
-/** As `JSON.stringify` would write an object, but with each field that is a list encoded in slices. */
-export async function encodeFields(object: object): Promise<Buffer> {
-  const encodePiece = (items: unknown[]): Buffer => Buffer.from(JSON.stringify(items).slice(1, -1));
-  const fields: Buffer[] = [];
-  for (const [name, value] of Object.entries(object) as [string, unknown][]) {
-    const key = `${JSON.stringify(name)}:`;
-    if (Array.isArray(value))
-      fields.push(joinJson(`${key}[`, await mapInSlices(batches(value, CHUNK_ITEMS), encodePiece), ']'));
-    else if (value !== undefined) fields.push(Buffer.from(key + JSON.stringify(value)));
+/** The pieces of an object as `JSON.stringify` would write it. Joining those of a long list would stall the node. */
+export async function piecesOf(object: object): Promise<Buffer[]> {
+  const pieces: Buffer[] = [];
+  const add = (text: string): number => pieces.push(Buffer.from(text));
+  const fields = (Object.entries(object) as [string, unknown][]).filter(([, value]) => value !== undefined);
+  add('{');
+  for (const [position, [name, value]] of fields.entries()) {
+    const key = `${position > 0 ? ',' : ''}${JSON.stringify(name)}:`;
+    if (Array.isArray(value)) {
+      add(`${key}[`);
+      await inSlices(batches(value, CHUNK_ITEMS), (items, index) =>
+        add(`${index > 0 ? ',' : ''}${JSON.stringify(items).slice(1, -1)}`),
+      );
+      add(']');
+    } else add(key + JSON.stringify(value));
   }
-  return joinJson('{', fields, '}');
+  add('}');
+  return pieces;
 }
 
-export async function endWithLines(response: ServerResponse, lines: Buffer[]): Promise<void> {
-  for (const chunk of chunksOf(lines)) {
-    const bytes = Buffer.concat(chunk.flatMap((line) => [line, NEWLINE]));
-    if (chunk.length === lines.length) return void response.end(bytes);
+/** An operation's reply: a line with its result, and then a line for each of its items. */
+export async function endWithReply(response: ServerResponse, result: { items?: Buffer[] }): Promise<void> {
+  const head = await piecesOf({ ...result, items: result.items?.length });
+  const pieces = [Buffer.from('{"result":'), ...head, Buffer.from('}\n')];
+  for (const item of result.items ?? []) pieces.push(item, NEWLINE);
+  for (const chunk of chunksOf(pieces)) {
+    const bytes = Buffer.concat(chunk);
+    if (chunk.length === pieces.length) return void response.end(bytes);
     if (response.destroyed) return;
-    charge(response, lines.length * ITEM_BYTES + bytes.length);
+    charge(response, (result.items?.length ?? 0) * ITEM_BYTES + bytes.length);
     await write(response, bytes);
   }
   response.end();

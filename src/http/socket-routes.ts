@@ -5,12 +5,11 @@ import { LIMITS } from '../model/limits.js';
 import { SECOND } from '../util/duration.js';
 import { duration, fields, read } from '../util/schema.js';
 import { LeylineError, otherVersion } from '../util/errors.js';
-import { joinJson } from '../util/slices.js';
 import { quote } from '../util/text.js';
 import { statusOf } from '../operations/node.js';
 import { peerReports } from '../diagnosis/peer-reports.js';
 import { untilGone, type Exchange, type RouteTable } from './exchange.js';
-import { JSON_TYPE, LINES_TYPE, encodeFields, endWithLines, sendArray, sendBytes, sendJson } from './answers.js';
+import { JSON_TYPE, LINES_TYPE, endWithReply, sendArray, sendBytes, sendJson } from './answers.js';
 import { readJson, readJsonLines } from './requests.js';
 import { flagOf, type Call, type SomeOperation } from '../operations/operation.js';
 import { operations, type OperationName } from '../operations/index.js';
@@ -94,8 +93,7 @@ export const socketRoutes: RouteTable = {
     if (!Object.hasOwn(operations, last)) throw otherVersion();
     const lines = await readJsonLines(request, bodyLimit(exchange));
     const result = await showingBusy(response, perform(exchange, last as OperationName, lines.shift(), lines));
-    const head = await encodeFields({ ...result, items: result.items?.length });
-    await endWithLines(response, [joinJson('{"result":', [head], '}'), ...(result.items ?? [])]);
+    await endWithReply(response, result);
   },
 
   /** Advertises a service for as long as the connection stays open. */

@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import fc from 'fast-check';
-import { encodeFields } from '../../src/http/answers.js';
+import { piecesOf } from '../../src/http/answers.js';
 import { parseArrayAside } from '../../src/http/json-thread.js';
 import { readJson } from '../../src/http/requests.js';
 
@@ -21,7 +21,7 @@ test('a result that is encoded in slices is the JSON that it would be in one pie
   const field = fc.oneof(fc.jsonValue({ maxDepth: 1 }), fc.constant(undefined), fc.constant(Array(600).fill('é')));
   await fc.assert(
     fc.asyncProperty(fc.dictionary(fc.string(), field), async (result) => {
-      expect(String(await encodeFields(result))).toBe(JSON.stringify(result));
+      expect(String(Buffer.concat(await piecesOf(result)))).toBe(JSON.stringify(result));
     }),
     { seed: 1, numRuns: 50 },
   );
