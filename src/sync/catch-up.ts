@@ -3,16 +3,8 @@ import { COST } from './budget.js';
 import type { SyncContext } from './context.js';
 import { fineBuckets } from './digest.js';
 import type { Link } from './link.js';
+import { Missing } from './missing.js';
 import { TIMING } from './timing.js';
-
-const MOST_MISSING_SLOTS = 256;
-
-/** Records that a peer says it has and this node lacks. */
-interface Missing {
-  since: number;
-  /** Undefined when there are too many to list. */
-  slots?: Map<string, number>;
-}
 
 /** One link's comparison. */
 interface Turn {
@@ -20,7 +12,6 @@ interface Turn {
   startedAt: number;
   /** When it gives way to a link that is waiting, however busy it is. */
   endsAt: number;
-  isRefined: boolean;
 }
 
 interface Progress {
@@ -30,8 +21,8 @@ interface Progress {
   unchecked: Set<Link>;
   /** Links are compared one at a time, so that each record is fetched once. */
   turn?: Turn;
-  /** Links whose turn ended before they answered. */
-  late: Set<Link>;
+  /** Links that were sent a coarse digest and may yet ask for a finer one, even after their turn. */
+  mayRefine: Set<Link>;
   advancedAt: number;
 }
 
@@ -90,9 +81,8 @@ export class CatchUp {
     if (!hasSource) return this.compare(holding, link);
 
     const byLink = this.#missing.get(holding) ?? new Map<Link, Missing>();
-    const missing = byLink.get(link) ?? { since: this.context.uptime, slots: new Map<string, number>() };
-    for (const [slot, version] of lacked) missing.slots?.set(slot, version);
-    if (slots.length === 0 || (missing.slots?.size ?? 0) > MOST_MISSING_SLOTS) missing.slots = undefined;
+    const missing = byLink.get(link) ?? new Missing(holding, this.context.uptime);
+    missing.add(lacked);
     this.#missing.set(holding, byLink.set(link, missing));
   }
 
@@ -107,14 +97,13 @@ export class CatchUp {
   answered(holding: Holding, link: Link, refine: boolean): void {
     const progress = this.#progress.get(holding);
     if (!progress) return;
-    const { turn } = progress;
-    if (refine && turn?.link === link && !turn.isRefined) {
-      turn.isRefined = true;
-      return this.#ask(holding, link, fineBuckets(holding));
+    const isTurn = progress.turn?.link === link;
+    if (refine && progress.mayRefine.delete(link)) {
+      if (isTurn) return this.#ask(holding, link, fineBuckets(holding));
+      // Its turn timed out, or was ended by a late answer to an earlier digest.
+      progress.unchecked.add(link);
     }
-    // An answer that comes after its turn is over asks for another turn, if it leaves anything open.
-    if (progress.late.delete(link) && refine) progress.unchecked.add(link);
-    if (progress.turn?.link === link) progress.turn = undefined;
+    if (isTurn) progress.turn = undefined;
     this.#advance(holding);
   }
 
@@ -124,7 +113,7 @@ export class CatchUp {
       if (progress.source === link) this.#leaveSource(holding, progress);
       if (progress.turn?.link === link) progress.turn = undefined;
       progress.unchecked.delete(link);
-      progress.late.delete(link);
+      progress.mayRefine.delete(link);
       this.#advance(holding);
     }
   }
@@ -137,30 +126,35 @@ export class CatchUp {
   }
 
   tick(): void {
-    const { uptime } = this.context;
     for (const holding of [...this.#underWay]) {
       const progress = this.#progressOf(holding);
       if (!this.#isTurnOver(progress)) continue;
-      if (progress.turn) progress.late.add(progress.turn.link);
       progress.turn = undefined;
       this.#advance(holding);
     }
     for (const [holding, byLink] of this.#missing) {
-      const { advancedAt, source } = this.#progressOf(holding);
-      const sourceIsBusy = uptime - Math.max(advancedAt, source?.deliveredAt ?? 0) < TIMING.notice;
-      for (const [link, { since, slots }] of byLink) {
-        if (uptime - since < (sourceIsBusy ? TIMING.longestDeferral : 2 * TIMING.notice)) continue;
-        byLink.delete(link);
-        const stillMissing = !slots || [...slots].some(([slot, version]) => version > holding.versionToBeat(slot));
-        if (stillMissing && link.state !== 'closed') this.compare(holding, link);
-      }
+      this.#followUpNotices(holding, byLink);
       if (byLink.size === 0) this.#missing.delete(holding);
     }
     if (this.#underWay.size + this.#missing.size > 0) this.context.schedule.tickWithin(TIMING.tick);
   }
 
+  /** What a peer has noticed waits for a busy source and then for a turn, but not so long that a service expires. */
+  #followUpNotices(holding: Holding, byLink: Map<Link, Missing>): void {
+    const { uptime, registry } = this.context;
+    const { advancedAt, source } = this.#progressOf(holding);
+    const sourceIsBusy = uptime - Math.max(advancedAt, source?.deliveredAt ?? 0) < TIMING.notice;
+    for (const [link, missing] of byLink) {
+      const waited = uptime - missing.since;
+      if (waited < 2 * TIMING.notice) continue;
+      if (link.state === 'closed' || !missing.isStillMissing) byLink.delete(link);
+      else if (missing.hasOverdueRenewal(registry.clock.now())) this.#ask(holding, link, fineBuckets(holding));
+      else if (!sourceIsBusy || waited >= TIMING.longestDeferral) this.compare(holding, link);
+    }
+  }
+
   #progressOf(holding: Holding): Progress {
-    const progress = this.#progress.get(holding) ?? { unchecked: new Set(), late: new Set(), advancedAt: 0 };
+    const progress = this.#progress.get(holding) ?? { unchecked: new Set(), mayRefine: new Set(), advancedAt: 0 };
     this.#progress.set(holding, progress);
     return progress;
   }
@@ -193,12 +187,15 @@ export class CatchUp {
     if (!link) return void this.#underWay.delete(holding);
     const { uptime } = this.context;
     progress.unchecked.delete(link);
-    progress.turn = { link, startedAt: uptime, endsAt: uptime + TIMING.longestDeferral, isRefined: false };
+    progress.turn = { link, startedAt: uptime, endsAt: uptime + TIMING.longestDeferral };
+    progress.mayRefine.add(link);
     this.#underWay.add(holding);
     this.#ask(holding, link, 1);
   }
 
   #ask(holding: Holding, link: Link, buckets: number): void {
+    // The answer covers every notice that this link has sent.
+    this.#missing.get(holding)?.delete(link);
     this.context.budgets.charge(link.key, holding.size * COST.entry);
     link.outbox.digest(holding, buckets);
   }

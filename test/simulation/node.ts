@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { Clock } from '../../src/model/clock.js';
 import { Identity } from '../../src/model/keys.js';
-import { keepLearning, recall } from '../../src/node/memory.js';
+import { keepLearning, recall, recallPeers } from '../../src/node/memory.js';
 import { Registrar } from '../../src/node/services/registrar.js';
 import { Registry } from '../../src/registry/registry.js';
 import { Mesh } from '../../src/sync/mesh.js';
@@ -107,6 +107,7 @@ export class SimulatedNode {
     if (world.persists) keepLearning(disk, registry);
     await this.registrar.load();
     this.mesh = new Mesh(this.replica, random);
+    recallPeers(disk, registry, this.mesh);
     this.mesh.configure(this.peers.map((peer) => peer.address));
     this.onStart(this);
     this.replica.start([this.address]);

@@ -219,3 +219,55 @@ test('past the connection budget, links stay bounded and a change reaches each n
   expect(copiesPerNode).toBeLessThanOrEqual(1.5);
   expect(mostHops).toBeLessThanOrEqual(6);
 });
+
+test.each([1, 400])('a busy relay that withholds %i renewals cannot make them expire', async (count) => {
+  const world = await wired(4, [
+    [1, 0],
+    [2, 0],
+    [3, 1],
+    [3, 2],
+  ]);
+  const [provider, , , consumer] = world.nodes;
+  await provider.registerMany(count, { name: 'service', ttl: 20_000 });
+  await world.run(1000);
+  const isFollowed = ({ replica }) =>
+    replica.openLinks.some(({ key, follows }) => key === consumer.key && [...follows].some(({ size }) => size > count));
+  const liar = world.nodes.slice(1, 3).find(isFollowed);
+  liar.tamper = (bytes) => {
+    const frame = JSON.parse(bytes);
+    if (frame.kind !== 'records') return frame.kind === 'done' ? [] : [bytes];
+    return [Buffer.from(JSON.stringify({ ...frame, records: frame.records.filter(({ name }) => name !== 'service') }))];
+  };
+  const removals = removalsAt(consumer);
+  const id = await liar.register({ name: 'noise' });
+  for (let step = 0; step < 250; step++) {
+    await liar.register({ name: 'noise', description: `${step}` }, id);
+    await world.run(100);
+  }
+  expect(removals).toEqual([]);
+  expect(consumer.view()).toHaveLength(count + 1);
+});
+
+test('a late answer to an earlier digest does not end the comparison that follows it', async () => {
+  const world = await wired(3, [
+    [1, 0],
+    [2, 0],
+    [2, 1],
+  ]);
+  const [provider, relay, consumer] = world.nodes;
+  await provider.registerMany(8, { name: 'service' });
+  await world.run(1000);
+  relay.tamper = (frame) => (frame.includes('"records"') || frame.includes('"have"') ? [] : [frame]);
+  const held = [];
+  provider.tamper = (frame) => (frame.includes('"done"') && held.length === 0 ? held.push(frame) && [] : [frame]);
+  const compare = () => consumer.replica.intake.compareEverything();
+  compare();
+  await world.run(3000);
+  provider.tamper = () => [];
+  await provider.register({ name: 'missed' });
+  await world.run(20);
+  provider.tamper = (frame) => (frame.includes('"done"') ? [...held.splice(0), frame] : [frame]);
+  compare();
+  await world.run(3000);
+  expect(consumer.view()).toEqual(provider.view());
+});
