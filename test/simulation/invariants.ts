@@ -37,7 +37,7 @@ class Ages {
  * provider for the stated delay. A node whose clock has been stepped is not sound. Gives a count of services checked.
  */
 export function guardAgainstShortAnswers(world, nodes) {
-  const [hopAges, serviceAges, misdated] = [new Ages(), new Ages(), new Set()];
+  const [hopAges, serviceAges] = [new Ages(), new Ages()];
   const hop = (a, b) =>
     [a, b]
       .map(({ replica }) => replica.publisher.incarnation)
@@ -46,8 +46,7 @@ export function guardAgainstShortAnswers(world, nodes) {
   const tally = { checked: 0 };
   const check = () => {
     world.after(250, check);
-    for (const node of nodes) if (node.clockError !== 0) misdated.add(node);
-    const sound = nodes.filter((node) => node.running && !node.paused && !node.isStopping && !misdated.has(node));
+    const sound = nodes.filter((node) => node.running && !node.paused && !node.isStopping && !node.wasClockStepped);
     const open = sound.flatMap((a) =>
       a.peers.filter((b) => sound.includes(b) && world.canReach(a, b)).map((b) => hop(a, b)),
     );

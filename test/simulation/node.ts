@@ -41,7 +41,7 @@ class Disk {
 
 export class SimulatedNode {
   disk = new Disk();
-  clockError = 0;
+  wasClockStepped = false;
   peers = [];
   share = 'own';
   /** False for one behind NAT. */
@@ -55,6 +55,7 @@ export class SimulatedNode {
   ticks = 0;
   isStopping = false;
   onStart = () => undefined;
+  #clockError = 0;
   #paused = false;
   #timer;
   #serial = 0;
@@ -66,6 +67,15 @@ export class SimulatedNode {
 
   get running() {
     return this.replica !== undefined;
+  }
+
+  get clockError() {
+    return this.#clockError;
+  }
+
+  set clockError(error) {
+    this.#clockError = error;
+    this.wasClockStepped ||= error !== 0;
   }
 
   get paused() {
