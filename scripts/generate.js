@@ -6,7 +6,8 @@ import { register } from 'tsx/esm/api';
 process.chdir(join(import.meta.dirname, '..'));
 globalThis.LEYLINE_VERSION = JSON.parse(readFileSync('package.json', 'utf8')).version;
 register();
-const { addAllCommands, createProgram } = await import('../src/cli/program.js');
+const { addAllCommands } = await import('../src/cli/all-commands.js');
+const { createProgram } = await import('../src/cli/program.js');
 const { completionScript } = await import('../src/cli/completion-scripts.js');
 const { manPages } = await import('./man-pages.js');
 

@@ -30,7 +30,7 @@ async function main(argv: string[]): Promise<number> {
     process.exit(codeOf(error) === 'EPIPE' ? 0 : reportFailure(out, error, command, false)),
   );
   try {
-    addCommandsFor(program, session);
+    await addCommandsFor(program, session);
     await program.parseAsync(argv, { from: 'user' });
     return session.exitCode;
   } catch (error) {
