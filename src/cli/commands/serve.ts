@@ -20,7 +20,9 @@ async function runNode(session: Session, { peer, mdns, detach: _, child, ...othe
   const flags = { ...others, peers: peer, mdns: mdns ? undefined : false };
   const { Supervisor, askForSuccessor, startDetached, tellParent } = await import('../../daemon/processes.js');
   const { Daemon } = await import('../../daemon/daemon.js');
-  (await import('../../daemon/heap.js')).keepHeapSmall();
+  const { keepHeapSmall, keepTicksFast } = await import('../../daemon/heap.js');
+  keepHeapSmall();
+  keepTicksFast();
   const supervisor = new Supervisor(argv);
   const successors = {
     detached: () => startDetached(argv),
