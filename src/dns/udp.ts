@@ -2,6 +2,7 @@ import { createSocket, type RemoteInfo, type Socket, type SocketOptions } from '
 import { once } from 'node:events';
 import { isIP } from 'node:net';
 import { networkInterfaces } from 'node:os';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { SECOND } from '../util/duration.js';
 import { codeOf } from '../util/errors.js';
 
@@ -28,6 +29,7 @@ function addressesBehind(host: string): string[] {
 export class UdpListener {
   readonly #sockets = new Map<string, Socket>();
   #following?: NodeJS.Timeout;
+  #turn?: Promise<void>;
 
   constructor(private readonly answer: Answer) {}
 
@@ -73,6 +75,13 @@ export class UdpListener {
 
   async #reply(socket: Socket, query: Buffer, { address, port }: RemoteInfo): Promise<void> {
     const reply = await this.answer(query, address);
-    if (reply) socket.send(reply, port, address);
+    if (!reply) return;
+    await this.#endOfTurn();
+    socket.send(reply, port, address);
+  }
+
+  /** Waking a client costs more than a lookup does, and replies that leave together wake it once. */
+  #endOfTurn(): Promise<void> {
+    return (this.#turn ??= nextTurn().then(() => (this.#turn = undefined)));
   }
 }
