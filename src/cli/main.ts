@@ -18,6 +18,8 @@ async function main(argv: string[]): Promise<number> {
       // An unset shell variable must not send a command to the default home.
       if (home === '') throw invalid('--home must not be empty');
       const { env } = process;
+      // Nor may a CI secret that is not set turn a lookup into one that finds nothing.
+      if (env.LEYLINE_PASS === '') throw invalid('LEYLINE_PASS is empty', 'Set it to a pass, or unset it.');
       const paths = { ...homePaths(locateHome(home, env)), appSocket: env.LEYLINE_SOCKET || undefined };
       return { paths, config, env };
     },

@@ -24,7 +24,7 @@ const FAILURES = {
   'no-name': 'unreachable: the name does not resolve',
   'no-address': 'no address is known',
   'timed-out': 'timed out',
-  'same-key': 'same key: that is this node, or another with its key',
+  'same-key': 'that address leads back to this node, or to a copy of it',
   'wrong-key': 'wrong key',
   handshake: 'handshake failed: it hung up, or is not a libp2p node',
   other: 'failed',

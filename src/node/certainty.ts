@@ -25,6 +25,7 @@ const REASONS: Record<Doubt, string> = {
   'relay-lost': 'this node has lost the peer through which it reached a provider, and hears no other',
   'relay-skew':
     "this node reaches a provider only through a peer whose clock differs from this host's by over a minute",
+  'late-renewal': "a service's TTL has run out, and neither its renewal nor its withdrawal has come",
   unanswered: 'not every peer answered',
 };
 

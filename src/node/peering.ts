@@ -108,8 +108,9 @@ export class Peering extends EventEmitter<{ step: [] }> {
 
   /** What its peers show of whether it can know what there is. */
   get certainty(): Certainty {
-    if (this.replica.publisher.isStandingBy) return 'standby';
-    if (this.replica.isCutOff || this.#cut || this.replica.blindSpots.isCutOff) return 'cut-off';
+    const { publisher, isCutOff, blindSpots, waking } = this.replica;
+    if (publisher.isStandingBy) return 'standby';
+    if (isCutOff || this.#cut || blindSpots.isCutOff || waking.isOutOfTouch) return 'cut-off';
     return this.#isAloneInItsTime() ? 'clock-skew' : 'current';
   }
 
@@ -181,7 +182,8 @@ export class Peering extends EventEmitter<{ step: [] }> {
 
   /** Whether the registry alone is the whole answer: no sync is in flight, and no peer has to be asked. */
   get isIdle(): boolean {
-    return !this.replica.isSyncing && this.network.discoveryPeers.keys.length === 0;
+    const { isSyncing, waking } = this.replica;
+    return !isSyncing && !waking.hasJustWoken && this.network.discoveryPeers.keys.length === 0;
   }
 
   /** Undefined when there is nothing to wait for. */
@@ -194,6 +196,8 @@ export class Peering extends EventEmitter<{ step: [] }> {
 
   /** Waits briefly for a sync in flight, and asks the peers that do not sync. */
   async refresh(query: ServiceQuery): Promise<Gap[]> {
+    const { waking } = this.replica;
+    if (waking.hasJustWoken) await until(() => !waking.hasJustWoken, this, 'step', TIMING.ping + TIMING.wake);
     const [, shortfalls = []] = await Promise.all([this.briefWait(), this.network.discoveryPeers.lookUp(query)]);
     return shortfalls;
   }

@@ -56,13 +56,13 @@ export class Startup {
 
   /** Whether it has heard from a peer that counts, or each of those is known not to be running. */
   #knowsEnough(): boolean {
-    const { trust, holdings } = this.peering.replica.registry;
+    const { trust } = this.peering.replica.registry;
     const { contacts, links, discoveryKeys } = this.peering.peers;
     const expected = contacts.filter(({ key, configured, lastSeen }) => configured || (lastSeen && trust.trusts(key)));
     const heard = [...links.filter((link) => link.isNode && link.introduced).map(({ key }) => key), ...discoveryKeys];
     if (heard.some((key) => trust.trusts(key))) return !this.#awaitsRedials();
-    const hasAnswered = ({ key = '', refused }: Contact): boolean =>
-      refused || heard.includes(key) || holdings.get(key)?.presence?.running === false;
+    // One that was last known to have stopped may have started since.
+    const hasAnswered = ({ key = '', refused }: Contact): boolean => refused || heard.includes(key);
     const hasRelay = contacts.some(({ key = '', configured }) => configured && heard.includes(key));
     return expected.every(hasAnswered) && (hasRelay || !contacts.some((contact) => this.#mayBeProviding(contact)));
   }

@@ -93,12 +93,12 @@ export async function* withoutFalseEmpty(
   }
 
   /** Passes on a listing and the changes after it. If it breaks off to hold some back, it returns why. */
-  async function* follow(): AsyncGenerator<Change[], Doubt | undefined> {
+  async function* follow(owesRemoval: boolean): AsyncGenerator<Change[], Doubt | undefined> {
     let shown = 0;
     for await (const changes of watchers.watch(query, signal, accept)) {
       const count = (type: Change['type']): number => changes.filter((change) => change.type === type).length;
       shown += count('added') - count('removed');
-      const doubt = shown === 0 ? await whyNotEmpty(count('removed') > 0) : undefined;
+      const doubt = shown === 0 ? await whyNotEmpty(owesRemoval || count('removed') > 0) : undefined;
       if (doubt) {
         heldBack.keep(changes);
         return doubt;
@@ -113,7 +113,9 @@ export async function* withoutFalseEmpty(
   async function outlast(doubt: Doubt): Promise<void> {
     const deadline = performance.now() + (knownGaps(source).length > 0 ? ASK_EVERY : Infinity);
     let searchedAt = -1;
-    const isOver = (): boolean => source.certainty === 'current' && !doubtOf(source, query);
+    // A late renewal may turn out to be a provider that alone has fallen silent.
+    const told: (Doubt | undefined)[] = doubt === 'late-renewal' ? [undefined, 'provider-lost'] : [undefined];
+    const isOver = (): boolean => source.certainty === 'current' && told.includes(doubtOf(source, query));
     const isWorthSearching = (): boolean =>
       (source.certainty === 'current' || source.certainty === 'standby') && searchedAt !== registry.revision;
     while (!stopping.aborted && performance.now() < deadline) {
@@ -126,8 +128,8 @@ export async function* withoutFalseEmpty(
   }
 
   await waitFor(() => source.certainty !== 'starting');
-  while (!stopping.aborted) {
-    const doubt = yield* follow();
+  for (let doubt: Doubt | undefined; !stopping.aborted;) {
+    doubt = yield* follow(doubt === 'late-renewal');
     if (!doubt) return;
     await outlast(doubt);
   }

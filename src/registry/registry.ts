@@ -74,6 +74,15 @@ export class Registry extends EventEmitter<RegistryEvents> {
     return Math.min(this.#upkeep.nextExpiry, this.restarts.nextDue);
   }
 
+  /** The services whose time is up, and that `work` has yet to remove. */
+  *expired(): Generator<Held> {
+    const now = this.clock.now();
+    for (const held of this.#upkeep.byExpiry.keys()) {
+      if (held.expiresAt > now) return;
+      yield held;
+    }
+  }
+
   holding(key: string): Holding {
     let holding = this.holdings.get(key);
     if (!holding) {
@@ -93,14 +102,19 @@ export class Registry extends EventEmitter<RegistryEvents> {
 
   /** Lookups ask this for each match, so a block, a stop or an expiry applies at once, however large. */
   whyHidden(held: Held, now: number): Absence | undefined {
-    const { standing, presence, reachable } = held.holding;
+    const { standing, presence } = held.holding;
     if (!standing.trusted && !(standing.reason === 'rotated' && this.restarts.standsIn(held, now)))
       return standing.reason;
     if (presence && held.version < presence.floor) return presence.running ? 'restarted' : 'stopped';
     if (held.expiresAt <= now) return 'expired';
     const restriction = held.holding.restrictionOn(held);
     if (restriction) return restriction;
-    return presence?.running && !reachable && !this.restarts.isAwaited(held.holding, now) ? 'unreachable' : undefined;
+    return this.isUnreachable(held.holding, now) ? 'unreachable' : undefined;
+  }
+
+  /** Whether a provider's services are hidden for want of a route to it. */
+  isUnreachable(holding: Holding, now: number): boolean {
+    return holding.presence?.running === true && !holding.reachable && !this.restarts.isAwaited(holding, now);
   }
 
   /** The services to answer with. */

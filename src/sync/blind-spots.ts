@@ -18,9 +18,10 @@ const OVERDUE = 2000;
 /**
  * `provider-skew`: its descriptors are refused for their dates. `provider-lost`: its own link fell silent or was
  * reset, as a firewall can make it. `relay-lost`: the link through which it was reached is gone. `relay-skew`: that
- * link's peer has a wrong clock.
+ * link's peer has a wrong clock. `late-renewal`: a service has expired, though its provider would have renewed or
+ * withdrawn it.
  */
-export type Blindness = 'provider-skew' | 'provider-lost' | 'relay-lost' | 'relay-skew';
+export type Blindness = 'provider-skew' | 'provider-lost' | 'relay-lost' | 'relay-skew' | 'late-renewal';
 
 /** What is kept of a service that is not shown. */
 export type Unseen = Pick<Held, 'providerPubkey' | 'id' | 'name' | 'tags'>;
@@ -32,12 +33,17 @@ export function mightMatch({ name, exact, tags, allTags, provider, id }: Service
   return (service) => service.tags.length >= MOST_TAGS || matches({ ...service, metadata: {} });
 }
 
+/** Whether a running node answers for it. Any other service, such as one of the original Leyline's, ends by its TTL. */
+function isRenewed({ holding }: Held): boolean {
+  return holding.reachable && holding.presence?.running === true;
+}
+
 /** One provider's services, each with its date and the uptime until which it matters. */
 class Spot {
   readonly services = new Map<string, Unseen & { version: number; until: number }>();
   #overflowsUntil = 0;
 
-  constructor(readonly cause: Blindness) {}
+  constructor(public cause: Blindness) {}
 
   add({ providerPubkey, id, name, tags }: Unseen, version: number, until: number): void {
     if (this.services.size < MOST_SERVICES || this.services.has(id))
@@ -60,7 +66,8 @@ class Spot {
 
 /** The services that this node does not show, and does not know to be gone. It cannot say "none" where one might match. */
 export class BlindSpots {
-  readonly #skewed = new Map<string, Spot>();
+  /** Services of running providers that are refused or expired, for their dates alone. */
+  readonly #misdated = new Map<string, Spot>();
   /** These count only while no trusted peer is heard, since one would know. */
   readonly #lost = new Map<string, Spot>();
   /** Those among them whose link fell silent or was reset, which may be this node's own fault. */
@@ -87,12 +94,14 @@ export class BlindSpots {
   }
 
   get isClear(): boolean {
-    return this.#skewed.size + this.#lost.size + this.#behindSkew.length === 0 && !this.#hasClockJumped;
+    return this.#misdated.size + this.#lost.size + this.#behindSkew.length === 0 && this.#behindBy < 0;
   }
 
   /** Why a service that passes a test may be missing, if one may be. */
   causeFor(test: Test): Blindness | undefined {
-    if (this.#hasClockJumped) return 'provider-skew';
+    const behindBy = this.#behindBy;
+    if (behindBy > LIMITS.clockSkew / 4) return 'provider-skew';
+    if (behindBy >= 0 && this.#hasJustExpired(test)) return 'late-renewal';
     const cause = this.#counted().find(([, spot]) => spot.has(test))?.[1].cause;
     return cause ?? (this.#behindSkew.length > 0 ? 'relay-skew' : undefined);
   }
@@ -103,13 +112,15 @@ export class BlindSpots {
     const isMisdated = outcome === 'clock-skew' || outcome === 'expired';
     if (parsed.kind === 'descriptor' && isMisdated) this.#refused(parsed.record, parsed.version, parsed.record.ttl);
     else if (parsed.kind === 'withdrawal' || outcome === 'admitted')
-      this.#skewed.get(parsed.provider)?.services.delete(parsed.slot);
+      this.#misdated.get(parsed.provider)?.services.delete(parsed.slot);
   }
 
-  /** After a step of this host's clock, this covers the time until the descriptor has come again and been refused. */
+  /** After a step of this host's clock, the doubt covers the time until the descriptor has come again and been refused. */
   removed(held: Held, reason: Absence): void {
     const isOverdue = reason === 'expired' && this.context.registry.clock.now() - held.expiresAt > OVERDUE;
     if (isOverdue || reason === 'clock-skew') this.#refused(held, held.version, TIMING.longestDeferral);
+    else if (reason === 'expired' && isRenewed(held))
+      this.#refused(held, held.version, TIMING.lateRenewal, 'late-renewal');
   }
 
   /** The last route to a provider has gone. It went through `via`. */
@@ -151,9 +162,9 @@ export class BlindSpots {
     this.#wasAlone &&= this.#lost.size > 0;
     if (uptime - this.#prunedAt < TIMING.ping) return;
     this.#prunedAt = uptime;
-    for (const [key, spot] of this.#skewed) {
+    for (const [key, spot] of this.#misdated) {
       spot.prune(uptime, registry.holdings.get(key)?.floor ?? 0);
-      if (spot.services.size === 0) this.#skewed.delete(key);
+      if (spot.services.size === 0) this.#misdated.delete(key);
     }
   }
 
@@ -174,10 +185,20 @@ export class BlindSpots {
     }
   }
 
-  /** Until the next tick, lookups leave out what a step has expired, and nothing has been noted of it. */
-  get #hasClockJumped(): boolean {
+  /** Until the next tick, lookups leave out what has expired, and nothing has been noted of it. */
+  get #behindBy(): number {
     const { registry } = this.context;
-    return registry.nextDue < registry.clock.now() - LIMITS.clockSkew / 4;
+    return registry.clock.now() - registry.nextDue;
+  }
+
+  #hasJustExpired(test: Test): boolean {
+    const { registry } = this.context;
+    let count = 0;
+    for (const held of registry.expired()) {
+      if (++count > MOST_SERVICES) return true;
+      if (held.shown && isRenewed(held) && test(held)) return true;
+    }
+    return false;
   }
 
   get #hasWitness(): boolean {
@@ -189,8 +210,8 @@ export class BlindSpots {
   }
 
   #counted(): [string, Spot][] {
-    const skewed = [...this.#skewed].filter(([key]) => this.#isRunning(key));
-    return this.#lost.size > 0 && this.#isAlone ? [...skewed, ...this.#lost] : skewed;
+    const misdated = [...this.#misdated].filter(([key]) => this.#isRunning(key));
+    return this.#lost.size > 0 && this.#isAlone ? [...misdated, ...this.#lost] : misdated;
   }
 
   /** A command that asks has no routes, and is told only of providers that are running. */
@@ -201,14 +222,16 @@ export class BlindSpots {
     return isUp && key !== registry.trust.self && registry.trust.trusts(key);
   }
 
-  #refused(service: Unseen, version: number, lasts: number): void {
+  #refused(service: Unseen, version: number, lasts: number, cause: Blindness = 'provider-skew'): void {
     const { registry, uptime } = this.context;
     const key = service.providerPubkey;
     if (!this.#isRunning(key)) return;
-    const spot = this.#skewed.get(key) ?? new Spot('provider-skew');
+    const spot = this.#misdated.get(key) ?? new Spot(cause);
+    // A wrong clock also explains late renewals.
+    if (cause === 'provider-skew') spot.cause = cause;
     // An empty answer may have been cached.
     if (!spot.services.has(service.id)) registry.revision++;
     spot.add(service, version, uptime + Math.min(lasts, LIMITS.maxTtl));
-    this.#skewed.set(key, spot);
+    this.#misdated.set(key, spot);
   }
 }

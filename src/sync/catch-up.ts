@@ -173,7 +173,7 @@ export class CatchUp {
   }
 
   #isTurnOver({ turn, unchecked }: Progress): boolean {
-    if (!turn) return true;
+    if (!turn || turn.link.state === 'silent') return true;
     const { uptime } = this.context;
     // A link that is busy handing over other providers' records is slow, not stalled.
     const isStalled = uptime - Math.max(turn.startedAt, turn.link.deliveredAt) >= TIMING.stalled;

@@ -22,6 +22,8 @@ export interface SyncContext {
   readonly openLinks: Link[];
   /** The keys found at the addresses that this node was configured with. */
   readonly configured: ReadonlySet<string>;
+  /** Whether a peer has yet to say what it holds, or to hand over what this node asked for. */
+  readonly isSyncing: boolean;
   readonly blindSpots: BlindSpots;
   readonly budgets: Budgets;
   readonly schedule: Schedule;

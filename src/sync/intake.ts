@@ -80,7 +80,9 @@ export class Intake {
   takeDone(link: Link, { done, refine }: FrameOf<'done'>): void {
     [...done, ...refine].forEach((key, index) => {
       const holding = this.context.registry.holdings.get(key);
-      if (holding && link.speaksFor(key)) this.catchUp.answered(holding, link, index >= done.length);
+      if (!holding || !link.speaksFor(key)) return;
+      this.catchUp.answered(holding, link, index >= done.length);
+      if (index < done.length) this.routes.caughtUp(holding, link);
     });
   }
 

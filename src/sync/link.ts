@@ -57,6 +57,8 @@ export class Link {
   referral?: Referral;
   roundTrip?: number;
   fastestRoundTrip = 0;
+  /** When the last barrier that it answered was sent, by the steady clock. */
+  upToDateAt = -Infinity;
   /** The peer's wall clock minus our steady one, so that a step of our wall clock shows before the next ping. */
   #peerEpoch?: number;
   /** Why a record of the peer's own was last refused, to be told in the next ack. */
@@ -148,6 +150,7 @@ export class Link {
     const roundTrip = this.#elapsed() - barrier.sentAt;
     this.fastestRoundTrip = this.introduced ? Math.min(this.fastestRoundTrip, roundTrip) : roundTrip;
     this.roundTrip = roundTrip;
+    this.upToDateAt = barrier.sentAt;
     barrier.resolve(ack);
   }
 

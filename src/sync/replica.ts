@@ -25,6 +25,7 @@ import { Schedule } from './schedule.js';
 import { slowReaders } from './slow-readers.js';
 import { TIMING } from './timing.js';
 import { Twins } from './twins.js';
+import { Waking } from './waking.js';
 
 export interface ReplicaOptions {
   registry: Registry;
@@ -59,6 +60,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   readonly publisher: Publisher;
   readonly intake: Intake;
   readonly twins: Twins;
+  readonly waking: Waking;
   readonly blindSpots: BlindSpots = new BlindSpots(this);
   readonly links = new Set<Link>();
   readonly budgets: Budgets;
@@ -69,7 +71,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     for (const holding of released) this.#routes.update(holding);
     this.emit('step');
   });
-  readonly #routes: Routes = new Routes(this, this.#isolation, (holding, via) => this.#catchUp.follow(holding, via));
+  readonly #routes: Routes = new Routes(this, this.#isolation, this.#catchUp);
   readonly #liveness = new Liveness(this, this.links, this.#routes, this.#isolation);
   readonly #handshake: Handshake;
   readonly #parts: Parts;
@@ -83,6 +85,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     this.intake = new Intake(this, this.#routes, this.#catchUp, publisher, verify);
     this.budgets = new Budgets(registry.clock.source);
     this.schedule = new Schedule(registry.clock.source, () => this.emit('sooner'));
+    this.waking = new Waking(this);
     this.twins = new Twins(this, publisher, this.#routes, new Claims(this, verify));
     const heartbeat = new Heartbeat(this);
     const feed = new Feed(this, heartbeat, () => this.twins.wasRead());
@@ -122,7 +125,6 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     return [...this.links].filter((link) => link.state !== 'closed');
   }
 
-  /** Whether a peer has yet to say what it holds, or to hand over what this node asked for. */
   get isSyncing(): boolean {
     for (const link of this.links) if (link.state === 'live' && !link.isUninvited && !link.introduced) return true;
     return this.#catchUp.isFetching || this.twins.isAsking;
@@ -210,6 +212,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
 
   /** @param isDown whether it is certain that nothing listens where the node did. */
   dialFailed(key: string, isDown = false): void {
+    if (isDown) this.waking.drop(key);
     this.#liveness.dialFailed(key, isDown);
   }
 
@@ -219,6 +222,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     const { clockSteps, heartbeat, feed } = this.#parts;
     // A command is there to wait for something, so it is never idle.
     clockSteps.tick(schedule.ticked(this.role === 'serve' ? TIMING.ping : TIMING.tick));
+    this.waking.tick();
     registry.trust.tick();
     for (const link of slowReaders(this)) this.close(link, 'it does not read what it is sent');
     heartbeat.tick();

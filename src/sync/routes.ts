@@ -1,4 +1,5 @@
 import type { Holding } from '../registry/holding.js';
+import type { CatchUp } from './catch-up.js';
 import type { SyncContext } from './context.js';
 import { MAX_HOPS, NO_ROUTE, REROUTING } from './frames.js';
 import type { Isolation } from './isolation.js';
@@ -20,15 +21,17 @@ interface Offer {
  * `active`: it goes through `via`. `hold-down`: it got worse, and the other offers may be echoes of this node's own.
  * `grace`: no link offers one, but one is expected. `stale`: silence took it, and the fault may be this node's own.
  * `bridged`: its relay is restarting, and it is still offered as it was. `lost`: there is none.
+ * `returning`: there is one again, but what is held of the provider may be out of date.
  */
-type RouteState = 'active' | 'bridged' | 'hold-down' | 'grace' | 'stale' | 'lost';
+type RouteState = 'active' | 'bridged' | 'hold-down' | 'grace' | 'stale' | 'lost' | 'returning';
 
-const WAITING: RouteState[] = ['bridged', 'hold-down', 'grace'];
+const WAITING: RouteState[] = ['bridged', 'hold-down', 'grace', 'returning'];
 
 interface Route extends Offer {
   state: RouteState;
   holdUntil: number;
   graceUntil?: number;
+  returnsAt?: number;
   relayRestart?: RelayRestart;
   /** This node saw the provider's own link fail, so it passes on no fallback that it merely heard of. */
   sawFailure: boolean;
@@ -52,7 +55,7 @@ export class Routes {
   constructor(
     private readonly context: SyncContext,
     private readonly isolation: Isolation,
-    private readonly onRoute: (holding: Holding, via: Link) => void,
+    private readonly catchUp: Pick<CatchUp, 'follow' | 'offered'>,
   ) {}
 
   get activeCount(): number {
@@ -113,6 +116,14 @@ export class Routes {
     this.update(holding);
   }
 
+  /** A link has sent all that this node lacked of a provider. */
+  caughtUp(holding: Holding, link: Link): void {
+    const route = this.#routes.get(holding);
+    if (route?.state !== 'returning' || route.via !== link) return;
+    route.returnsAt = 0;
+    this.update(holding);
+  }
+
   forget(holding: Holding): void {
     const route = this.#routes.get(holding);
     if (route) this.#announce(holding, route, { audience: 'nobody' });
@@ -151,14 +162,16 @@ export class Routes {
     }
 
     route.state = this.#nextState(holding, route);
+    if (route.state !== 'returning') route.returnsAt = undefined;
     route.fallback = this.#fallback(holding, route);
     if (WAITING.includes(route.state)) this.#waiting.add(holding);
     else this.#waiting.delete(holding);
     if (route.state === 'active') this.#active.add(holding);
     else this.#active.delete(holding);
     this.#announce(holding, before, route);
-    if (route.state === 'active') this.onRoute(holding, route.via!);
-    if (!isSelf) registry.setReachable(holding, route.state !== 'lost');
+    if (route.state === 'active' || route.state === 'returning') this.catchUp.follow(holding, route.via!);
+    if (route.state === 'returning' && before.state !== 'returning') this.catchUp.offered(holding, route.via!);
+    if (!isSelf) registry.setReachable(holding, route.state !== 'lost' && route.state !== 'returning');
   }
 
   #nextState(holding: Holding, route: Route): RouteState {
@@ -180,9 +193,19 @@ export class Routes {
       return isExpected && uptime < route.graceUntil! ? 'grace' : 'lost';
     }
     if (gotWorse || (uptime < route.holdUntil && hops > 1)) return 'hold-down';
-    Object.assign(route, { hops, via: best, holdUntil: 0 });
+    route.via = best;
+    if (this.#isReturning(holding, route)) return 'returning';
+    Object.assign(route, { hops, holdUntil: 0 });
     route.sawFailure &&= this.context.openLinks.some(({ key, state }) => key === holding.key && state === 'silent');
     return 'active';
+  }
+
+  /** Otherwise a crashed provider's old services would be shown again, until word of its new run arrived. */
+  #isReturning(holding: Holding, route: Route): boolean {
+    const { uptime, registry } = this.context;
+    if (holding.services.size === 0 || !registry.isUnreachable(holding, registry.clock.now())) return false;
+    route.returnsAt ??= uptime + TIMING.returning;
+    return uptime < route.returnsAt;
   }
 
   #awaitsRelay({ key, standing }: Holding, route: Route): boolean {

@@ -19,6 +19,12 @@ export const TIMING = {
   cutOff: 300_000,
   /** How long it then goes on, for its other links to come back: a dial's deadline, a retry and a handshake. */
   recovery: 6000,
+  /** How long lookups wait for a node that has been paused to hear from a peer. */
+  wake: 1000,
+  /** How long a service whose renewal has not come is in doubt, while its provider seems to be running. */
+  lateRenewal: 30_000,
+  /** The longest that a provider which has come back stays hidden, until its changes have been fetched. */
+  returning: 1000,
   /** After a route gets worse, other offers may still be echoes of it. They are withdrawn within this time. */
   holdDown: 200,
   /** How long a provider stays shown while a redial or another route is awaited. */

@@ -87,7 +87,10 @@ test('a provider suspended for longer than its TTL comes back', async () => {
   const consumer = await serve('--peer', provider.address);
   await Promise.all([consumer.allow(provider), provider.register('api', '--ttl', '1s')]);
   provider.node.child.kill('SIGSTOP');
-  await eventually(async () => expect(await consumer.hidden()).toEqual(['expired api']));
+  await eventually(async () => {
+    const { code, stdout } = await consumer.run(['discover', '--explain', '--json']);
+    expect([code, JSON.parse(stdout)]).toMatchObject([4, { hidden: [{ reason: 'expired', name: 'api' }] }]);
+  });
   provider.node.child.kill('SIGCONT');
   expect(await consumer.names('--wait', '20s')).toEqual(['api']);
 });

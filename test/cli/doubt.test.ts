@@ -70,6 +70,39 @@ test('a refused connection is knowledge, so a node whose peers are all down says
   expect(await node.names()).toEqual([]);
 });
 
+test('a node that starts and cannot reach a peer is in doubt, though that was last known to have stopped', async () => {
+  const { provider, consumer } = await pair();
+  await provider.stop();
+  await consumer.stop();
+  await provider.serve();
+  await provider.register('db');
+  provider.node.child.kill('SIGSTOP');
+  await consumer.serve();
+  expect((await consumer.http('/v1/services?name=db')).status).toBe(503);
+  provider.node.child.kill('SIGCONT');
+  await eventually(async () => expect(await consumer.names()).toEqual(['db']));
+});
+
+test('a node that wakes from a pause is in doubt until it has heard from a peer', async () => {
+  const { provider, consumer } = await pair();
+  const signal = (name, ...homes) => homes.forEach(({ node }) => node.child.kill(name));
+  await provider.register('db');
+  // It notes its peers as it ticks, which a change brings forward.
+  await eventually(async () => (await consumer.json(['events'])).length > 0);
+  signal('SIGSTOP', consumer, provider);
+  const pausedAt = Date.now();
+  await eventually(() => Date.now() - pausedAt > 3200);
+  signal('SIGCONT', consumer);
+  expect((await consumer.http('/v1/health')).json()).toEqual({ state: 'cut-off' });
+  signal('SIGCONT', provider);
+  expect((await consumer.http('/v1/services?name=other')).json()).toEqual([]);
+});
+
+test('an empty LEYLINE_PASS, as from a secret that is not set, is an error', async () => {
+  const job = Object.assign(new Home(), { env: { LEYLINE_PASS: '' } });
+  expect(await job.fails(['discover'])).toMatchObject({ code: 'invalid-input', message: 'LEYLINE_PASS is empty' });
+});
+
 test('a clone of a running home stands by, says why, and takes over when the original stops', async () => {
   const { provider, consumer } = await pair();
   await provider.register('original');

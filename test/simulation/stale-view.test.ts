@@ -1,0 +1,85 @@
+// What a node holds can fall behind without any link failing. It must not then pass for current.
+import { mightMatch } from '../../src/sync/blind-spots.js';
+import { chain, fullMesh, wired } from './topologies.js';
+
+const doubtAbout = ({ replica }, name) => replica.blindSpots.causeFor(mightMatch({ name }));
+
+describe('a node that wakes from a pause', () => {
+  async function paused(duration) {
+    const world = await fullMesh(4);
+    const node = world.nodes.at(-1);
+    node.paused = true;
+    await world.run(duration);
+    return { world, node, waking: node.replica.waking };
+  }
+
+  test('is out of touch from its first moment, until its network is back and it has caught up', async () => {
+    const { world, node, waking } = await paused(30_000);
+    await world.nodes[0].register({ name: 'new' });
+    world.canReach = (a, b) => (a === node) === (b === node);
+    node.paused = false;
+    expect(await world.runUntil(() => !waking.isOutOfTouch, 10_000, 1)).toBeUndefined();
+    world.canReach = () => true;
+    expect(await world.runUntil(() => !waking.isOutOfTouch, 10_000, 1)).toBeDefined();
+    expect(node.view()).toEqual(world.nodes[0].view());
+  });
+
+  test('is in touch within a moment if its links have lasted', async () => {
+    const { world, node, waking } = await paused(4000);
+    node.paused = false;
+    expect(waking.isOutOfTouch).toBe(true);
+    expect(await world.runUntil(() => !waking.isOutOfTouch, 300, 1)).toBeDefined();
+  });
+
+  test('has no doubt after one of under two seconds', async () => {
+    expect((await paused(1999)).waking.isOutOfTouch).toBe(false);
+  });
+
+  test('does not wait for peers that said that they were stopping', async () => {
+    const world = await wired(2, [[1, 0]]);
+    const [provider, node] = world.nodes;
+    node.paused = true;
+    await provider.stop();
+    await world.run(4000);
+    node.paused = false;
+    expect(await world.runUntil(() => !node.replica.waking.isOutOfTouch, 1000)).toBeDefined();
+  });
+});
+
+test.each([1000, 2000, 5000])('a late renewal of a %i ms TTL is never taken for "none"', async (ttl) => {
+  const world = await fullMesh(3);
+  const [provider, consumer] = world.nodes;
+  const id = await provider.register({ name: 'brief', ttl });
+  await world.run(0.7 * ttl);
+  provider.paused = true;
+  const answers = new Set();
+  for (let time = 0; time < 3000; time++) {
+    if (time === 1900) provider.paused = false;
+    answers.add(consumer.registry.find({ name: 'brief' }).length > 0 ? 'shown' : doubtAbout(consumer, 'brief'));
+    expect(doubtAbout(consumer, 'other')).toBeUndefined();
+    await world.run(1);
+  }
+  expect([...answers]).toEqual(['shown', 'late-renewal']);
+  await provider.unregister(id);
+  await world.run(100);
+  expect(doubtAbout(consumer, 'brief')).toBeUndefined();
+});
+
+test("a crashed provider's old services are not shown again as it comes back, at any distance", async () => {
+  for (let seed = 0; seed < 10; seed++) {
+    const world = await wired(4, chain(4), { seed });
+    const [provider, ...others] = world.nodes;
+    await provider.register({ name: 'old' });
+    await world.run(1000);
+    provider.crash();
+    await world.run(5000);
+    const added = [];
+    for (const { registry } of others) registry.on('change', (_, after) => after && added.push(after.name));
+    provider.disk.table('registrations').clear();
+    await provider.start();
+    await provider.register({ name: 'new' });
+    await world.runUntil(() => added.length > 0, 3000, 1);
+    await world.run(200);
+    expect(added).toEqual(['new', 'new', 'new']);
+  }
+});
