@@ -108,9 +108,9 @@ export class Peering extends EventEmitter<{ step: [] }> {
 
   /** What its peers show of whether it can know what there is. */
   get certainty(): Certainty {
-    const { publisher, isCutOff, blindSpots, waking } = this.replica;
+    const { publisher, isCutOff, isRecovering, blindSpots, waking } = this.replica;
     if (publisher.isStandingBy) return 'standby';
-    if (isCutOff || this.#cut || blindSpots.isCutOff || waking.isOutOfTouch) return 'cut-off';
+    if (isCutOff || isRecovering || this.#cut || blindSpots.isCutOff || waking.isOutOfTouch) return 'cut-off';
     return this.#isAloneInItsTime() ? 'clock-skew' : 'current';
   }
 

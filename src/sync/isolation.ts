@@ -29,6 +29,11 @@ export class Isolation {
     return this.#state === 'cut-off';
   }
 
+  /** The providers that are still kept, though a peer has been heard again. */
+  get awaited(): Holding[] {
+    return this.#state === 'recovering' ? [...this.#kept] : [];
+  }
+
   /** Call it before the link's routes are reconsidered. */
   fellSilent(link: Link): void {
     if (!link.isNode || !link.mayRelay) return;

@@ -121,6 +121,11 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     return this.#isolation.isCutOff;
   }
 
+  /** Whether, after being cut off, it still shows a provider that it has not heard of since. */
+  get isRecovering(): boolean {
+    return this.#isolation.awaited.some((holding) => !this.#routes.reaches(holding));
+  }
+
   get openLinks(): Link[] {
     return [...this.links].filter((link) => link.state !== 'closed');
   }

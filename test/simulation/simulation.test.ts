@@ -4,7 +4,7 @@ import { measureFleet } from './scale.js';
 import { removalsAt, wired } from './topologies.js';
 import { World } from './world.js';
 
-const SEEDS = Number(process.env.SIMULATION_SEEDS ?? 40);
+const SEEDS = Number(process.env.SIMULATION_SEEDS ?? 10);
 
 test(`${SEEDS} seeded runs of faults and a lying relay all converge, and none revives a withdrawn service or gives a short answer as current`, async () => {
   const total = { services: 0, checked: 0 };

@@ -46,6 +46,21 @@ describe('a node that wakes from a pause', () => {
   });
 });
 
+test('a provider that died while a node was cut off is in doubt for as long as it is shown', async () => {
+  const world = await fullMesh(4);
+  const [dead, , , node] = world.nodes;
+  world.canReach = (a, b) => (a === node) === (b === node);
+  await world.run(10_000);
+  dead.paused = true;
+  await world.run(5000);
+  world.canReach = () => true;
+  await world.runUntil(() => !node.replica.isCutOff, 5000, 1);
+  await world.run(2000);
+  expect([node.view().length, node.replica.isRecovering]).toEqual([4, true]);
+  await world.runUntil(() => !node.replica.isRecovering, 5000, 1);
+  expect(node.view()).toHaveLength(3);
+});
+
 test.each([1000, 2000, 5000])('a late renewal of a %i ms TTL is never taken for "none"', async (ttl) => {
   const world = await fullMesh(3);
   const [provider, consumer] = world.nodes;

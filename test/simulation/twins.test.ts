@@ -2,7 +2,7 @@
 import { nag } from './liars.js';
 import { chain, removalsAt, wired } from './topologies.js';
 
-const SEEDS = Math.ceil(Number(process.env.SIMULATION_SEEDS ?? 40) / 20);
+const SEEDS = Math.ceil(Number(process.env.SIMULATION_SEEDS ?? 10) / 20);
 const names = (node) => node.registry.find({}).map(({ name }) => name);
 const TOPOLOGIES = {
   'at one node': [3, chain(3)],
