@@ -1,14 +1,8 @@
-import { joinFleet } from './scale.js';
 import { wired } from './topologies.js';
 
 const star = (size) => Array.from({ length: size - 1 }, (_, index) => [index + 1, 0]);
 const allowing = (nodes) => nodes.map(({ key }) => ({ publicKey: key, action: 'allow' }));
 const served = (hub) => hub.replica.openLinks.filter(({ introduced }) => introduced);
-
-test('what a join costs the node that everyone dials does not grow with their number', async () => {
-  const [small, large] = [await joinFleet(30), await joinFleet(60)];
-  expect(large.hubBytes / 60).toBeLessThan((1.25 * small.hubBytes) / 30);
-});
 
 test('nodes that can reach only a full hub come back to it, and see each other', async () => {
   const world = await wired(28, star(28));

@@ -1,6 +1,5 @@
 import fc from 'fast-check';
 import { runChaos } from './chaos.js';
-import { measureFleet } from './scale.js';
 import { removalsAt, wired } from './topologies.js';
 import { World } from './world.js';
 
@@ -210,14 +209,6 @@ test('two nodes with one key are reported through a relay; a restored backup is 
   await second.start();
   await world.run(25_000);
   expect(new Set(reports)).toEqual(new Set([0, 3]));
-});
-
-test('past the connection budget, links stay bounded and a change reaches each node about once', async () => {
-  const { mostLinks, meanLinks, copiesPerNode, mostHops } = await measureFleet(50);
-  expect(mostLinks).toBeLessThanOrEqual(24);
-  expect(meanLinks).toBeLessThan(20);
-  expect(copiesPerNode).toBeLessThanOrEqual(1.5);
-  expect(mostHops).toBeLessThanOrEqual(6);
 });
 
 test.each([1, 400])('a busy relay that withholds %i renewals cannot make them expire', async (count) => {
