@@ -15,9 +15,7 @@ async function writeCode() {
   const { output } = await build({
     input: { index: 'src/index.ts', cli: 'src/cli/main.ts' },
     platform: 'node',
-    // cosmiconfig can load TypeScript configs, which leyline never asks it to.
-    external: ['typescript'],
-    transform: { target: 'node20.20', define: { LEYLINE_VERSION: JSON.stringify(version) } },
+    transform: { target: 'node26', define: { LEYLINE_VERSION: JSON.stringify(version) } },
     output: {
       dir: 'dist',
       format: 'cjs',
@@ -57,7 +55,7 @@ function writeTypes() {
   execFileSync(
     process.execPath,
     [
-      'node_modules/typescript/bin/tsc',
+      'node_modules/@typescript/native/bin/tsc',
       '--declaration',
       '--emitDeclarationOnly',
       '--noCheck',

@@ -5,7 +5,7 @@ import { createServer, type AddressInfo, type Socket } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Connector } from '../client/connector.js';
 import type { Target } from '../client/target.js';
-import { keepTicksFast, relaxHeap } from '../daemon/heap.js';
+import { relaxHeap } from '../daemon/heap.js';
 import type { ServiceDescriptor } from '../model/types.js';
 import { Flow, SOCKET_OPTIONS, cut, join } from '../tunnel/join.js';
 import { formatHostPort, type HostPort } from '../util/address.js';
@@ -34,7 +34,6 @@ async function withConnector<T>(
   { target, filters }: Forwarding,
   use: (connector: Connector) => Promise<T>,
 ): Promise<T> {
-  keepTicksFast();
   const connector = new Connector(target, filters, relaxHeap);
   return use(connector).finally(() => connector.close());
 }

@@ -1,4 +1,3 @@
-import { executionAsyncResource } from 'node:async_hooks';
 import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 
 const GROWTH_PERCENT = 25;
@@ -17,16 +16,6 @@ export function keepHeapSmall(): void {
   setFlagsFromString('--no-concurrent-array-buffer-sweeping');
   // So few young objects are collected before other threads have woken to help.
   setFlagsFromString('--no-parallel-scavenge');
-}
-
-const keptTicks: object[] = [];
-
-/**
- * A full collection that finds none of `process.nextTick`'s objects alive discards their shape. On Node 20 every later
- * call then takes six times as long, and a request makes several. So one is kept.
- */
-export function keepTicksFast(): void {
-  process.nextTick(() => keptTicks.push(executionAsyncResource()));
 }
 
 let isRelaxed = false;

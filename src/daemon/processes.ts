@@ -55,8 +55,8 @@ export async function askForSuccessor(): Promise<void> {
 }
 
 /**
- * A node in the foreground belongs to a terminal or a service manager, which goes by its process. Node cannot replace a
- * process's program, so after a restart that process stays, passes on signals, and ends as the latest node does.
+ * A node in the foreground belongs to a terminal or a service manager, which goes by its process. `process.execve` is
+ * experimental, so after a restart that process stays, passes on signals, and ends as the latest node does.
  */
 export class Supervisor {
   /** The latest node's exit code, or 0 if there was none. */

@@ -1,4 +1,5 @@
 /** Reads JSON and YAML as people write them. A number keeps its spelling: `1.10` is not the same version as `1.1`. */
+// Version 5 refuses files that people write, such as a list whose closing bracket is not indented.
 import yaml from 'js-yaml';
 import { invalid, messageOf } from '../util/errors.js';
 import { parseJson } from '../util/json.js';

@@ -5,7 +5,6 @@ import { duration, fields, isObject, read, text, words, type Source } from '../u
 import { TagList } from './fields.js';
 import { DEFAULT_SCHEME, urlFault, urlFields } from './url.js';
 import { quote } from '../util/text.js';
-import { extend } from '../util/extend.js';
 import { AllowSchema, ExposureSchema, type Exposure } from './exposure.js';
 
 /** The part of a descriptor that a user chooses. */
@@ -110,7 +109,7 @@ const ServiceSchema = v.pipe(
     if (port) Object.assign(service, { port, scheme: scheme ?? DEFAULT_SCHEME });
     if (instance) service.instance = instance;
     if (check?.length) service.check = check;
-    return expose ? extend(service, { expose, allow }) : service;
+    return expose ? { ...service, expose, allow } : service;
   }),
   v.check(
     (service) => signedSize(service) + ADDRESS_BYTES <= LIMITS.descriptorBytes,

@@ -1,5 +1,4 @@
 import type { Identity, SignatureCheck } from './keys.js';
-import { extend } from '../util/extend.js';
 
 /** A record as it is stored and sent, with what to check to believe it. */
 export interface Encoded extends SignatureCheck {
@@ -41,5 +40,5 @@ export interface Signed<T> {
 export function sign<const T extends object>(identity: Identity, unsigned: T & { kind?: string }): Signed<T> {
   const text = signedText(unsigned);
   const signature = identity.sign(signedBytes(text, unsigned.kind));
-  return { record: extend(unsigned, { signature }), bytes: withSignature(text, signature) };
+  return { record: { ...unsigned, signature }, bytes: withSignature(text, signature) };
 }

@@ -15,7 +15,6 @@ import { messageOf } from '../util/errors.js';
 import type { Log } from '../util/log.js';
 import { tryJson } from '../util/schema.js';
 import { inSlices } from '../util/slices.js';
-import { extend } from '../util/extend.js';
 import type { Registrar } from './services/registrar.js';
 
 /** Changes are gathered for this long, since a write costs more than receiving a change does. */
@@ -117,8 +116,7 @@ export class History {
     const { held, reason } = change;
     const own = held.providerPubkey === this.registry.trust.self ? this.registrar.byId.get(held.id) : undefined;
     const detail = reason === 'failing-check' ? own?.monitor?.lastFailure?.detail : undefined;
-    const at = this.registry.clock.source.wall();
-    this.#pending.push(extend(change, { at, instance: own?.service.instance, detail }));
+    this.#pending.push({ ...change, at: this.registry.clock.source.wall(), instance: own?.service.instance, detail });
     if (this.#pending.length > 2 * MOST_PENDING) this.#pending = this.#pending.slice(-MOST_PENDING);
     const timer = this.#flushAfter(change.type === 'removed' ? REMOVAL_AFTER_MS : WRITE_AFTER_MS);
     const isBurst = this.#pending.length > BURST && this.#pending.length < MOST_PENDING;

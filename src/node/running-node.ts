@@ -5,9 +5,7 @@ import type { Held } from '../registry/holding.js';
 import { withoutFalseEmpty } from './watch.js';
 import { Watchers, type Change } from '../registry/watchers.js';
 import { MINUTE, SECOND } from '../util/duration.js';
-import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { anySignal } from 'any-signal';
 import { within } from '../util/until.js';
 import type { Certainty } from './certainty.js';
 import { bringUp, pendingRestart } from './services/resume.js';
@@ -51,7 +49,6 @@ export class RunningNode implements Node, Source {
     const restart = pendingRestart(home);
     if (store.table('restart').has('last')) store.note(['restart', 'last']);
     const stopping = this.#stopping.signal;
-    setMaxListeners(0, stopping);
     this.#isPutOut = isPutOut(home.trust);
     home.trust.on('change', () => (this.#isPutOut = isPutOut(home.trust)));
     this.watchers = new Watchers(registry);
@@ -136,14 +133,9 @@ export class RunningNode implements Node, Source {
   }
 
   /** The current matches, one `synced`, and then each change, until the signal fires or the node stops. */
-  async *watch(query: ServiceQuery, signal?: AbortSignal, accept?: (held: Held) => boolean): AsyncGenerator<Change[]> {
-    // `AbortSignal.any` would leave a reference on the node's own signal for every watch that there has ever been.
-    const stopping = anySignal([this.#stopping.signal, signal]);
-    try {
-      yield* withoutFalseEmpty(this, this.watchers, this.home.withProviderKey(query), { signal, stopping, accept });
-    } finally {
-      stopping.clear();
-    }
+  watch(query: ServiceQuery, signal?: AbortSignal, accept?: (held: Held) => boolean): AsyncGenerator<Change[]> {
+    const stopping = AbortSignal.any([this.#stopping.signal, ...(signal ? [signal] : [])]);
+    return withoutFalseEmpty(this, this.watchers, this.home.withProviderKey(query), { signal, stopping, accept });
   }
 
   /**

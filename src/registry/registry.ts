@@ -14,7 +14,6 @@ import { nodeFactsIn } from '../model/node-note.js';
 import { Restarts } from './restarts.js';
 import { ServiceIndex } from './service-index.js';
 import { Upkeep } from './upkeep.js';
-import { extend } from '../util/extend.js';
 
 interface RegistryEvents {
   /** What lookups return has changed: `before` was shown, `after` is, or both. Renewals are silent. */
@@ -144,7 +143,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
 
   addTombstone(holding: Holding, id: string, version: number, until: number, entry?: Entry): void {
     const span = spanOf(version, until, this.clock.source.elapsed(), holding.tombstones.get(id));
-    this.#setTombstone(holding, id, extend(span, { entry }));
+    this.#setTombstone(holding, id, { ...span, entry });
   }
 
   setReachable(holding: Holding, reachable: boolean): void {
@@ -217,7 +216,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
 
   #storeNote(holding: Holding, note: Note, entry: Entry): Entry {
     const { memory, renewals } = usageOfNote(note.ttl, entry.bytes);
-    const held = extend(entry, { note, memory, renewals, expiresAt: this.#endOf(holding, note) });
+    const held = { ...entry, note, memory, renewals, expiresAt: this.#endOf(holding, note) };
     this.#setNote(holding, note.id, held);
     const facts = nodeFactsIn(note);
     if (facts) {

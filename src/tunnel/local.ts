@@ -1,5 +1,5 @@
 /** Sessions that stay on one host: between a command and its node, and within a node that calls its own service. */
-import { Duplex, PassThrough } from 'node:stream';
+import { duplexPair, type Duplex } from 'node:stream';
 import { LeylineError, reportOf, type ErrorReport } from '../util/errors.js';
 import { reasonOf, type ErrorCodec } from './errors.js';
 import { CONTROL_BYTES } from './frames.js';
@@ -40,7 +40,7 @@ export function sessionOn(stream: Duplex, answer?: SessionOptions['answer']): Se
 
 /** A session whose other end is in this process. */
 export function sessionWithin(answer: SessionOptions['answer']): Session {
-  const [there, back] = [new PassThrough(), new PassThrough()];
-  sessionOn(Duplex.from({ readable: there, writable: back }), answer);
-  return sessionOn(Duplex.from({ readable: back, writable: there }));
+  const [near, far] = duplexPair();
+  sessionOn(far, answer);
+  return sessionOn(near);
 }

@@ -1,6 +1,6 @@
 import { appendFileSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { LIMITS } from '../../src/model/limits.js';
 import { parseMoment } from '../../src/util/moment.js';
 import { pair, serve } from '../support/cli.js';

@@ -1,5 +1,4 @@
 // Calls share connections with links, which come and go for reasons of their own.
-import '../../src/net/with-resolvers.js';
 import { readService } from '../../src/model/service.js';
 import { DEFAULT_SETTINGS } from '../../src/model/settings.js';
 import { RunningNode } from '../../src/node/running-node.js';

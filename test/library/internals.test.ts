@@ -1,5 +1,4 @@
 // These fail when an upgrade of libp2p moves something that net/internals.ts reaches for, or stops calling it.
-import '../../src/net/with-resolvers.js';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { Socket } from 'node:net';

@@ -10,12 +10,6 @@ import { privateKeyFromRaw } from '@libp2p/crypto/keys';
 import * as lp from 'libp2p-2-length-prefixed';
 import { createLibp2p } from 'libp2p-2';
 
-// One of its dependencies needs this, which Node 20 lacks.
-Promise.withResolvers ??= () => {
-  const made = {};
-  return Object.assign(made, { promise: new Promise((resolve, reject) => Object.assign(made, { resolve, reject })) });
-};
-
 const DISCOVERY = '/leyline/discovery/1.0.0';
 const [privateKey] = process.argv.slice(2);
 const create = (key, listen = []) =>

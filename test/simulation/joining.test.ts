@@ -1,3 +1,4 @@
+import { joinFleet } from './scale.js';
 import { wired } from './topologies.js';
 
 const star = (size) => Array.from({ length: size - 1 }, (_, index) => [index + 1, 0]);

@@ -1,4 +1,3 @@
-import '../../src/net/with-resolvers.js';
 import { wired } from './topologies.js';
 
 /** A provider whose writes end when the test says, and a peer of it. */

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { runChaos } from './chaos.js';
 import { removalsAt, wired } from './topologies.js';
 import { World } from './world.js';

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { readServiceFile } from '../../src/formats/service-file.js';
 import { readService } from '../../src/model/service.js';
 import { isServiceUrl } from '../../src/model/url.js';
@@ -116,3 +116,8 @@ test('a URL is taken if a client could use it', () => {
   expect([...bad.split(' '), 'http://h/a b', 'http://h/\n'].filter(isServiceUrl)).toEqual([]);
   fc.assert(fc.property(fc.webUrl({ withQueryParameters: true }), isServiceUrl), { seed: 1, numRuns: 50 });
 });
+
+test.each(['name: a\ntags: [\n  b,\n  c\n]\n', 'name: a\ntags: [b,\nc]\n', 'name: a\ntags: [b, c]# note\n'])(
+  'YAML is read as people type it: %j',
+  (text) => expect(read(text)).toMatchObject([{ name: 'a', tags: ['b', 'c'] }]),
+);

@@ -1,5 +1,5 @@
 import { Readable } from 'node:stream';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { piecesOf } from '../../src/http/answers.js';
 import { parseArrayAside } from '../../src/http/json-thread.js';
 import { readJson } from '../../src/http/requests.js';

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { readServiceFile } from '../../src/formats/service-file.js';
 import { parseAddress } from '../../src/model/multiaddr.js';
 import { parseDuration } from '../../src/util/duration.js';

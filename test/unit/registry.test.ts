@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { Clock } from '../../src/model/clock.js';
 import { LIMITS } from '../../src/model/limits.js';
 import { encodeRecord, ofDescriptor } from '../../src/model/records.js';

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { Identity, isStrongKey, publicIdentity, spelledKey } from '../../src/model/keys.js';
 import { readService } from '../../src/model/service.js';
 import { sign, signedText } from '../../src/model/signing.js';

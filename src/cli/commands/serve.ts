@@ -20,9 +20,7 @@ async function runNode(session: Session, { peer, mdns, detach: _, child, ...othe
   const flags = { ...others, peers: peer, mdns: mdns ? undefined : false };
   const { Supervisor, askForSuccessor, startDetached, tellParent } = await import('../../daemon/processes.js');
   const { Daemon } = await import('../../daemon/daemon.js');
-  const { keepHeapSmall, keepTicksFast } = await import('../../daemon/heap.js');
-  keepHeapSmall();
-  keepTicksFast();
+  (await import('../../daemon/heap.js')).keepHeapSmall();
   const supervisor = new Supervisor(argv);
   const successors = {
     detached: () => startDetached(argv),

@@ -8,7 +8,6 @@ import { sessionWithin } from '../../tunnel/local.js';
 import type { Session } from '../../tunnel/session.js';
 import { SECOND } from '../../util/duration.js';
 import { LeylineError, messageOf } from '../../util/errors.js';
-import { extend } from '../../util/extend.js';
 import { printable, quote, shortKey } from '../../util/text.js';
 import { known, lookUp, type Answer } from '../lookup.js';
 import type { Source } from '../node.js';
@@ -57,7 +56,7 @@ export class Caller {
   /** The instances that take calls. Throws if there is none. */
   async find(given: ServiceQuery, { wait, signal }: CallOptions = {}): Promise<Held[]> {
     const { home } = this.source;
-    const query = extend(home.withProviderKey(given), { exact: true, exposed: true });
+    const query = { ...home.withProviderKey(given), exact: true, exposed: true };
     const atHand = home.registry.find(query);
     if (atHand.length > 0) return atHand;
     const found = known(await this.#lookUp(query, { wait: wait || undefined, signal }));
