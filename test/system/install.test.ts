@@ -111,18 +111,18 @@ async function nodeFromConda(version) {
 }
 
 test(
-  'one package runs under other versions of Node than the one that built it',
+  'one package runs under other versions of Node than the one that built it, and says when Node is too old',
   async () => {
     const prefix = temporaryDirectory();
     await sh(`npm pack --pack-destination ${prefix}`, ROOT);
     await sh(`npm install -g --prefix ${prefix} ./leyline-*.tgz`, prefix);
-    for (const version of ['20.20.1', '20.20.2', ''])
-      await doesTheMainJob(join(prefix, 'bin'), await nodeFromConda(version));
+    for (const version of ['26.1.0', '']) await doesTheMainJob(join(prefix, 'bin'), await nodeFromConda(version));
+    await expect(doesTheMainJob(join(prefix, 'bin'), await nodeFromConda('24'))).rejects.toThrow('needs Node 26');
   },
   10 * MINUTES,
 );
 
-test.each([10, 12])(
+test.each([11, 12])(
   "the README's install lines work under npm %i",
   async (major) => {
     const [, fromCheckout, fromGit] = /To install it, run `(.+?)`[^`]+`(.+?)`/.exec(
@@ -130,9 +130,7 @@ test.each([10, 12])(
     );
     const [repository, tools] = [await freshRepository(), temporaryDirectory()];
     await sh(`npm install --prefix . npm@${major}`, tools);
-    // npm 12 does not run on Node 20.
-    const nodeBin = major === 12 ? await nodeFromConda('') : dirname(process.execPath);
-    const PATH = [join(tools, 'node_modules/.bin'), nodeBin, process.env.PATH].join(':');
+    const PATH = [join(tools, 'node_modules/.bin'), dirname(process.execPath), process.env.PATH].join(':');
     expect(await sh('npm --version', tools, { PATH })).toMatch(new RegExp(`^${major}\\.`));
     // A checkout has had its `npm ci`. This is not committed, so the install from git still has to do without.
     symlinkSync(join(ROOT, 'node_modules'), join(repository, 'node_modules'));
@@ -142,7 +140,7 @@ test.each([10, 12])(
     ]) {
       const prefix = temporaryDirectory();
       await sh(line, cwd, { PATH, npm_config_prefix: prefix });
-      await doesTheMainJob(join(prefix, 'bin'), nodeBin);
+      await doesTheMainJob(join(prefix, 'bin'));
       expect(await sh(`man ${prefix}/lib/node_modules/leyline/man/leyline.1`)).toContain('Signed service discovery');
     }
   },
