@@ -39,10 +39,10 @@ const NEED_RESTART = ['listen', 'announce', 'mdns', 'share', 'relay'] as const;
 /** What `serve` runs: one node, its home's lock, and the ways in to it. The node can be replaced while the rest stay. */
 export class Daemon implements Backend {
   readonly log: Log;
+  readonly #end = Promise.withResolvers<void>();
   /** Settles when the daemon has stopped, and rejects if a failure stopped it. */
-  readonly stopped: Promise<void>;
+  readonly stopped = this.#end.promise;
   ready?: RunningNode;
-  #end!: { resolve(): void; reject(error: unknown): void };
   readonly #transitions = pLimit(1);
   readonly #held = new Set<Promise<unknown>>();
   readonly #listeners: { socket?: Listener; appSocket?: Listener; http?: Listener; dns?: Listener } = {};
@@ -56,7 +56,6 @@ export class Daemon implements Backend {
 
   constructor(private readonly options: DaemonOptions) {
     this.log = createLog(options.writeLog ?? logFileWriter(options.target.paths.log), options.jsonLog);
-    this.stopped = new Promise((resolve, reject) => (this.#end = { resolve, reject }));
   }
 
   get stopping(): AbortSignal {

@@ -127,8 +127,7 @@ export class Store {
   }
 
   #table(name: string): Map<string, unknown> {
-    if (!this.#tables.has(name)) this.#tables.set(name, new Map());
-    return this.#tables.get(name)!;
+    return this.#tables.getOrInsertComputed(name, () => new Map());
   }
 
   #apply([table, key, value]: Change): void {

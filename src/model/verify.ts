@@ -24,8 +24,8 @@ export async function verifyDescriptors(values: unknown[], onProgress?: (done: n
       const key = encoded[index]?.publicKey;
       if (!key) return 'malformed';
       if (!signed.next().value) return isStrongKey(key) ? 'bad-signature' : 'weak-key';
-      if (!peerIds.has(key)) peerIds.set(key, peerIdOf(key));
-      return peerIds.get(key) === (value as { providerPeerId: string }).providerPeerId ? undefined : 'wrong-peer-id';
+      const peerId = peerIds.getOrInsertComputed(key, peerIdOf);
+      return peerId === (value as { providerPeerId: string }).providerPeerId ? undefined : 'wrong-peer-id';
     };
     batch.forEach((value, index) => {
       const reason = faultIn(value, index);

@@ -49,7 +49,6 @@ export class AnswerCaches<Body = Buffer> {
   /** A node in doubt neither uses its cache nor fills it. */
   of(node: RunningNode | undefined): AnswerCache<Body> | undefined {
     if (node?.certainty !== 'current' || !this.isSettled(node)) return undefined;
-    if (!this.#byNode.has(node)) this.#byNode.set(node, new AnswerCache(node.home.registry));
-    return this.#byNode.get(node);
+    return this.#byNode.getOrInsertComputed(node, () => new AnswerCache(node.home.registry));
   }
 }

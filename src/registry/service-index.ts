@@ -159,8 +159,7 @@ export class ServiceIndex {
   #inOrder(collection: Collection<Held>): Iterable<Held> {
     if (collection.size <= 1) return [...collection.values()];
     this.#sorted ??= new WeakMap();
-    if (!this.#sorted.has(collection)) this.#sorted.set(collection, [...collection.values()].sort(compareServices));
-    return this.#sorted.get(collection)!;
+    return this.#sorted.getOrInsertComputed(collection, () => [...collection.values()].sort(compareServices));
   }
 
   /** To look through the names is many times quicker than to look through the services. It gives up past `most`. */

@@ -80,10 +80,8 @@ export class CatchUp {
     if (slots.length > 0 && lacked.length === 0) return;
     if (!hasSource) return this.compare(holding, link);
 
-    const byLink = this.#missing.get(holding) ?? new Map<Link, Missing>();
-    const missing = byLink.get(link) ?? new Missing(holding, this.context.uptime);
-    missing.add(lacked);
-    this.#missing.set(holding, byLink.set(link, missing));
+    const byLink = this.#missing.getOrInsert(holding, new Map());
+    byLink.getOrInsertComputed(link, () => new Missing(holding, this.context.uptime)).add(lacked);
   }
 
   /** A new record came in. */
@@ -154,9 +152,11 @@ export class CatchUp {
   }
 
   #progressOf(holding: Holding): Progress {
-    const progress = this.#progress.get(holding) ?? { unchecked: new Set(), mayRefine: new Set(), advancedAt: 0 };
-    this.#progress.set(holding, progress);
-    return progress;
+    return this.#progress.getOrInsertComputed(holding, () => ({
+      unchecked: new Set(),
+      mayRefine: new Set(),
+      advancedAt: 0,
+    }));
   }
 
   #uncheckAll(holding: Holding): void {

@@ -68,6 +68,5 @@ const sums = new WeakMap<Credential[], number>();
 export function credentialSum({ current }: Trust): number {
   const add = (sum: number, { signature }: Credential): number =>
     (sum + Number.parseInt(signature.slice(0, 12), 16)) % 2 ** 48;
-  if (!sums.has(current)) sums.set(current, current.reduce(add, 0));
-  return sums.get(current)!;
+  return sums.getOrInsertComputed(current, () => current.reduce(add, 0));
 }

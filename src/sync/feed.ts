@@ -98,8 +98,8 @@ export class Feed {
         holding.key !== registry.trust.self &&
         (tellsAll || link.offers.get(holding.key) !== NEXT_DOOR)
       ) {
-        const slots = link.notices.get(holding) ?? new Set<string>();
-        if (slots.size <= SLOTS_PER_NOTICE) link.notices.set(holding, slots.add(slot));
+        const slots = link.notices.getOrInsertComputed(holding, () => new Set());
+        if (slots.size <= SLOTS_PER_NOTICE) slots.add(slot);
       }
     }
   }

@@ -228,9 +228,7 @@ export class Routes {
   }
 
   #routeFor(holding: Holding): Route {
-    const route = this.#routes.get(holding) ?? { state: 'lost', audience: 'nobody', holdUntil: 0, sawFailure: false };
-    this.#routes.set(holding, route);
-    return route;
+    return this.#routes.getOrInsert(holding, { state: 'lost', audience: 'nobody', holdUntil: 0, sawFailure: false });
   }
 
   /** A provider is offered once something of it is held: only its presence says whether strangers may hear of it. */

@@ -25,8 +25,7 @@ let blocked = 0;
 const wholeCatalog = new Lane(2);
 
 function indexesOf(node: RunningNode): Indexes {
-  if (!indexesByNode.has(node)) indexesByNode.set(node, new Indexes(node.home.registry));
-  return indexesByNode.get(node)!;
+  return indexesByNode.getOrInsertComputed(node, () => new Indexes(node.home.registry));
 }
 
 async function block({ response, backend }: Exchange, indexes: Indexes, name: string, wait: number): Promise<void> {
