@@ -121,6 +121,7 @@ export async function* watchOffline(
       signal,
       stopping: signal,
       accept,
+      keepsLast: usableOnly,
     });
     for await (const changes of batches)
       yield changes.map((change) => Buffer.concat(changeLine(change)).toString().trimEnd());

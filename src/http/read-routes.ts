@@ -97,7 +97,7 @@ export const readRoutes: RouteTable = {
     await matches({ ...exchange, accept }, { ...query, limit: 1 }, true);
     response.setHeader('content-type', LINES_TYPE);
     try {
-      for await (const changes of node.watch(query, untilGone(response), accept))
+      for await (const changes of node.watch(query, { signal: untilGone(response), accept, keepsLast: usableOnly }))
         await write(response, Buffer.concat(changes.flatMap(changeLine)));
       response.end();
     } catch (error) {

@@ -145,7 +145,7 @@ export class LeylineNode {
     { signal }: { signal?: AbortSignal } = {},
   ): AsyncGenerator<WatchEvent, void> {
     const node = this.#running;
-    for await (const changes of node.watch(read(QuerySchema, query, 'query'), signal)) {
+    for await (const changes of node.watch(read(QuerySchema, query, 'query'), { signal })) {
       for (const change of changes) yield JSON.parse(Buffer.concat(changeLine(change)).toString()) as WatchEvent;
     }
   }

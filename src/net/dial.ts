@@ -119,7 +119,9 @@ export async function dial(
   try {
     return await Promise.any(attempts);
   } catch (error) {
-    throw (error as AggregateError).errors[0];
+    // Two hosts behind different NATs can have one private address, and then another attempt says more.
+    const errors = (error as AggregateError).errors as [DialError, ...DialError[]];
+    throw errors.find(({ failure }) => failure !== 'same-key') ?? errors[0];
   } finally {
     clearTimeout(timer);
     stopping.removeEventListener('abort', end);

@@ -39,7 +39,7 @@ export class Dialler {
       reached?.connection.abort(error as Error);
       const reason = messageOf(error);
       if (reason !== contact.lastError && !this.#stopping.signal.aborted)
-        this.log('warn', 'cannot reach peer', { address: contact.addresses[0], reason });
+        this.log('warn', 'cannot reach peer', { key: contact.key, address: contact.addresses[0], reason });
       return { error: reason, refused: isRefusal(error) };
     }
   }

@@ -80,6 +80,7 @@ export class Network extends EventEmitter<{ twin: [addresses: string[]] }> {
       (key) => this.discoveryPeers.has(key) || this.asked.some((each) => keyOf(each) === key),
       options.settings.relay,
     );
+    replica.on('linked', (link) => link.isMember && void this.connections.linked(link));
   }
 
   get addresses(): string[] {

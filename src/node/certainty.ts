@@ -2,7 +2,7 @@
  * A proxy or resolver keeps its last list on an error, and drops everything on an empty answer. So a node says that
  * nothing matches only when it knows.
  */
-import type { Blindness } from '../sync/blind-spots.js';
+import type { Blindness } from '../sync/spot.js';
 import { LeylineError } from '../util/errors.js';
 
 /**

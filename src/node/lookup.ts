@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { ServiceQuery } from '../model/types.js';
 import type { Held } from '../registry/holding.js';
 import type { Registry } from '../registry/registry.js';
-import { mightMatch } from '../sync/blind-spots.js';
+import { mightMatch } from '../sync/spot.js';
 import { dnsLabel } from '../util/text.js';
 import { until } from '../util/until.js';
 import { notCurrent, type Doubt } from './certainty.js';

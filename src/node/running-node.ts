@@ -1,8 +1,7 @@
 import { NODE_NOTE_ID, nodeNote } from '../model/node-note.js';
 import type { ServiceQuery } from '../model/types.js';
 import type { Network } from '../net/network.js';
-import type { Held } from '../registry/holding.js';
-import { withoutFalseEmpty } from './watch.js';
+import { withoutFalseEmpty, type WatchOptions } from './watch.js';
 import { Watchers, type Change } from '../registry/watchers.js';
 import { MINUTE, SECOND } from '../util/duration.js';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -133,9 +132,10 @@ export class RunningNode implements Node, Source {
   }
 
   /** The current matches, one `synced`, and then each change, until the signal fires or the node stops. */
-  watch(query: ServiceQuery, signal?: AbortSignal, accept?: (held: Held) => boolean): AsyncGenerator<Change[]> {
+  watch(query: ServiceQuery, options: Omit<WatchOptions, 'stopping'>): AsyncGenerator<Change[]> {
+    const { signal } = options;
     const stopping = AbortSignal.any([this.#stopping.signal, ...(signal ? [signal] : [])]);
-    return withoutFalseEmpty(this, this.watchers, this.home.withProviderKey(query), { signal, stopping, accept });
+    return withoutFalseEmpty(this, this.watchers, this.home.withProviderKey(query), { ...options, stopping });
   }
 
   /**

@@ -11,12 +11,14 @@ import type { Source } from './node.js';
 /** How often a peer that does not sync is asked again, while its answer is in doubt. */
 const ASK_EVERY = 10 * SECOND;
 
-interface WatchOptions {
+export interface WatchOptions {
   /** Ends the watch at once. */
   signal?: AbortSignal;
   /** Ends any wait for the node to know more. Changes that are owed are still told. */
   stopping: AbortSignal;
   accept?: (held: Held) => boolean;
+  /** For a reader that feeds a proxy, and had better keep its last list than hear that a provider fell silent. */
+  keepsLast?: boolean;
 }
 
 function identify({ descriptor }: ServiceChange): { key: string; content: string } {
@@ -65,7 +67,7 @@ export async function* withoutFalseEmpty(
   source: Source,
   watchers: Watchers,
   query: ServiceQuery,
-  { signal, stopping, accept }: WatchOptions,
+  { signal, stopping, accept, keepsLast }: WatchOptions,
 ): AsyncGenerator<Change[]> {
   const { peering } = source;
   const { registry } = source.home;
@@ -89,7 +91,7 @@ export async function* withoutFalseEmpty(
     const doubt = doubtOf(source, query, mustAsk ? await peering.refresh(query) : []);
     if (mustAsk && (await hasMatch())) return 'unanswered';
     // A provider that alone falls silent has most likely failed, and a watch is how users hear of that.
-    return isRemoval && doubt === 'provider-lost' ? undefined : doubt;
+    return isRemoval && !keepsLast && doubt === 'provider-lost' ? undefined : doubt;
   }
 
   /** Passes on a listing and the changes after it. If it breaks off to hold some back, it returns why. */

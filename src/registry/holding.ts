@@ -100,6 +100,7 @@ export class Holding {
   #node?: NodeFacts;
   #contestedAt = -Infinity;
   #reachable = false;
+  #lostAt?: number;
   #peerId?: string;
 
   constructor(
@@ -147,6 +148,11 @@ export class Holding {
   /** Whether some link leads to the provider's node. */
   get reachable(): boolean {
     return this.#reachable;
+  }
+
+  /** When its last route went, if one has in this run. */
+  get lostAt(): number | undefined {
+    return this.#lostAt;
   }
 
   get peerId(): string {
@@ -224,7 +230,8 @@ export class Holding {
     this.#standing = standing;
   }
 
-  setReachable(reachable: boolean): void {
+  setReachable(reachable: boolean, now: number): void {
+    if (this.#reachable && !reachable) this.#lostAt = now;
     this.#reachable = reachable;
   }
 

@@ -86,7 +86,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
     let holding = this.holdings.get(key);
     if (!holding) {
       holding = new Holding(key, this.trust.standing(key), this.budget);
-      holding.setReachable(key === this.trust.self);
+      holding.setReachable(key === this.trust.self, this.clock.now());
       this.holdings.set(key, holding);
     }
     return holding;
@@ -148,7 +148,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
 
   setReachable(holding: Holding, reachable: boolean): void {
     if (holding.reachable === reachable) return;
-    holding.setReachable(reachable);
+    holding.setReachable(reachable, this.clock.now());
     this.review(holding);
   }
 

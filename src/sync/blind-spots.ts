@@ -1,67 +1,19 @@
 import { LIMITS } from '../model/limits.js';
-import { matcher } from '../model/query.js';
-import type { ServiceQuery } from '../model/types.js';
 import type { Absence } from '../registry/absences.js';
 import type { Decision } from '../registry/admission.js';
 import type { Held, Holding } from '../registry/holding.js';
 import type { SyncContext } from './context.js';
 import type { Link } from './link.js';
 import { behindSkewedRelays } from './skewed-relays.js';
+import { MOST_SERVICES, Spot, type Blindness, type Test, type Unseen } from './spot.js';
 import { TIMING } from './timing.js';
 
-/** Past this many of one provider's services, it is taken to have one that matches anything. */
-const MOST_SERVICES = 1000;
-const MOST_TAGS = 32;
 /** A service that was due to expire this long ago was overtaken by a step of the clock. */
 const OVERDUE = 2000;
-
-/**
- * `provider-skew`: its descriptors are refused for their dates. `provider-lost`: its own link fell silent or was
- * reset, as a firewall can make it. `relay-lost`: the link through which it was reached is gone. `relay-skew`: that
- * link's peer has a wrong clock. `late-renewal`: a service has expired, though its provider would have renewed or
- * withdrawn it.
- */
-export type Blindness = 'provider-skew' | 'provider-lost' | 'relay-lost' | 'relay-skew' | 'late-renewal';
-
-/** What is kept of a service that is not shown. */
-export type Unseen = Pick<Held, 'providerPubkey' | 'id' | 'name' | 'tags'>;
-type Test = (service: Unseen) => boolean;
-
-/** Only the filters on what is kept can rule a service out. */
-export function mightMatch({ name, exact, tags, allTags, provider, id }: ServiceQuery): Test {
-  const matches = matcher({ name, exact, tags, allTags, provider, id });
-  return (service) => service.tags.length >= MOST_TAGS || matches({ ...service, metadata: {} });
-}
 
 /** Whether a running node answers for it. Any other service, such as one of the original Leyline's, ends by its TTL. */
 function isRenewed({ holding }: Held): boolean {
   return holding.reachable && holding.presence?.running === true;
-}
-
-/** One provider's services, each with its date and the uptime until which it matters. */
-class Spot {
-  readonly services = new Map<string, Unseen & { version: number; until: number }>();
-  #overflowsUntil = 0;
-
-  constructor(public cause: Blindness) {}
-
-  add({ providerPubkey, id, name, tags }: Unseen, version: number, until: number): void {
-    if (this.services.size < MOST_SERVICES || this.services.has(id))
-      this.services.set(id, { providerPubkey, id, name, tags: tags.slice(0, MOST_TAGS), version, until });
-    else this.#overflowsUntil = Math.max(this.#overflowsUntil, until);
-  }
-
-  has(test: Test): boolean {
-    if (this.services.size > 0 && this.#overflowsUntil > 0) return true;
-    for (const service of this.services.values()) if (test(service)) return true;
-    return false;
-  }
-
-  prune(uptime: number, floor: number): void {
-    if (uptime >= this.#overflowsUntil) this.#overflowsUntil = 0;
-    for (const [id, { until, version }] of this.services)
-      if (uptime >= until || version < floor) this.services.delete(id);
-  }
 }
 
 /** The services that this node does not show, and does not know to be gone. It cannot say "none" where one might match. */
@@ -72,6 +24,8 @@ export class BlindSpots {
   readonly #lost = new Map<string, Spot>();
   /** Those among them whose link fell silent or was reset, which may be this node's own fault. */
   readonly #cut = new Set<string>();
+  /** Those that have been in doubt since they last answered, which further silence does not renew. */
+  readonly #doubted = new WeakSet<Holding>();
   /** Nothing is known of their services, so any lookup might match one. */
   #behindSkew: string[] = [];
   #lostAt = 0;
@@ -125,21 +79,32 @@ export class BlindSpots {
 
   /** The last route to a provider has gone. It went through `via`. */
   lost(holding: Holding, via: Link): void {
-    const { registry, uptime } = this.context;
+    const { registry } = this.context;
     const isCut = via.state === 'silent' || via.wasReset;
     const isRelayed = via.key !== holding.key;
     const isExplained = !holding.presence?.running || registry.restarts.isAwaited(holding, registry.clock.now());
+    this.#doubted.delete(holding);
     if (isExplained || !(isCut || (isRelayed && via.state === 'closed'))) return;
-    const spot = new Spot(isRelayed ? 'relay-lost' : 'provider-lost');
-    const expired = [...registry.absences.services.values()].filter(
-      ({ providerPubkey, reason }) => providerPubkey === holding.key && reason === 'expired',
-    );
-    for (const service of [...holding.services.values(), ...expired]) spot.add(service, Infinity, Infinity);
-    this.#lost.set(holding.key, spot);
+    this.#doubt(holding, this.#spotOf(holding, isRelayed ? 'relay-lost' : 'provider-lost', ['expired']));
     if (isCut) this.#cut.add(holding.key);
-    this.#lostAt = uptime;
-    this.#informedAt = undefined;
-    registry.revision++;
+  }
+
+  /** A provider that was known to be gone cannot be asked now, so it may have come back unseen. */
+  unanswered(holding: Holding): void {
+    if (this.#hasWitness || holding.reachable || !holding.standing.trusted || this.#doubted.has(holding)) return;
+    const spot = this.#spotOf(holding, 'provider-lost', ['expired', 'stopped']);
+    spot.endsOnRefusal = true;
+    if (spot.services.size > 0) this.#doubt(holding, spot);
+  }
+
+  /** A dial to a provider has ended with no link. */
+  dialFailed(key: string, isRefused: boolean): void {
+    const holding = this.context.registry.holdings.get(key);
+    if (!holding) return;
+    if (!isRefused) return this.unanswered(holding);
+    if (this.#lost.get(key)?.endsOnRefusal === false) return;
+    this.#doubted.delete(holding);
+    this.drop(key);
   }
 
   /** For a provider whose fate is known. */
@@ -166,6 +131,24 @@ export class BlindSpots {
       spot.prune(uptime, registry.holdings.get(key)?.floor ?? 0);
       if (spot.services.size === 0) this.#misdated.delete(key);
     }
+  }
+
+  /** @param reasons for which services that are no longer held count too. */
+  #spotOf(holding: Holding, cause: Blindness, reasons: Absence[]): Spot {
+    const spot = new Spot(cause);
+    const gone = this.context.registry.absences.services
+      .values()
+      .filter(({ providerPubkey, reason }) => providerPubkey === holding.key && reasons.includes(reason));
+    for (const service of [...holding.services.values(), ...gone]) spot.add(service, Infinity, Infinity);
+    return spot;
+  }
+
+  #doubt(holding: Holding, spot: Spot): void {
+    this.#lost.set(holding.key, spot);
+    this.#doubted.add(holding);
+    this.#lostAt = this.context.uptime;
+    this.#informedAt = undefined;
+    this.context.registry.revision++;
   }
 
   #reviewLost(isSyncing: boolean): void {

@@ -234,6 +234,7 @@ export class Mesh extends EventEmitter<{ dialled: [] }> {
     this.#backOff(contact);
     const { key, configured, lastSeen, failures } = contact;
     if (!key) return;
+    this.replica.blindSpots.dialFailed(key, refused);
     // A refusal tells nothing of a node that has only ever been reached through others.
     this.replica.dialFailed(key, contact.isDown && lastSeen !== undefined);
     if (!configured && !lastSeen && failures > DEAD_AFTER_FAILURES && !this.replica.registry.trust.trusts(key))

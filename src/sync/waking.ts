@@ -38,8 +38,9 @@ export class Waking {
   }
 
   tick(): void {
-    const { openLinks, registry, uptime, schedule } = this.context;
+    const { openLinks, registry, uptime, schedule, blindSpots } = this.context;
     const links = openLinks.filter(speaksForOthers);
+    if (this.#isTickLongOverdue) for (const holding of registry.holdings.values()) blindSpots.unanswered(holding);
     if (this.#hasSlept) {
       this.#woke = { elapsed: registry.clock.source.elapsed(), uptime };
       this.#answeredAt = undefined;
@@ -61,7 +62,11 @@ export class Waking {
   }
 
   get #hasSlept(): boolean {
-    return this.#peers.size > 0 && this.#wall - this.#tickedAt > TIMING.ping + TIMING.silent;
+    return this.#peers.size > 0 && this.#isTickLongOverdue;
+  }
+
+  get #isTickLongOverdue(): boolean {
+    return this.#wall - this.#tickedAt > TIMING.ping + TIMING.silent;
   }
 
   get #isAnswered(): boolean {

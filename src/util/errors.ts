@@ -36,12 +36,10 @@ export function invalid(message: string, hint?: string): LeylineError {
   return new LeylineError('invalid-input', message, hint);
 }
 
-export function otherVersion(): LeylineError {
-  return new LeylineError(
-    'not-found',
-    'the running node is of another version, and cannot do this',
-    'Run "leyline restart". If that fails too, run "leyline stop" and start the node again.',
-  );
+export function otherVersion(
+  hint = 'Run "leyline restart". If that fails too, run "leyline stop" and start the node again.',
+): LeylineError {
+  return new LeylineError('not-found', 'the running node is of another version, and cannot do this', hint);
 }
 
 export function codeOf(error: unknown): string | undefined {

@@ -128,3 +128,19 @@ test('a clone of a running home stands by, says why, and takes over when the ori
   await watcher.sees('added', 'copy');
   expect((await clone.run(['connect', 'copy'])).stdout).toBe('in\n');
 });
+
+test('when the only provider falls silent, a watch says so, and --exec is given no empty list', async () => {
+  const [hub, provider] = await Promise.all([serve(), serve()]);
+  await provider.join(hub);
+  await provider.register('db', '--url', 'tcp://10.0.0.9:5432');
+  const watcher = await hub.watch();
+  const exec = hub.start(['watch', '--exec', 'cat']);
+  await exec.until(({ lines }) => lines.at(-1)?.length === 1);
+  provider.node.child.kill('SIGSTOP');
+  const { at } = await watcher.sees('removed', 'db');
+  const { lastSeen } = (await hub.json(['trust', 'members'])).find(({ publicKey }) => publicKey === provider.key);
+  expect(Math.abs(lastSeen - at)).toBeLessThan(500);
+  await hub.register('own');
+  await exec.until(({ lines }) => lines.at(-1)[0]?.name === 'own');
+  expect(exec.lines.filter(({ length }) => length === 0)).toEqual([]);
+});

@@ -1,4 +1,4 @@
-import { mightMatch } from '../../src/sync/blind-spots.js';
+import { mightMatch } from '../../src/sync/spot.js';
 import { accuse } from './liars.js';
 import { chain, fullMesh, removalsAt, wired } from './topologies.js';
 

@@ -2,7 +2,7 @@ import { EventEmitter } from 'node:events';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { withoutFalseEmpty } from '../../src/node/watch.js';
 import { Watchers } from '../../src/registry/watchers.js';
-import { mightMatch } from '../../src/sync/blind-spots.js';
+import { mightMatch } from '../../src/sync/spot.js';
 import { chain, wired } from './topologies.js';
 
 const doubt = (node) => node.replica.blindSpots.causeFor(mightMatch({ name: 'api', exact: true }));

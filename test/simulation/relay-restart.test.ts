@@ -1,5 +1,5 @@
 import { NODE_NOTE_ID, nodeNote } from '../../src/model/node-note.js';
-import { mightMatch } from '../../src/sync/blind-spots.js';
+import { mightMatch } from '../../src/sync/spot.js';
 import { chain, removalsAt, wired } from './topologies.js';
 
 function tell({ replica, registry }, keep) {

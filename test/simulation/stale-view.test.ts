@@ -1,5 +1,5 @@
 // What a node holds can fall behind without any link failing. It must not then pass for current.
-import { mightMatch } from '../../src/sync/blind-spots.js';
+import { mightMatch } from '../../src/sync/spot.js';
 import { chain, fullMesh, wired } from './topologies.js';
 
 const doubtAbout = ({ replica }, name) => replica.blindSpots.causeFor(mightMatch({ name }));
@@ -59,6 +59,40 @@ test('a provider that died while a node was cut off is in doubt for as long as i
   expect([node.view().length, node.replica.isRecovering]).toEqual([4, true]);
   await world.runUntil(() => !node.replica.isRecovering, 5000, 1);
   expect(node.view()).toHaveLength(3);
+});
+
+describe.each(['crash', 'stop'])("after its only provider's %s", (end) => {
+  async function alone() {
+    const world = await wired(2, [[1, 0]]);
+    const [provider, node] = world.nodes;
+    await provider.register({ name: 'api' });
+    await world.run(1000);
+    await provider[end]();
+    await world.run(3000);
+    expect(doubtAbout(node, 'api')).toBeUndefined();
+    world.cut.add([0, 1]);
+    return { world, node };
+  }
+
+  test('a node whose dials get no answer is in doubt about it, for five minutes', async () => {
+    const { world, node } = await alone();
+    await world.run(6000);
+    expect([doubtAbout(node, 'api'), doubtAbout(node, 'other')]).toEqual(['provider-lost', undefined]);
+    await world.run(310_000);
+    expect(doubtAbout(node, 'api')).toBeUndefined();
+  });
+
+  test('a node that wakes is in doubt about it, until a dial is refused', async () => {
+    const { world, node } = await alone();
+    node.paused = true;
+    await world.run(5000);
+    node.paused = false;
+    await world.run(5);
+    expect(doubtAbout(node, 'api')).toBe('provider-lost');
+    world.cut.clear();
+    await world.run(6000);
+    expect(doubtAbout(node, 'api')).toBeUndefined();
+  });
 });
 
 test.each([1000, 2000, 5000])('a late renewal of a %i ms TTL is never taken for "none"', async (ttl) => {

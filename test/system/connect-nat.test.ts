@@ -123,6 +123,21 @@ test('with only the provider behind NAT no relay is needed, and with both there 
   });
 });
 
+test("relayed calls work again after the provider's public address changes in the middle of one", async () => {
+  const { lan, hub, provider, caller } = await natFleet('--relay');
+  await provider.register('echo', '--expose-cmd', 'cat', '--allow', 'fleet');
+  const job = await lan.hostBehindNat();
+  job.env = { LEYLINE_PASS: (await hub.json(['pass', '--name', 'ci'])).pass };
+  const open = caller.start(['connect', 'echo', '--wait', '20s'], { keepInput: true });
+  open.child.stdin.write('first');
+  await open.until(({ stdout }) => stdout === 'first');
+  const { ip, sh } = provider.router;
+  sh(`ip addr del ${ip}/24 dev eth0; ip addr add ${ip.replace(/\d+$/, '200')}/24 dev eth0`);
+  // Its next packet is refused, so it links anew before the relay has noticed any silence.
+  await provider.register('other');
+  await eventually(async () => expect(await job.run(['connect', 'echo'], { input: 'x' })).toEqual(succeeded('x')));
+}, 90_000);
+
 test.each([
   ['direct', 'hub'],
   ['relayed', 'caller'],

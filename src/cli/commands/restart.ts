@@ -13,7 +13,8 @@ export const restart: Define = (program, session) => {
   }).action(async () => {
     const { out, target } = session;
     const asked = send(target.paths, { method: 'POST', path: '/v1/restart' }).catch((error: unknown) => {
-      throw codeOf(error) === 'not-found' && !target.paths.appSocket ? otherVersion() : error;
+      const hint = 'Run "leyline stop", and start the node again.';
+      throw codeOf(error) === 'not-found' && !target.paths.appSocket ? otherVersion(hint) : error;
     });
     const response = await out.during('Restarting', asked);
     if (!response) throw noNode(target.paths);

@@ -16,7 +16,7 @@ interface Silence {
 const NOTES = {
   'no-answer': ({ address, reason }: Silence) => `No answer from ${address} (${reason}).`,
   'cut-short': ({ address, reason }: Silence) => `The answer from ${address} is incomplete: ${reason}.`,
-  'no-peer': () => "No peer was found, so only this home's own services are known.",
+  'no-peer': () => "No peer was found, so no other host's services are known.",
   'catching-up': () => 'This node is still catching up with a peer, so the answer may be incomplete.',
   starting: () => 'This node is starting and has yet to catch up with its peers, so the answer may be incomplete.',
   'cut-off': () => 'This node is cut off from its peers, so the answer may be stale. See why with: leyline peers',

@@ -72,5 +72,5 @@ export function livenessOf({ holdings }: Registry, key: string, lastSeen: number
   let services = 0;
   for (const { shown } of holding?.services.values() ?? []) services += Number(shown);
   const { since, software } = holding?.node ?? {};
-  return { up, ...(up ? { since } : { lastSeen }), version: software, services };
+  return { up, ...(up ? { since } : { lastSeen: holding?.lostAt ?? lastSeen }), version: software, services };
 }
