@@ -11,6 +11,14 @@ import { TIMING } from './timing.js';
 /** A service that was due to expire this long ago was overtaken by a step of the clock. */
 const OVERDUE = 2000;
 
+interface Loss {
+  cause: Blindness;
+  /** A peer that offered nothing, such as a laptop that only looks things up, leaves nothing in doubt. */
+  hadServices: boolean;
+  /** Whether a refused dial is knowledge enough, as it is for a provider that was known to be gone. */
+  endsOnRefusal: boolean;
+}
+
 /** Whether a running node answers for it. Any other service, such as one of the original Leyline's, ends by its TTL. */
 function isRenewed({ holding }: Held): boolean {
   return holding.reachable && holding.presence?.running === true;
@@ -20,8 +28,8 @@ function isRenewed({ holding }: Held): boolean {
 export class BlindSpots {
   /** Services of running providers that are refused or expired, for their dates alone. */
   readonly #misdated = new Map<string, Spot>();
-  /** These count only while no trusted peer is heard, since one would know. */
-  readonly #lost = new Map<string, Spot>();
+  /** They may offer anything by now. They count only while no trusted peer is heard, since one would know. */
+  readonly #lost = new Map<string, Loss>();
   /** Those among them whose link fell silent or was reset, which may be this node's own fault. */
   readonly #cut = new Set<string>();
   /** Those that have been in doubt since they last answered, which further silence does not renew. */
@@ -39,7 +47,7 @@ export class BlindSpots {
 
   /** The providers that it cannot answer for. */
   get keys(): string[] {
-    return [...this.#counted().map(([key]) => key), ...this.#behindSkew];
+    return [...[...this.#misdatedNow(), ...this.#lostNow()].map(([key]) => key), ...this.#behindSkew];
   }
 
   /** Whether it has lost several providers in a way that one firewall explains. */
@@ -56,8 +64,11 @@ export class BlindSpots {
     const behindBy = this.#behindBy;
     if (behindBy > LIMITS.clockSkew / 4) return 'provider-skew';
     if (behindBy >= 0 && this.#hasJustExpired(test)) return 'late-renewal';
-    const cause = this.#counted().find(([, spot]) => spot.has(test))?.[1].cause;
-    return cause ?? (this.#behindSkew.length > 0 ? 'relay-skew' : undefined);
+    const [, found] =
+      this.#misdatedNow().find(([, spot]) => spot.has(test)) ??
+      this.#lostNow().find(([, loss]) => loss.hadServices) ??
+      [];
+    return found?.cause ?? (this.#behindSkew.length > 0 ? 'relay-skew' : undefined);
   }
 
   /** Takes the fate of a record from a peer whose word on its provider counts. */
@@ -85,16 +96,16 @@ export class BlindSpots {
     const isExplained = !holding.presence?.running || registry.restarts.isAwaited(holding, registry.clock.now());
     this.#doubted.delete(holding);
     if (isExplained || !(isCut || (isRelayed && via.state === 'closed'))) return;
-    this.#doubt(holding, this.#spotOf(holding, isRelayed ? 'relay-lost' : 'provider-lost', ['expired']));
+    const cause = isRelayed ? 'relay-lost' : 'provider-lost';
+    this.#doubt(holding, { cause, hadServices: this.#hadServices(holding), endsOnRefusal: false });
     if (isCut) this.#cut.add(holding.key);
   }
 
   /** A provider that was known to be gone cannot be asked now, so it may have come back unseen. */
   unanswered(holding: Holding): void {
     if (this.#hasWitness || holding.reachable || !holding.standing.trusted || this.#doubted.has(holding)) return;
-    const spot = this.#spotOf(holding, 'provider-lost', ['expired', 'stopped']);
-    spot.endsOnRefusal = true;
-    if (spot.services.size > 0) this.#doubt(holding, spot);
+    if (this.#hadServices(holding))
+      this.#doubt(holding, { cause: 'provider-lost', hadServices: true, endsOnRefusal: true });
   }
 
   /** A dial to a provider has ended with no link. */
@@ -133,18 +144,13 @@ export class BlindSpots {
     }
   }
 
-  /** @param reasons for which services that are no longer held count too. */
-  #spotOf(holding: Holding, cause: Blindness, reasons: Absence[]): Spot {
-    const spot = new Spot(cause);
-    const gone = this.context.registry.absences.services
-      .values()
-      .filter(({ providerPubkey, reason }) => providerPubkey === holding.key && reasons.includes(reason));
-    for (const service of [...holding.services.values(), ...gone]) spot.add(service, Infinity, Infinity);
-    return spot;
+  #hadServices({ key, services }: Holding): boolean {
+    const gone = this.context.registry.absences.services.values();
+    return services.size > 0 || gone.some(({ providerPubkey }) => providerPubkey === key);
   }
 
-  #doubt(holding: Holding, spot: Spot): void {
-    this.#lost.set(holding.key, spot);
+  #doubt(holding: Holding, loss: Loss): void {
+    this.#lost.set(holding.key, loss);
     this.#doubted.add(holding);
     this.#lostAt = this.context.uptime;
     this.#informedAt = undefined;
@@ -192,9 +198,12 @@ export class BlindSpots {
     return this.#wasAlone || !this.#hasWitness;
   }
 
-  #counted(): [string, Spot][] {
-    const misdated = [...this.#misdated].filter(([key]) => this.#isRunning(key));
-    return this.#lost.size > 0 && this.#isAlone ? [...misdated, ...this.#lost] : misdated;
+  #misdatedNow(): [string, Spot][] {
+    return [...this.#misdated].filter(([key]) => this.#isRunning(key));
+  }
+
+  #lostNow(): [string, Loss][] {
+    return this.#lost.size > 0 && this.#isAlone ? [...this.#lost] : [];
   }
 
   /** A command that asks has no routes, and is told only of providers that are running. */

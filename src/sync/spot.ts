@@ -27,8 +27,6 @@ export function mightMatch({ name, exact, tags, allTags, provider, id }: Service
 /** One provider's services, each with its date and the uptime until which it matters. */
 export class Spot {
   readonly services = new Map<string, Unseen & { version: number; until: number }>();
-  /** Whether a refused dial is knowledge enough, as it is for a provider that was known to be gone. */
-  endsOnRefusal = false;
   #overflowsUntil = 0;
 
   constructor(public cause: Blindness) {}

@@ -166,7 +166,7 @@ test('with no node, register saves; with --peer it also delivers, from many comm
   expect(await home.run(['discover', '--format', 'ndjson'])).toMatchObject({
     code: 0,
     stdout: expect.stringContaining('"saved"'),
-    stderr: expect.stringContaining("this home's own"),
+    stderr: expect.stringContaining("no other host's services"),
   });
   await home.serve('--peer', hub.address);
   await hub.allow(home);

@@ -160,7 +160,7 @@ describe('a node that is cut off', () => {
 describe('what a node cannot know', () => {
   const doubt = (node, name) => node.replica.blindSpots.causeFor(mightMatch({ name, exact: true }));
 
-  test('is whether its only provider, fallen silent, still has a service, until it is back or five minutes pass', async () => {
+  test('is what its only provider, fallen silent, now offers, until it is back or five minutes pass', async () => {
     const world = await fullMesh(2);
     const [provider, node] = world.nodes;
     await provider.register({ name: 'brief', ttl: 1000 });
@@ -169,7 +169,7 @@ describe('what a node cannot know', () => {
     expect([shows(node, provider), doubt(node, 'of-0'), doubt(node, 'other')]).toEqual([
       false,
       'provider-lost',
-      undefined,
+      'provider-lost',
     ]);
     provider.paused = false;
     await world.run(3000);
@@ -199,7 +199,7 @@ describe('what a node cannot know', () => {
     await world.run(500);
     relay.crash();
     await world.run(500);
-    expect([node.view(), doubt(node, 'of-0'), doubt(node, 'of-1')]).toEqual([[], 'relay-lost', undefined]);
+    expect([node.view(), doubt(node, 'of-0'), doubt(node, 'of-1')]).toEqual([[], 'relay-lost', 'relay-lost']);
   });
 
   test('stays so for a moment once that peer is back, while the provider has yet to redial it', async () => {

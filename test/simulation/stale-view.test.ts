@@ -77,7 +77,7 @@ describe.each(['crash', 'stop'])("after its only provider's %s", (end) => {
   test('a node whose dials get no answer is in doubt about it, for five minutes', async () => {
     const { world, node } = await alone();
     await world.run(6000);
-    expect([doubtAbout(node, 'api'), doubtAbout(node, 'other')]).toEqual(['provider-lost', undefined]);
+    expect([doubtAbout(node, 'api'), doubtAbout(node, 'other')]).toEqual(['provider-lost', 'provider-lost']);
     await world.run(310_000);
     expect(doubtAbout(node, 'api')).toBeUndefined();
   });

@@ -92,7 +92,7 @@ test('a hub that is back from a crash gives a provider that it cannot dial a mom
   await eventually(async () => expect(await statusOf(hub, 'api')).toBe(200));
 });
 
-test('a watch hears that the only provider fell silent, and a lookup for its service cannot tell', async () => {
+test('a watch hears that the only provider fell silent, and a lookup cannot tell', async () => {
   const {
     consumer,
     providers: [provider],
@@ -101,7 +101,7 @@ test('a watch hears that the only provider fell silent, and a lookup for its ser
   provider.drop('tcp flags != rst');
   consumer.drop(`ip saddr ${provider.ip}`);
   await eventually(() => expect(removals(watcher)).toEqual(['api']));
-  expect([await statusOf(consumer, 'api'), await statusOf(consumer, 'other')]).toEqual([503, 200]);
+  expect([await statusOf(consumer, 'api'), await statusOf(consumer, 'other')]).toEqual([503, 503]);
 });
 
 test('a job with a pass cannot tell either, when the member that it asks has lost the only provider', async () => {
