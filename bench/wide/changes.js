@@ -57,7 +57,8 @@ export async function upheavals({ time, cli, services, count, providers, provide
   await time('`serve`, until a peer has all', () => provider.serve().then(() => holding(node, count)));
   await time('`keys rotate`, until a peer has all', async () => {
     await cli(provider, 'keys', 'rotate');
-    await eventually(async () => (await get(node, `/v1/services?limit=1&provider=${provider.key}`)).text() === '[]');
+    const isGone = async () => (await get(node, `/v1/services?limit=1&provider=${provider.key}`)).text() === '[]';
+    await eventually(isGone, 120_000);
     await holding(node, count);
   });
   const restartedAt = Date.now();
