@@ -5,18 +5,22 @@ import { World } from './world.js';
 
 const SEEDS = Number(process.env.SIMULATION_SEEDS ?? 10);
 
-test(`${SEEDS} seeded runs of faults and a lying relay all converge, and none revives a withdrawn service or gives a short answer as current`, async () => {
-  const total = { services: 0, checked: 0 };
-  for (let seed = 0; seed < SEEDS; seed++) {
-    const { services, checked } = await runChaos(seed).catch((cause) => {
-      throw new Error(`seed ${seed}: ${cause.message}`, { cause });
-    });
-    total.services += services;
-    total.checked += checked;
-  }
-  expect(total.services).toBeGreaterThan(SEEDS);
-  expect(total.checked).toBeGreaterThan(SEEDS);
-}, 600_000);
+test(
+  `${SEEDS} seeded runs of faults and a lying relay all converge, and none revives a withdrawn service or gives a short answer as current`,
+  async () => {
+    const total = { services: 0, checked: 0 };
+    for (let seed = 0; seed < SEEDS; seed++) {
+      const { services, checked } = await runChaos(seed).catch((cause) => {
+        throw new Error(`seed ${seed}: ${cause.message}`, { cause });
+      });
+      total.services += services;
+      total.checked += checked;
+    }
+    expect(total.services).toBeGreaterThan(SEEDS);
+    expect(total.checked).toBeGreaterThan(SEEDS);
+  },
+  60_000 + SEEDS * 4000,
+);
 
 test('a service is renewed at 80% of its TTL, and many are spread out', async () => {
   const world = await wired(1, []);
