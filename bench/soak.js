@@ -33,6 +33,13 @@ export async function soak(minutes = '20') {
       await action().then(() => sleep(pause));
   };
 
+  // On a busy host a peer's restart can outlast its services' TTL, and the node then rightly says that it cannot tell.
+  const ask = async (path) => {
+    const { status, text } = await node.http(path);
+    if (status !== 200 && status !== 503) throw new Error(text());
+    counts['answers in doubt'] = (counts['answers in doubt'] ?? 0) + Number(status === 503);
+  };
+
   void node.node.exited.then(([code]) => code && console.error(node.node.stderr.slice(-2000)));
   const quarters = Array.from({ length: QUARTERS }, () => ({}));
   await Promise.all([
@@ -49,9 +56,9 @@ export async function soak(minutes = '20') {
       });
     }),
     repeat('watchers', 0, () => changesAt(node).then((watcher) => sleep(200).then(watcher.close))),
-    repeat('lookups', 20, () => get(node, `/v1/services?name=${dice.hex(8).slice(5)}`)),
+    repeat('lookups', 20, () => ask(`/v1/services?name=${dice.hex(8).slice(5)}`)),
     repeat('DNS lookups', 50, () => askDns(node, `${dice.pick(['echo', dice.hex(8)])}.service.leyline`)),
-    repeat('blocking queries', 0, () => get(node, `/v1/health/service/${dice.hex(8)}?index=${2 ** 53}&wait=100ms`)),
+    repeat('blocking queries', 0, () => ask(`/v1/health/service/${dice.hex(8)}?index=${2 ** 53}&wait=100ms`)),
     repeat('calls', 50, async () => {
       const echoed = await connect(forwarder.port, '127.0.0.1').end(Buffer.alloc(20_000)).toArray();
       if (Buffer.concat(echoed).length !== 20_000) throw new Error('a call lost bytes');
