@@ -119,7 +119,7 @@ function hostsOf(source: ZoneSource, services: Instance[]): Map<string, Set<numb
   for (let index = 0, taken = 0; index < services.length && taken < MOST_ENDPOINTS; index++) {
     const { host = '', port = 0 } = source.endpointOf(services[(start + index) % services.length]!) ?? {};
     if (!isIP(host) && !HOST_NAME.test(host)) continue;
-    hosts.getOrInsert(host, new Set()).add(port);
+    hosts.getOrInsertComputed(host, () => new Set()).add(port);
     taken++;
   }
   return hosts;

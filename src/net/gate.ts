@@ -119,7 +119,7 @@ export class Gate {
 
   #arrived(socket: MultiaddrConnection): false {
     const host = hostOf(socket);
-    this.#pending.getOrInsert(host, new Set()).add(socket);
+    this.#pending.getOrInsertComputed(host, () => new Set()).add(socket);
     socket.addEventListener('close', () => this.#left(socket), { once: true });
     if (++this.#pendingCount > LIMITS.pendingConnections) this.#evict(oldestOfLargest(this.#pending), 'handshakes');
     return false;

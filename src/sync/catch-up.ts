@@ -80,7 +80,7 @@ export class CatchUp {
     if (slots.length > 0 && lacked.length === 0) return;
     if (!hasSource) return this.compare(holding, link);
 
-    const byLink = this.#missing.getOrInsert(holding, new Map());
+    const byLink = this.#missing.getOrInsertComputed(holding, () => new Map());
     byLink.getOrInsertComputed(link, () => new Missing(holding, this.context.uptime)).add(lacked);
   }
 

@@ -228,7 +228,12 @@ export class Routes {
   }
 
   #routeFor(holding: Holding): Route {
-    return this.#routes.getOrInsert(holding, { state: 'lost', audience: 'nobody', holdUntil: 0, sawFailure: false });
+    return this.#routes.getOrInsertComputed(holding, () => ({
+      state: 'lost',
+      audience: 'nobody',
+      holdUntil: 0,
+      sawFailure: false,
+    }));
   }
 
   /** A provider is offered once something of it is held: only its presence says whether strangers may hear of it. */

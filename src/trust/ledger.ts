@@ -62,7 +62,7 @@ export class Ledger {
     this.#byId.set(id, credential);
     if (credential.kind === 'succession') return this.lineage.add(credential);
     const [index, subject] = [this.#indexOf(credential), subjectOf(credential)];
-    index.getOrInsert(subject, new Set()).add(credential);
+    index.getOrInsertComputed(subject, () => new Set()).add(credential);
     this.#charge(credential, 1);
   }
 

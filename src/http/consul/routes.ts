@@ -40,7 +40,7 @@ function aboutService(route: string, shape: (instance: Instance, node: ConsulNod
 async function tagsByName(catalog: Catalog): Promise<Buffer> {
   const names = new Map<string, Set<string>>();
   await inSlices(await catalog.instances(), ({ name, tags }) => {
-    const all = names.getOrInsert(name, new Set());
+    const all = names.getOrInsertComputed(name, () => new Set());
     for (const tag of tags) all.add(tag);
   });
   return joinJson('{', await mapInSlices(names, ([name, tags]) => member(name, [...tags])), '}');
