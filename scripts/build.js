@@ -4,6 +4,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { build } from 'rolldown';
+import { oneCopy, packageOf } from './one-copy.js';
 
 process.chdir(join(import.meta.dirname, '..'));
 const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
@@ -15,6 +16,7 @@ async function writeCode() {
   const { output } = await build({
     input: { index: 'src/index.ts', cli: 'src/cli/main.ts' },
     platform: 'node',
+    plugins: [oneCopy()],
     transform: { target: 'node26', define: { LEYLINE_VERSION: JSON.stringify(version) } },
     output: {
       dir: 'dist',
@@ -35,7 +37,7 @@ async function writeCode() {
 }
 
 function writeLicences(inputs) {
-  const folders = new Set(inputs.flatMap((input) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(input) ?? []));
+  const folders = new Set(inputs.flatMap((input) => packageOf(input) ?? []));
   const texts = [...folders].sort().map((folder) => {
     const { name, version, license } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
     const files = readdirSync(folder).filter((file) => /^(licen[cs]e|notice)/i.test(file));

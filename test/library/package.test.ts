@@ -1,5 +1,5 @@
 // What the build makes, as programs load it.
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { BIN, BUILD, Process, file, listening, serve } from '../support/cli.js';
@@ -23,6 +23,12 @@ test('the build holds no bytecode and no addon', () => {
     each.isFile(),
   );
   expect(files.map(({ name }) => name).filter((name) => !/\.(c?js|d\.ts|txt)$/.test(name))).toEqual([]);
+});
+
+test('no version of a library is bundled twice', () => {
+  const bundled = readFileSync(join(BUILD, 'dist/LICENSES.txt'), 'utf8').match(/^\S+ \d+\.\d+\.\d+(?= \()/gm);
+  expect(bundled).toContainEqual(expect.stringMatching(/^libp2p /));
+  expect(bundled).toEqual([...new Set(bundled)]);
 });
 
 test('a lookup through a running node loads no libp2p', async () => {
