@@ -4,6 +4,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { build } from 'rolldown';
+import { libraryEdits } from './library-edits.js';
 import { oneCopy, packageOf } from './one-copy.js';
 
 process.chdir(join(import.meta.dirname, '..'));
@@ -16,7 +17,7 @@ async function writeCode() {
   const { output } = await build({
     input: { index: 'src/index.ts', cli: 'src/cli/main.ts' },
     platform: 'node',
-    plugins: [oneCopy()],
+    plugins: [oneCopy(), libraryEdits()],
     transform: { target: 'node26', define: { LEYLINE_VERSION: JSON.stringify(version) } },
     output: {
       dir: 'dist',
