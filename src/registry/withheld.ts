@@ -1,6 +1,7 @@
 import { compareServices } from '../model/query.js';
 import type { ServiceQuery } from '../model/types.js';
 import { withheldFactsIn, type WithheldFacts } from '../model/withheld-note.js';
+import { sortInSlices } from '../util/sorted.js';
 import { fold } from '../util/text.js';
 import type { HeldNote, Holding } from './holding.js';
 import { Postings } from './postings.js';
@@ -60,6 +61,6 @@ export class WithheldServices {
       pick: (withheld, matches) => (matches(withheld) && this.isCurrent(withheld) ? withheld : undefined),
       signal,
     });
-    return found.sort(compareServices).slice(0, query.limit);
+    return (await sortInSlices(found, compareServices)).slice(0, query.limit);
   }
 }

@@ -6,6 +6,7 @@ import type { ServiceQuery } from '../../model/types.js';
 import { LeylineError } from '../../util/errors.js';
 import { nearMiss } from '../../util/near-miss.js';
 import { inSlices } from '../../util/slices.js';
+import { sortInSlices } from '../../util/sorted.js';
 import { quote } from '../../util/text.js';
 import type { Monitor } from './health.js';
 import { locate } from './locate.js';
@@ -126,8 +127,8 @@ export class Registrations {
       };
       if (matches(candidate)) found.push(candidate);
     });
-    found.sort(compareServices);
-    return found.slice(0, query.limit).map(({ registration }) => registration);
+    const ordered = await sortInSlices(found, compareServices);
+    return ordered.slice(0, query.limit).map(({ registration }) => registration);
   }
 
   #count(added?: Service, removed?: Service): void {
