@@ -1,10 +1,13 @@
 // Three things that libp2p loads at every start, that leyline has no use for, and that no option turns off. Together
 // they are a tenth of an idle node's memory. The source runs the same without these edits, as the tests run it.
+import { resolve } from 'node:path';
+
 const byCodeUnit = (code) => code.replaceAll('a.localeCompare(b)', '(a < b ? -1 : Number(a > b))');
 
 const EDITS = {
-  // This default compiles two WebAssembly modules, though net/host.ts gives Noise another. Its own for browsers does not.
-  '@chainsafe/libp2p-noise/dist/src/crypto/index.js': () => "export * from './index.browser.js';",
+  // Noise's default primitives compile two WebAssembly modules, even when it is given others.
+  '@chainsafe/libp2p-noise/dist/src/crypto/index.js': () =>
+    `export { noiseCrypto as defaultCrypto } from ${JSON.stringify(resolve('src/net/noise-crypto.ts'))};`,
   // Half a megabyte of numbers for the refresh of the routing table, which net/internals.ts turns off.
   '@libp2p/kad-dht/dist/src/routing-table/generated-prefix-list.js': () => 'export default [];',
   // These sort only so that two lists can be compared. To do so by locale loads ICU's collation tables.

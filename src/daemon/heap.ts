@@ -12,8 +12,8 @@ const RELAXED_MS = 5000;
 export function keepHeapSmall(): void {
   setFlagsFromString('--semi-space-growth-factor=1');
   setFlagsFromString(`--heap-growing-percent=${GROWTH_PERCENT}`);
-  // Otherwise dead buffers go on counting against the heap until another thread has had a turn to free them.
-  setFlagsFromString('--no-concurrent-array-buffer-sweeping');
+  // Each service is a buffer, and to look over them all within a collection's pause makes that a quarter longer.
+  setFlagsFromString('--concurrent-array-buffer-sweeping');
   // So few young objects are collected before other threads have woken to help.
   setFlagsFromString('--no-parallel-scavenge');
 }
@@ -30,6 +30,8 @@ export function relaxHeap(): void {
   keepHeapSmall();
   const percent = Math.ceil((100 * ROOM_FOR_BUFFERS) / getHeapStatistics().used_heap_size);
   setFlagsFromString(`--heap-growing-percent=${Math.max(percent, GROWTH_PERCENT)}`);
+  // Otherwise dead buffers go on counting against the heap until another thread has had a turn to free them.
+  setFlagsFromString('--no-concurrent-array-buffer-sweeping');
   setTimeout(() => {
     isRelaxed = false;
     keepHeapSmall();

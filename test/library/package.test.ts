@@ -2,7 +2,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { BIN, BUILD, Process, file, listening, serve } from '../support/cli.js';
+import { BIN, BUILD, Home, Process, file, listening, serve } from '../support/cli.js';
+import { eventually } from '../support/wait.js';
 
 test('import and require give one library, whose every error is its LeylineError', async () => {
   const port = await listening(createServer());
@@ -29,6 +30,13 @@ test('no version of a library is bundled twice', () => {
   const bundled = readFileSync(join(BUILD, 'dist/LICENSES.txt'), 'utf8').match(/^\S+ \d+\.\d+\.\d+(?= \()/gm);
   expect(bundled).toContainEqual(expect.stringMatching(/^libp2p /));
   expect(bundled).toEqual([...new Set(bundled)]);
+});
+
+test('a node compiles no WebAssembly, and sorts nothing by locale', async () => {
+  const spy = file('spy.cjs', `WebAssembly.Module = String.prototype.localeCompare = () => process.exit(9);`);
+  const node = await Object.assign(new Home(), { env: { NODE_OPTIONS: `--require ${spy}` } }).serve();
+  const peer = await serve('--peer', node.address);
+  await eventually(async () => (await node.json(['peers'])).some(({ publicKey }) => publicKey === peer.key));
 });
 
 test('a lookup through a running node loads no libp2p', async () => {

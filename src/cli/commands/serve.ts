@@ -18,9 +18,10 @@ async function runNode(session: Session, { peer, mdns, detach: _, child, ...othe
   process.on('SIGHUP', () => undefined);
   const { out, target, argv } = session;
   const flags = { ...others, peers: peer, mdns: mdns ? undefined : false };
+  // First, or loading the node would itself grow the heap.
+  (await import('../../daemon/heap.js')).keepHeapSmall();
   const { Supervisor, askForSuccessor, startDetached, tellParent } = await import('../../daemon/processes.js');
   const { Daemon } = await import('../../daemon/daemon.js');
-  (await import('../../daemon/heap.js')).keepHeapSmall();
   const supervisor = new Supervisor(argv);
   const successors = {
     detached: () => startDetached(argv),
