@@ -1,6 +1,5 @@
 import { EventEmitter } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { LIMITS } from '../model/limits.js';
 import type { Settings } from '../model/settings.js';
 import type { ServiceQuery } from '../model/types.js';
 import { SECOND } from '../util/duration.js';
@@ -12,6 +11,7 @@ import type { Replica } from '../sync/replica.js';
 import { TIMING } from '../sync/timing.js';
 import type { Role } from '../sync/context.js';
 import type { Certainty } from './certainty.js';
+import { isAloneInItsTime } from './clock-agreement.js';
 import type { Home } from './home.js';
 import { recallPeers } from './memory.js';
 import type { Gap, Peers } from './node.js';
@@ -108,31 +108,10 @@ export class Peering extends EventEmitter<{ step: [] }> {
 
   /** What its peers show of whether it can know what there is. */
   get certainty(): Certainty {
-    const { publisher, isCutOff, isRecovering, blindSpots, waking } = this.replica;
+    const { publisher, isCutOff, isRecovering, lost, waking } = this.replica;
     if (publisher.isStandingBy) return 'standby';
-    if (isCutOff || isRecovering || this.#cut || blindSpots.isCutOff || waking.isOutOfTouch) return 'cut-off';
-    return this.#isAloneInItsTime() ? 'clock-skew' : 'current';
-  }
-
-  /** One trusted peer that agrees shows that the fault, if any, is in another host's clock. */
-  #isAloneInItsTime(): boolean {
-    let disagrees = false;
-    for (const { key, clockOffset } of this.#timekeepers()) {
-      if (clockOffset === undefined || !this.home.trust.trusts(key)) continue;
-      if (Math.abs(clockOffset) <= LIMITS.clockSkew) return false;
-      disagrees = true;
-    }
-    return disagrees;
-  }
-
-  /** A command asks few peers, so it passes over any that is in doubt, perhaps for sharing this host's wrong time. */
-  #timekeepers(): { key: string; clockOffset?: number }[] {
-    const linked = this.replica.openLinks.filter((link) => link.isNode);
-    if (this.replica.role === 'serve') return linked;
-    const { answering } = this.network;
-    const inDoubt = new Set(answering.filter(({ welcome }) => welcome.doubtful).map(({ key }) => key));
-    const asked = answering.map(({ key, welcome }) => ({ key, clockOffset: welcome.clockOffset }));
-    return (this.replica.role === 'ask' ? asked : linked).filter(({ key }) => !inDoubt.has(key));
+    if (isCutOff || isRecovering || this.#cut || lost.isCutOff || waking.isOutOfTouch) return 'cut-off';
+    return isAloneInItsTime(this.replica, this.network) ? 'clock-skew' : 'current';
   }
 
   /** The configured peers that could not be reached. */

@@ -1,23 +1,14 @@
 import { LIMITS } from '../model/limits.js';
 import type { Absence } from '../registry/absences.js';
 import type { Decision } from '../registry/admission.js';
-import type { Held, Holding } from '../registry/holding.js';
+import type { Held } from '../registry/holding.js';
 import type { SyncContext } from './context.js';
-import type { Link } from './link.js';
 import { behindSkewedRelays } from './skewed-relays.js';
 import { MOST_SERVICES, Spot, type Blindness, type Test, type Unseen } from './spot.js';
 import { TIMING } from './timing.js';
 
 /** A service that was due to expire this long ago was overtaken by a step of the clock. */
 const OVERDUE = 2000;
-
-interface Loss {
-  cause: Blindness;
-  /** A peer that offered nothing, such as a laptop that only looks things up, leaves nothing in doubt. */
-  hadServices: boolean;
-  /** Whether a refused dial is knowledge enough, as it is for a provider that was known to be gone. */
-  endsOnRefusal: boolean;
-}
 
 /** Whether a running node answers for it. Any other service, such as one of the original Leyline's, ends by its TTL. */
 function isRenewed({ holding }: Held): boolean {
@@ -28,35 +19,19 @@ function isRenewed({ holding }: Held): boolean {
 export class BlindSpots {
   /** Services of running providers that are refused or expired, for their dates alone. */
   readonly #misdated = new Map<string, Spot>();
-  /** They may offer anything by now. They count only while no trusted peer is heard, since one would know. */
-  readonly #lost = new Map<string, Loss>();
-  /** Those among them whose link fell silent or was reset, which may be this node's own fault. */
-  readonly #cut = new Set<string>();
-  /** Those that have been in doubt since they last answered, which further silence does not renew. */
-  readonly #doubted = new WeakSet<Holding>();
   /** Nothing is known of their services, so any lookup might match one. */
   #behindSkew: string[] = [];
-  #lostAt = 0;
-  /** Set once no trusted peer was left, and until the next has been synced with. */
-  #wasAlone = false;
-  /** When it first synced with a trusted peer again. */
-  #informedAt?: number;
   #prunedAt = 0;
 
   constructor(private readonly context: SyncContext) {}
 
   /** The providers that it cannot answer for. */
   get keys(): string[] {
-    return [...[...this.#misdatedNow(), ...this.#lostNow()].map(([key]) => key), ...this.#behindSkew];
-  }
-
-  /** Whether it has lost several providers in a way that one firewall explains. */
-  get isCutOff(): boolean {
-    return this.#cut.size > 1 && this.#isAlone;
+    return [...[...this.#misdatedNow(), ...this.context.lost.current].map(([key]) => key), ...this.#behindSkew];
   }
 
   get isClear(): boolean {
-    return this.#misdated.size + this.#lost.size + this.#behindSkew.length === 0 && this.#behindBy < 0;
+    return this.#misdated.size + this.context.lost.current.length + this.#behindSkew.length === 0 && this.#behindBy < 0;
   }
 
   /** Why a service that passes a test may be missing, if one may be. */
@@ -66,7 +41,7 @@ export class BlindSpots {
     if (behindBy >= 0 && this.#hasJustExpired(test)) return 'late-renewal';
     const [, found] =
       this.#misdatedNow().find(([, spot]) => spot.has(test)) ??
-      this.#lostNow().find(([, loss]) => loss.hadServices) ??
+      this.context.lost.current.find(([, loss]) => loss.hadServices) ??
       [];
     return found?.cause ?? (this.#behindSkew.length > 0 ? 'relay-skew' : undefined);
   }
@@ -88,42 +63,6 @@ export class BlindSpots {
       this.#refused(held, held.version, TIMING.lateRenewal, 'late-renewal');
   }
 
-  /** The last route to a provider has gone. It went through `via`. */
-  lost(holding: Holding, via: Link): void {
-    const { registry } = this.context;
-    const isCut = via.state === 'silent' || via.wasReset;
-    const isRelayed = via.key !== holding.key;
-    const isExplained = !holding.presence?.running || registry.restarts.isAwaited(holding, registry.clock.now());
-    this.#doubted.delete(holding);
-    if (isExplained || !(isCut || (isRelayed && via.state === 'closed'))) return;
-    const cause = isRelayed ? 'relay-lost' : 'provider-lost';
-    this.#doubt(holding, { cause, hadServices: this.#hadServices(holding), endsOnRefusal: false });
-    if (isCut) this.#cut.add(holding.key);
-  }
-
-  /** A provider that was known to be gone cannot be asked now, so it may have come back unseen. */
-  unanswered(holding: Holding): void {
-    if (this.#hasWitness || holding.reachable || !holding.standing.trusted || this.#doubted.has(holding)) return;
-    if (this.#hadServices(holding))
-      this.#doubt(holding, { cause: 'provider-lost', hadServices: true, endsOnRefusal: true });
-  }
-
-  /** A dial to a provider has ended with no link. */
-  dialFailed(key: string, isRefused: boolean): void {
-    const holding = this.context.registry.holdings.get(key);
-    if (!holding) return;
-    if (!isRefused) return this.unanswered(holding);
-    if (this.#lost.get(key)?.endsOnRefusal === false) return;
-    this.#doubted.delete(holding);
-    this.drop(key);
-  }
-
-  /** For a provider whose fate is known. */
-  drop(key: string): void {
-    this.#lost.delete(key);
-    this.#cut.delete(key);
-  }
-
   reviewRelays(): void {
     const keys = behindSkewedRelays(this.context);
     // An empty answer may have been cached.
@@ -131,46 +70,14 @@ export class BlindSpots {
     this.#behindSkew = keys;
   }
 
-  tick(isSyncing: boolean): void {
+  tick(): void {
     const { uptime, registry } = this.context;
     this.reviewRelays();
-    if (this.#lost.size > 0) this.#reviewLost(isSyncing);
-    this.#wasAlone &&= this.#lost.size > 0;
     if (uptime - this.#prunedAt < TIMING.ping) return;
     this.#prunedAt = uptime;
     for (const [key, spot] of this.#misdated) {
       spot.prune(uptime, registry.holdings.get(key)?.floor ?? 0);
       if (spot.services.size === 0) this.#misdated.delete(key);
-    }
-  }
-
-  #hadServices({ key, services }: Holding): boolean {
-    const gone = this.context.registry.absences.services.values();
-    return services.size > 0 || gone.some(({ providerPubkey }) => providerPubkey === key);
-  }
-
-  #doubt(holding: Holding, loss: Loss): void {
-    this.#lost.set(holding.key, loss);
-    this.#doubted.add(holding);
-    this.#lostAt = this.context.uptime;
-    this.#informedAt = undefined;
-    this.context.registry.revision++;
-  }
-
-  #reviewLost(isSyncing: boolean): void {
-    const { uptime, openLinks, registry } = this.context;
-    const isHeard = openLinks.some((link) => link.isWitness && link.wasHeardSince(this.#lostAt + TIMING.tick));
-    const isInformed = isHeard && this.#hasWitness && !isSyncing;
-    if (!this.#hasWitness) this.#informedAt = undefined;
-    if (isInformed) this.#informedAt ??= uptime;
-    if (isInformed) this.#cut.clear();
-    // A relay that has only just come back knows nothing of the providers that have yet to redial it.
-    const awaitsRedials = this.#wasAlone && uptime - (this.#informedAt ?? uptime) < TIMING.recovery;
-    this.#wasAlone = awaitsRedials || (!isInformed && this.#isAlone);
-    for (const [key, { cause }] of this.#lost) {
-      const isBack = !isSyncing && openLinks.some((link) => link.state === 'live' && link.hopsTo(key) > 0);
-      const isGone = isInformed && !(awaitsRedials && cause === 'relay-lost');
-      if (isBack || isGone || uptime - this.#lostAt >= TIMING.cutOff || !registry.trust.trusts(key)) this.drop(key);
     }
   }
 
@@ -190,20 +97,8 @@ export class BlindSpots {
     return false;
   }
 
-  get #hasWitness(): boolean {
-    return this.context.openLinks.some((link) => link.isWitness && link.state === 'live');
-  }
-
-  get #isAlone(): boolean {
-    return this.#wasAlone || !this.#hasWitness;
-  }
-
   #misdatedNow(): [string, Spot][] {
     return [...this.#misdated].filter(([key]) => this.#isRunning(key));
-  }
-
-  #lostNow(): [string, Loss][] {
-    return this.#lost.size > 0 && this.#isAlone ? [...this.#lost] : [];
   }
 
   /** A command that asks has no routes, and is told only of providers that are running. */

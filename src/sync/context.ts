@@ -3,6 +3,7 @@ import type { Registry } from '../registry/registry.js';
 import type { BlindSpots } from './blind-spots.js';
 import type { Budgets } from './budget.js';
 import type { Link } from './link.js';
+import type { LostProviders } from './lost-providers.js';
 import type { Schedule } from './schedule.js';
 
 /**
@@ -25,6 +26,7 @@ export interface SyncContext {
   /** Whether a peer has yet to say what it holds, or to hand over what this node asked for. */
   readonly isSyncing: boolean;
   readonly blindSpots: BlindSpots;
+  readonly lost: LostProviders;
   readonly budgets: Budgets;
   readonly schedule: Schedule;
   /** Milliseconds for which this node has itself been running: it stands still while the process is paused. */

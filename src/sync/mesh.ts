@@ -234,9 +234,9 @@ export class Mesh extends EventEmitter<{ dialled: [] }> {
     this.#backOff(contact);
     const { key, configured, lastSeen, failures } = contact;
     if (!key) return;
-    this.replica.blindSpots.dialFailed(key, refused);
     // A refusal tells nothing of a node that has only ever been reached through others.
-    this.replica.dialFailed(key, contact.isDown && lastSeen !== undefined);
+    const refusal = contact.isDown && lastSeen !== undefined ? 'down' : 'refused';
+    this.replica.dialFailed(key, refused ? refusal : 'unanswered');
     if (!configured && !lastSeen && failures > DEAD_AFTER_FAILURES && !this.replica.registry.trust.trusts(key))
       this.#known.delete(key);
   }
@@ -292,6 +292,6 @@ export class Mesh extends EventEmitter<{ dialled: [] }> {
     }
     for (const { key, addresses } of link.mayRelay ? (link.referral?.peers ?? []) : [])
       if (registry.trust.trusts(key)) this.suggest(key, addresses, { hearsay: true });
-    if (contacts.every(({ addresses }) => addresses.length === 0)) this.replica.dialFailed(link.key);
+    if (contacts.every(({ addresses }) => addresses.length === 0)) this.replica.dialFailed(link.key, 'no-address');
   }
 }

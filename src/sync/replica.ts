@@ -19,6 +19,7 @@ import { Intake } from './intake.js';
 import { Isolation } from './isolation.js';
 import type { Link, Wire } from './link.js';
 import { Liveness } from './liveness.js';
+import { LostProviders } from './lost-providers.js';
 import type { Publisher } from './publisher.js';
 import { Routes } from './routes.js';
 import { Schedule } from './schedule.js';
@@ -36,6 +37,9 @@ export interface ReplicaOptions {
   /** In [0, 1). */
   random: () => number;
 }
+
+/** `refused` may be a firewall's doing. `down`: it is certain that nothing listens where the node did. */
+type DialOutcome = 'no-address' | 'unanswered' | 'refused' | 'down';
 
 interface ReplicaEvents {
   /** A peer has said hello, and can still be referred elsewhere at no cost. */
@@ -62,6 +66,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   readonly twins: Twins;
   readonly waking: Waking;
   readonly blindSpots: BlindSpots = new BlindSpots(this);
+  readonly lost: LostProviders = new LostProviders(this);
   readonly links = new Set<Link>();
   readonly budgets: Budgets;
   readonly schedule: Schedule;
@@ -215,10 +220,12 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     this.emit('step');
   }
 
-  /** @param isDown whether it is certain that nothing listens where the node did. */
-  dialFailed(key: string, isDown = false): void {
-    if (isDown) this.waking.drop(key);
-    this.#liveness.dialFailed(key, isDown);
+  dialFailed(key: string, outcome: DialOutcome): void {
+    const holding = this.registry.holdings.get(key);
+    if (holding && outcome === 'unanswered') this.lost.unanswered(holding);
+    if (holding && (outcome === 'refused' || outcome === 'down')) this.lost.refused(holding);
+    if (outcome === 'down') this.waking.drop(key);
+    this.#liveness.dialFailed(key, outcome === 'down');
   }
 
   /** Does what has come due. Returns whether `work` has more. */
@@ -233,7 +240,8 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     heartbeat.tick();
     this.#liveness.tick((link, reason) => this.close(link, reason));
     for (const part of [this.#isolation, this.#routes, this.twins, this.#catchUp, feed, this.budgets]) part.tick();
-    this.blindSpots.tick(this.isSyncing);
+    this.lost.tick();
+    this.blindSpots.tick();
     const hasMore = this.work();
     schedule.tickWithin(Math.max(Math.min(publisher.nextDue, registry.nextDue) - registry.clock.now(), TIMING.tick));
     this.emit('step');

@@ -110,7 +110,7 @@ export class Routes {
 
   /** The provider's node is known to be down, so it is not kept for a silence. */
   refused(holding: Holding): void {
-    this.context.blindSpots.drop(holding.key);
+    this.context.lost.drop(holding);
     if (!this.isolation.drop(holding)) return;
     this.#routeFor(holding).via = undefined;
     this.update(holding);
@@ -186,7 +186,7 @@ export class Routes {
     if (hops === 1 || !holding.standing.trusted) this.isolation.drop(holding);
     if (!best) {
       const isNews = ['active', 'bridged', 'hold-down'].includes(route.state);
-      if (isNews && route.via) this.context.blindSpots.lost(holding, route.via);
+      if (isNews && route.via) this.context.lost.add(holding, route.via);
       const isLostToSilence = holding.standing.trusted && holding.reachable && route.via?.state === 'silent';
       if (this.isolation.keeps(holding, isLostToSilence)) return 'stale';
       const isExpected = holding.standing.trusted && holding.reachable && this.#offering(holding).length > 0;

@@ -38,9 +38,9 @@ export class Waking {
   }
 
   tick(): void {
-    const { openLinks, registry, uptime, schedule, blindSpots } = this.context;
+    const { openLinks, registry, uptime, schedule, lost } = this.context;
     const links = openLinks.filter(speaksForOthers);
-    if (this.#isTickLongOverdue) for (const holding of registry.holdings.values()) blindSpots.unanswered(holding);
+    if (this.#isTickLongOverdue) for (const holding of registry.holdings.values()) lost.unanswered(holding);
     if (this.#hasSlept) {
       this.#woke = { elapsed: registry.clock.source.elapsed(), uptime };
       this.#answeredAt = undefined;

@@ -126,7 +126,7 @@ fuzz('sync frames close the link or are handled, and admit nothing unsigned', as
     await node.replica.receive(link, mutate(dice, dice.pick(frames)())).catch((error) => {
       if (!/^(sent|acknowledged) /.test(error.message)) throw error;
       node.replica.disconnect(link);
-      node.replica.dialFailed(key);
+      node.replica.dialFailed(key, 'no-address');
       [link, closed] = [undefined, closed + 1];
     });
     while (link?.outbox.next());
