@@ -14,6 +14,8 @@ const NodeFactsSchema = v.object({
   since: Time,
   /** It is stopping, and asks that its services be shown until then. */
   backBy: v.optional(Time),
+  /** It is back, and has yet to renew or withdraw some of the services that it asked to be kept. */
+  resuming: v.optional(v.boolean()),
 });
 
 export type NodeFacts = v.InferOutput<typeof NodeFactsSchema>;

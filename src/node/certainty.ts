@@ -26,6 +26,7 @@ const REASONS: Record<Doubt, string> = {
   'relay-skew':
     "this node reaches a provider only through a peer whose clock differs from this host's by over a minute",
   'late-renewal': "a service's TTL has run out, and neither its renewal nor its withdrawal has come",
+  readvertising: 'a provider is advertising its services again, and not all of them have come',
   unanswered: 'not every peer answered',
 };
 

@@ -1,4 +1,4 @@
-import { NODE_NOTE_ID, nodeNote } from '../model/node-note.js';
+import { NODE_NOTE_ID, nodeNote, type NodeFacts } from '../model/node-note.js';
 import type { ServiceQuery } from '../model/types.js';
 import type { Network } from '../net/network.js';
 import { withoutFalseEmpty, type WatchOptions } from './watch.js';
@@ -56,13 +56,15 @@ export class RunningNode implements Node, Source {
     this.caller = new Caller(this, this.provider);
     this.provider.answerOn(peering.network.tunnels);
     peering.replica.start(this.addresses, restart !== undefined);
-    this.#tell();
+    this.#tell(restart && { resuming: true });
     peering.replica.on('linked', () => this.#rememberSoon()).on('unlinked', () => this.#rememberSoon());
     peering.network.mesh.on('dialled', () => this.#rememberSoon());
     peering.dialKnown();
     this.#awaitedLeases = restart?.leases ?? [];
     const ownServices = bringUp(registrar, publisher, restart, stopping).then(() => {
-      if (!stopping.aborted) this.#awaitedLeases = [];
+      if (stopping.aborted || !restart) return;
+      this.#awaitedLeases = [];
+      this.#tell();
     });
     this.startup = new Startup(peering, registrar, ownServices, { mdns: settings.mdns, stopping });
     peering.vouchWhen(async () => {
@@ -168,13 +170,13 @@ export class RunningNode implements Node, Source {
     // The next run would not know to withdraw these.
     for (const [id, { note }] of [...registry.holding(trust.self).notes])
       if (id !== NODE_NOTE_ID) publisher.withdraw(id, note.ttl, 'unregistered');
-    this.#tell(backBy);
+    this.#tell({ backBy });
     store.note(['clock', 'latest', publisher.suspend(backBy)]);
     store.note(['restart', 'last', { backBy, passing, leases: [...new Set([...leases, ...this.#awaitedLeases])] }]);
   }
 
-  #tell(backBy?: number): void {
-    this.home.publisher.offer(NODE_NOTE_ID, nodeNote({ software: LEYLINE_VERSION, since: this.#since, backBy }));
+  #tell(state?: Pick<NodeFacts, 'backBy' | 'resuming'>): void {
+    this.home.publisher.offer(NODE_NOTE_ID, nodeNote({ software: LEYLINE_VERSION, since: this.#since, ...state }));
   }
 
   #rememberSoon(): void {

@@ -157,7 +157,13 @@ export class Registry extends EventEmitter<RegistryEvents> {
     this.revision++;
     // Any note but the one about its node may be about a withheld service.
     if (holding.notes.size > (holding.node ? 1 : 0)) this.emit('withheld', holding);
-    if (holding.services.size > 0 && this.#upkeep.review(holding)) this.emit('backlog');
+    for (const each of [holding, ...this.restarts.succeededBy(holding.key)])
+      if (each.services.size > 0 && this.#upkeep.review(each)) this.emit('backlog');
+  }
+
+  /** Whether lookups may be hiding services of a provider for which no `change` has been emitted yet. */
+  isUnderReview(key: string): boolean {
+    return this.#upkeep.isReviewing(key);
   }
 
   /** Does a slice of reviewing and expiring. Returns whether more is waiting. */
@@ -241,7 +247,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
     const before = holding.presence;
     holding.setPresence(presence, entry, this.clock.now());
     this.emit('presence', holding, before);
-    for (const each of [holding, ...this.restarts.succeededBy(holding.key)]) this.review(each);
+    this.review(holding);
   }
 
   #settle(held: Held, now: number): void {
@@ -270,9 +276,11 @@ export class Registry extends EventEmitter<RegistryEvents> {
   }
 
   #removeStandIn(successor: Holding, id: string, reason: Absence): void {
-    for (const { services } of this.restarts.succeededBy(successor.key)) {
-      const standIn = services.get(id);
-      if (standIn) this.#remove(standIn, reason);
+    for (const retired of this.restarts.succeededBy(successor.key)) {
+      const standIn = retired.services.get(id);
+      if (!standIn) continue;
+      this.#remove(standIn, reason);
+      this.restarts.advanced(retired, this.clock.now());
     }
   }
 

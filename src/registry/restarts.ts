@@ -1,7 +1,8 @@
 import { RESTART_KEEP } from '../model/limits.js';
-import type { NodeFacts } from '../model/node-note.js';
+import { NODE_NOTE_ID, type NodeFacts } from '../model/node-note.js';
 import type { Note } from '../model/records.js';
 import type { Trust } from '../trust/trust.js';
+import { SECOND } from '../util/duration.js';
 import type { Held, Holding } from './holding.js';
 
 /** The providers that have said that they will be back, and whose services stay shown meanwhile. */
@@ -20,9 +21,14 @@ export class Restarts {
     else this.#until.set(holding, holding.reachable ? now + backBy - advertisedAt : backBy);
   }
 
-  /** Whoever holds a retired key must not be able to keep its services shown for longer than a restart takes. */
+  /** Whoever holds a retired key must not be able to keep its services shown. Only its successor can. */
   rotated(holding: Holding, now: number): void {
     if (this.#until.has(holding)) this.#until.set(holding, Math.min(this.#until.get(holding)!, now + RESTART_KEEP));
+  }
+
+  /** The new key has taken over one of its services, so others may be on their way. */
+  advanced(holding: Holding, now: number): void {
+    this.#until.set(holding, now + RESTART_KEEP);
   }
 
   /** When the first of them is due back. */
@@ -30,18 +36,40 @@ export class Restarts {
     return Math.min(...this.#until.values());
   }
 
+  /** A retired key is awaited for as long as its successor says that it is resuming. */
   isAwaited(holding: Holding, now: number): boolean {
-    return now < (this.#until.get(holding) ?? 0);
+    const until = this.#until.get(holding);
+    return until !== undefined && (now < until || this.isResuming(holding.key, now));
+  }
+
+  /** What is held of the key that signs for a provider now: its own, or its successor. */
+  signerOf(key: string): Holding | undefined {
+    return this.holdings.get(this.trust.lineage.current(key));
+  }
+
+  /** Whether a provider is back, under any key, and says that it has services yet to renew or withdraw. */
+  isResuming(key: string, now: number): boolean {
+    const signer = this.signerOf(key);
+    return signer?.reachable === true && signer.node?.resuming === true && !!signer.noteAt(NODE_NOTE_ID, now);
   }
 
   /**
    * Whether a service that was shown under a key that has just rotated stands in for its successor's. It does until
-   * that key signs something for its ID, or starts afresh.
+   * that key signs something for its ID or starts afresh, and only if that key may offer it.
    */
-  standsIn({ holding, shown }: Held, now: number): boolean {
-    if (!shown || !this.isAwaited(holding, now)) return false;
-    const successor = this.trust.lineage.current(holding.key);
-    return this.trust.trusts(successor) && !this.holdings.get(successor)?.floor;
+  standsIn(held: Held, now: number): boolean {
+    if (!held.shown || !this.isAwaited(held.holding, now)) return false;
+    const successor = this.trust.lineage.current(held.providerPubkey);
+    const standing = this.trust.standing(successor);
+    return standing.trusted && !standing.whyNot?.(held) && !this.holdings.get(successor)?.floor;
+  }
+
+  /** The keys for which services still stand in. */
+  get successors(): string[] {
+    return [...this.#until.keys()].flatMap(({ key, services }) => {
+      const successor = this.trust.lineage.current(key);
+      return successor !== key && services.size > 0 ? successor : [];
+    });
   }
 
   /** The awaited providers whose place this key has taken. */
@@ -53,8 +81,12 @@ export class Restarts {
 
   /** Forgets, and gives, the providers whose time is up. */
   takeOverdue(now: number): Holding[] {
-    const overdue = [...this.#until].filter(([, until]) => until <= now).map(([holding]) => holding);
-    for (const holding of overdue) this.#until.delete(holding);
+    const overdue: Holding[] = [];
+    for (const [holding, until] of this.#until) {
+      if (until > now) continue;
+      if (this.isResuming(holding.key, now)) this.#until.set(holding, now + SECOND);
+      else if (this.#until.delete(holding)) overdue.push(holding);
+    }
     return overdue;
   }
 }

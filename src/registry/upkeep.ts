@@ -46,6 +46,11 @@ export class Upkeep {
     return this.byExpiry.minKey()?.expiresAt ?? Infinity;
   }
 
+  isReviewing(key: string): boolean {
+    const holding = this.holdings.get(key);
+    return holding !== undefined && this.#reviews.has(holding);
+  }
+
   beginSlice(): void {
     this.#room = SLICE;
   }

@@ -1,7 +1,9 @@
 import { LIMITS } from '../model/limits.js';
+import { NODE_NOTE_ID } from '../model/node-note.js';
+import type { Presence } from '../model/records.js';
 import type { Absence } from '../registry/absences.js';
 import type { Decision } from '../registry/admission.js';
-import type { Held } from '../registry/holding.js';
+import type { Held, Holding } from '../registry/holding.js';
 import type { SyncContext } from './context.js';
 import { behindSkewedRelays } from './skewed-relays.js';
 import { MOST_SERVICES, Spot, type Blindness, type Test, type Unseen } from './spot.js';
@@ -9,16 +11,14 @@ import { TIMING } from './timing.js';
 
 /** A service that was due to expire this long ago was overtaken by a step of the clock. */
 const OVERDUE = 2000;
-
-/** Whether a running node answers for it. Any other service, such as one of the original Leyline's, ends by its TTL. */
-function isRenewed({ holding }: Held): boolean {
-  return holding.reachable && holding.presence?.running === true;
-}
+const MOST_REFUSED = 2 * MOST_SERVICES;
 
 /** The services that this node does not show, and does not know to be gone. It cannot say "none" where one might match. */
 export class BlindSpots {
-  /** Services of running providers that are refused or expired, for their dates alone. */
-  readonly #misdated = new Map<string, Spot>();
+  /** Services of running providers that are refused, expired or void, for their dates alone. */
+  readonly #spots = new Map<string, Spot>();
+  /** The providers that this node has known other than in the middle of a restart. */
+  readonly #knownWhole = new WeakSet<Holding>();
   /** Nothing is known of their services, so any lookup might match one. */
   #behindSkew: string[] = [];
   #prunedAt = 0;
@@ -27,40 +27,67 @@ export class BlindSpots {
 
   /** The providers that it cannot answer for. */
   get keys(): string[] {
-    return [...[...this.#misdatedNow(), ...this.context.lost.current].map(([key]) => key), ...this.#behindSkew];
+    const { registry, lost } = this.context;
+    return [
+      ...this.#matching(() => true).map(([key]) => registry.trust.lineage.current(key)),
+      ...lost.current.map(([key]) => key),
+      ...this.#behindSkew,
+      ...registry.restarts.successors,
+    ];
   }
 
   get isClear(): boolean {
-    return this.#misdated.size + this.context.lost.current.length + this.#behindSkew.length === 0 && this.#behindBy < 0;
+    return this.#spots.size + this.context.lost.current.length + this.#behindSkew.length === 0 && this.#behindBy < 0;
   }
 
-  /** Why a service that passes a test may be missing, if one may be. */
-  causeFor(test: Test): Blindness | undefined {
+  /**
+   * Why a service that passes a test may be missing, if one may be.
+   * @param provider the key that the test asks for, if it asks for one.
+   */
+  causeFor(test: Test, provider?: string): Blindness | undefined {
+    const { registry, lost } = this.context;
+    if (provider === registry.trust.self) return this.#matching(test).find(([key]) => key === provider)?.[1].cause;
+    if (provider && registry.restarts.successors.includes(provider)) return 'readvertising';
     const behindBy = this.#behindBy;
     if (behindBy > LIMITS.clockSkew / 4) return 'provider-skew';
     if (behindBy >= 0 && this.#hasJustExpired(test)) return 'late-renewal';
-    const [, found] =
-      this.#misdatedNow().find(([, spot]) => spot.has(test)) ??
-      this.context.lost.current.find(([, loss]) => loss.hadServices) ??
-      [];
+    const [, found] = this.#matching(test)[0] ?? lost.current.find(([, loss]) => loss.hadServices) ?? [];
     return found?.cause ?? (this.#behindSkew.length > 0 ? 'relay-skew' : undefined);
   }
 
   /** Takes the fate of a record from a peer whose word on its provider counts. */
   decided({ outcome, parsed }: Decision): void {
-    if (!parsed) return;
-    const isMisdated = outcome === 'clock-skew' || outcome === 'expired';
-    if (parsed.kind === 'descriptor' && isMisdated) this.#refused(parsed.record, parsed.version, parsed.record.ttl);
-    else if (parsed.kind === 'withdrawal' || outcome === 'admitted')
-      this.#misdated.get(parsed.provider)?.services.delete(parsed.slot);
+    const { registry, uptime } = this.context;
+    if (!parsed || parsed.provider === registry.trust.self) return;
+    if (parsed.kind === 'withdrawal') this.#spots.get(parsed.provider)?.delete(parsed.slot, uptime);
+    if (parsed.kind === 'descriptor' && (outcome === 'clock-skew' || outcome === 'expired'))
+      this.#add({ ...parsed.record, version: parsed.version }, 'provider-skew', parsed.record.ttl, MOST_REFUSED);
+  }
+
+  stored(holding: Holding, slot: string): void {
+    const { registry, uptime } = this.context;
+    if (this.#spots.size > 0)
+      for (const key of registry.trust.lineage.ancestors(holding.key)) this.#spots.get(key)?.delete(slot, uptime);
+    if (slot === NODE_NOTE_ID) this.#noted(holding);
+  }
+
+  /** A floor voids a provider's services at once, and they take time to come again. */
+  announced(holding: Holding, before: Presence | undefined): void {
+    if (holding.floor <= (before?.floor ?? 0)) return;
+    for (const { key, services } of [holding, ...this.context.registry.restarts.succeededBy(holding.key)]) {
+      if (services.size > 0 && this.#isRunning(key)) this.#spotOf(key, 'readvertising');
+      this.#spots.get(key)?.linger(this.context.uptime);
+    }
   }
 
   /** After a step of this host's clock, the doubt covers the time until the descriptor has come again and been refused. */
   removed(held: Held, reason: Absence): void {
-    const isOverdue = reason === 'expired' && this.context.registry.clock.now() - held.expiresAt > OVERDUE;
-    if (isOverdue || reason === 'clock-skew') this.#refused(held, held.version, TIMING.longestDeferral);
-    else if (reason === 'expired' && isRenewed(held))
-      this.#refused(held, held.version, TIMING.lateRenewal, 'late-renewal');
+    const { clock, restarts } = this.context.registry;
+    const isOverdue = reason === 'expired' && clock.now() - held.expiresAt > OVERDUE;
+    const isVoid = reason === 'restarted' || (reason === 'rotated' && restarts.signerOf(held.providerPubkey)?.floor);
+    if (isOverdue || reason === 'clock-skew') this.#add(held, 'provider-skew', TIMING.longestDeferral);
+    else if (reason === 'expired' && this.#isRenewed(held)) this.#add(held, 'late-renewal', TIMING.lateRenewal);
+    else if (isVoid) this.#add(held, 'readvertising', 0);
   }
 
   reviewRelays(): void {
@@ -75,10 +102,20 @@ export class BlindSpots {
     this.reviewRelays();
     if (uptime - this.#prunedAt < TIMING.ping) return;
     this.#prunedAt = uptime;
-    for (const [key, spot] of this.#misdated) {
-      spot.prune(uptime, registry.holdings.get(key)?.floor ?? 0);
-      if (spot.services.size === 0) this.#misdated.delete(key);
+    for (const [key, spot] of this.#spots) {
+      if (registry.restarts.isResuming(key, registry.clock.now())) continue;
+      if (!spot.prune(uptime, registry.holdings.get(key)?.floor ?? 0)) this.#spots.delete(key);
     }
+  }
+
+  /** A node that meets a provider in the middle of its restart lacks what others were asked to keep, until the next note. */
+  #noted(holding: Holding): void {
+    const { registry, uptime } = this.context;
+    const { key, node, standing } = holding;
+    if (!node?.resuming || registry.restarts.succeededBy(key).length > 0) this.#knownWhole.add(holding);
+    if (this.#knownWhole.has(holding) || key === registry.trust.self || !standing.trusted || standing.isReadOnly)
+      return;
+    this.#spotOf(key, 'readvertising').add(NODE_NOTE_ID, { version: Infinity, until: uptime + TIMING.lateRenewal });
   }
 
   /** Until the next tick, lookups leave out what has expired, and nothing has been noted of it. */
@@ -92,33 +129,49 @@ export class BlindSpots {
     let count = 0;
     for (const held of registry.expired()) {
       if (++count > MOST_SERVICES) return true;
-      if (held.shown && isRenewed(held) && test(held)) return true;
+      if (held.shown && this.#isRenewed(held) && test(held)) return true;
     }
     return false;
   }
 
-  #misdatedNow(): [string, Spot][] {
-    return [...this.#misdated].filter(([key]) => this.#isRunning(key));
+  #matching(test: Test): [string, Spot][] {
+    const { registry } = this.context;
+    const mayHide = (key: string, spot: Spot): boolean =>
+      registry.isUnderReview(key) || spot.has(test, registry.trust.lineage.current(key));
+    return [...this.#spots].filter(([key, spot]) => this.#isRunning(key) && mayHide(key, spot));
   }
 
-  /** A command that asks has no routes, and is told only of providers that are running. */
+  /** Whether a node answers for it. Any other service, such as one of the original Leyline's, ends by its TTL. */
+  #isRenewed({ holding }: Held): boolean {
+    return holding.presence?.running === true && this.#isRunning(holding.key);
+  }
+
+  /**
+   * Whether a provider is running, under any key, or is about to be again. A command that asks has no routes, and is
+   * told only of providers that are running.
+   */
   #isRunning(key: string): boolean {
     const { registry, role } = this.context;
-    const holding = registry.holdings.get(key);
-    const isUp = role === 'ask' || (holding?.reachable === true && holding.presence?.running !== false);
-    return isUp && key !== registry.trust.self && registry.trust.trusts(key);
+    const { trust, restarts, holdings, clock } = registry;
+    if (!trust.trusts(trust.lineage.current(key)) || (key === trust.self && role !== 'serve')) return false;
+    const [holding, signer] = [holdings.get(key), restarts.signerOf(key)];
+    const isUp = signer?.reachable === true || (holding !== undefined && restarts.isAwaited(holding, clock.now()));
+    return role === 'ask' || (isUp && signer?.presence?.running !== false);
   }
 
-  #refused(service: Unseen, version: number, lasts: number, cause: Blindness = 'provider-skew'): void {
+  #spotOf(key: string, cause: Blindness): Spot {
+    return this.#spots.getOrInsertComputed(key, () => new Spot(cause));
+  }
+
+  #add(service: Unseen & { version: number }, cause: Blindness, lasts: number, most?: number): void {
     const { registry, uptime } = this.context;
-    const key = service.providerPubkey;
+    const { providerPubkey: key, id, version } = service;
     if (!this.#isRunning(key)) return;
-    const spot = this.#misdated.get(key) ?? new Spot(cause);
+    const spot = this.#spotOf(key, cause);
     // A wrong clock also explains late renewals.
     if (cause === 'provider-skew') spot.cause = cause;
+    const until = uptime + Math.min(lasts, LIMITS.maxTtl);
     // An empty answer may have been cached.
-    if (!spot.services.has(service.id)) registry.revision++;
-    spot.add(service, version, uptime + Math.min(lasts, LIMITS.maxTtl));
-    this.#misdated.set(key, spot);
+    if (spot.add(id, { facts: service, version, until }, most)) registry.revision++;
   }
 }

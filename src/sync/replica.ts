@@ -102,11 +102,13 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     this.#handshake = new Handshake(this, { ...this.#parts, publisher, random });
 
     registry.on('stored', (holding, entry, origin) => {
+      this.blindSpots.stored(holding, entry.slot);
       this.#routes.reconsiderAudience(holding);
       feed.spread(holding, entry, origin);
       this.#stir();
     });
     registry.on('change', (before, _, reason) => before && reason && this.blindSpots.removed(before, reason));
+    registry.on('presence', (holding, before) => this.blindSpots.announced(holding, before));
     registry.on('forgotten', (holding) => this.#forget(holding));
     registry.trust.on('change', () => this.#applyTrust());
     registry.trust.on('learn', (learned) => passOn(this, learned));

@@ -23,6 +23,8 @@ export const TIMING = {
   wake: 1000,
   /** How long a service whose renewal has not come is in doubt, while its provider seems to be running. */
   lateRenewal: 30_000,
+  /** How long services that are missing stay in doubt after their provider voided them, or sent another of them. */
+  readvertising: 3500,
   /** The longest that a provider which has come back stays hidden, until its changes have been fetched. */
   returning: 1000,
   /** After a route gets worse, other offers may still be echoes of it. They are withdrawn within this time. */

@@ -96,7 +96,7 @@ export class SimulatedNode {
     return this.services.filter(({ drained }) => drained === undefined);
   }
 
-  async start() {
+  async start({ resuming = false } = {}) {
     const { world, identity, disk, share } = this;
     const clock = new Clock({ wall: () => EPOCH + world.time + this.clockError, elapsed: () => world.time });
     const trust = new Trust(this.key, () => clock.source.wall());
@@ -120,7 +120,7 @@ export class SimulatedNode {
     recallPeers(disk, registry, this.mesh);
     this.mesh.configure(this.peers.map((peer) => peer.address));
     this.onStart(this);
-    this.replica.start([this.address]);
+    this.replica.start([this.address], resuming);
     await this.registrar.start();
     this.replica.on('sooner', () => this.#setTimer());
     this.#setTimer();

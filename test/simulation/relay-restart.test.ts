@@ -1,18 +1,14 @@
-import { NODE_NOTE_ID, nodeNote } from '../../src/model/node-note.js';
 import { mightMatch } from '../../src/sync/spot.js';
-import { chain, removalsAt, wired } from './topologies.js';
+import { chain, removalsAt, tell, wired } from './topologies.js';
 
-function tell({ replica, registry }, keep) {
-  const now = registry.clock.now();
-  replica.publisher.offer(NODE_NOTE_ID, nodeNote({ software: '0', since: now, backBy: keep && now + keep }));
-}
+const askToKeep = (node, keep) => tell(node, { backBy: node.registry.clock.now() + keep });
 
 /** A provider, a relay that has stopped to restart, and two nodes in a line beyond it. */
 async function withRelayAway(keep) {
   const world = await wired(4, chain(4));
   const [provider, relay, ...consumers] = world.nodes;
   await provider.register({ name: 'api' });
-  tell(relay, keep);
+  askToKeep(relay, keep);
   await world.run(200);
   const removals = consumers.map(removalsAt);
   relay.crash();
@@ -54,7 +50,7 @@ test('a relay that does not come back leaves its only peer in doubt about what i
   const world = await wired(3, chain(3));
   const [provider, relay, node] = world.nodes;
   await provider.register({ name: 'api' });
-  tell(relay, 30_000);
+  askToKeep(relay, 30_000);
   await world.run(200);
   relay.crash();
   await world.run(45_000);

@@ -1,3 +1,5 @@
+import { NODE_NOTE_ID, nodeNote } from '../../src/model/node-note.js';
+import { mightMatch } from '../../src/sync/spot.js';
 import { World } from './world.js';
 
 /** Starts a world in which only the listed pairs can reach each other. The first of each pair dials. */
@@ -17,6 +19,19 @@ export function removalsAt(node) {
   const removals = [];
   node.registry.on('change', (before, after, reason) => after || removals.push(`${before.name} ${reason}`));
   return removals;
+}
+
+/** Has a node sign the note about itself. */
+export function tell({ replica, registry }, facts) {
+  replica.publisher.offer(NODE_NOTE_ID, nodeNote({ software: '0', since: registry.clock.now(), ...facts }));
+}
+
+/** `shown`, `none`, or why the node cannot tell. */
+export function answerAt({ registry, replica }, filters) {
+  const query = { exact: true, limit: 1, ...filters };
+  return registry.find(query).length > 0
+    ? 'shown'
+    : (replica.blindSpots.causeFor(mightMatch(query), query.provider) ?? 'none');
 }
 
 /** Nodes that all reach each other, each with a service, once they have gone idle. */

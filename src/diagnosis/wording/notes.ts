@@ -31,6 +31,7 @@ const NOTES = {
   'relay-skew': () =>
     "A provider is reached only through a peer whose clock differs from this host's, so the answer may be incomplete.",
   'late-renewal': () => "A service's renewal is late, so the answer may be incomplete.",
+  readvertising: () => 'A provider is advertising its services again, so the answer may be incomplete.',
   'no-peers': () => 'This node has no peers. Give it one with "leyline serve --peer ADDR" or "leyline join TOKEN".',
   'peers-unreachable': () => 'This node cannot reach any of its peers; "leyline peers" says why.',
   'misspelt-tag': ({ typed, meant }: Slip) => `No service has the tag ${quote(typed)}. Did you mean ${quote(meant)}?`,
