@@ -203,7 +203,7 @@ export async function explain({ home, peering }: Source, given: ServiceQuery, as
   }
 
   for (const { key, contestedAt } of registry.holdings.values()) {
-    const hasTwin = peering.replica.twins.claims.isContested(key) || now - contestedAt < TWIN_REPORT_LASTS;
+    const hasTwin = peering.replica.claims.isContested(key) || now - contestedAt < TWIN_REPORT_LASTS;
     if (hasTwin && (query.provider ?? key) === key) add('duplicate-key', key);
   }
   const named = new Set(hidden.map(({ providerPubkey }) => providerPubkey));

@@ -2,6 +2,7 @@ import type { Share } from '../model/types.js';
 import type { Registry } from '../registry/registry.js';
 import type { BlindSpots } from './blind-spots.js';
 import type { Budgets } from './budget.js';
+import type { Claims } from './claims.js';
 import type { Link } from './link.js';
 import type { LostProviders } from './lost-providers.js';
 import type { Schedule } from './schedule.js';
@@ -27,6 +28,7 @@ export interface SyncContext {
   readonly isSyncing: boolean;
   readonly blindSpots: BlindSpots;
   readonly lost: LostProviders;
+  readonly claims: Claims;
   readonly budgets: Budgets;
   readonly schedule: Schedule;
   /** Milliseconds for which this node has itself been running: it stands still while the process is paused. */

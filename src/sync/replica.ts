@@ -63,6 +63,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   readonly role: Role;
   readonly publisher: Publisher;
   readonly intake: Intake;
+  readonly claims: Claims;
   readonly twins: Twins;
   readonly waking: Waking;
   readonly blindSpots: BlindSpots = new BlindSpots(this);
@@ -91,7 +92,8 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     this.budgets = new Budgets(registry.clock.source);
     this.schedule = new Schedule(registry.clock.source, () => this.emit('sooner'));
     this.waking = new Waking(this);
-    this.twins = new Twins(this, publisher, this.#routes, new Claims(this, verify));
+    this.claims = new Claims(this, verify);
+    this.twins = new Twins(this, publisher, this.#routes);
     const heartbeat = new Heartbeat(this);
     const feed = new Feed(this, heartbeat, () => this.twins.wasRead());
     const clockSteps = new ClockSteps(registry, publisher, (step) => {

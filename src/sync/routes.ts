@@ -189,7 +189,7 @@ export class Routes {
       if (isNews && route.via) this.context.lost.add(holding, route.via);
       const isLostToSilence = holding.standing.trusted && holding.reachable && route.via?.state === 'silent';
       if (this.isolation.keeps(holding, isLostToSilence)) return 'stale';
-      const isExpected = holding.standing.trusted && holding.reachable && this.#offering(holding).length > 0;
+      const isExpected = holding.standing.trusted && holding.reachable && this.#expectsRoute(holding, route);
       return isExpected && uptime < route.graceUntil! ? 'grace' : 'lost';
     }
     if (gotWorse || (uptime < route.holdUntil && hops > 1)) return 'hold-down';
@@ -198,6 +198,13 @@ export class Routes {
     Object.assign(route, { hops, holdUntil: 0 });
     route.sawFailure &&= this.context.openLinks.some(({ key, state }) => key === holding.key && state === 'silent');
     return 'active';
+  }
+
+  /** A twin that gives way takes its offer back before the one that it gives way to can make its own. */
+  #expectsRoute(holding: Holding, { via }: Route): boolean {
+    return (
+      this.#offering(holding).length > 0 || (via?.state === 'live' && this.context.claims.isContested(holding.key))
+    );
   }
 
   /** Otherwise a crashed provider's old services would be shown again, until word of its new run arrived. */

@@ -1,6 +1,5 @@
 import { EventEmitter } from 'node:events';
 import { MOST_RIVALS, isSenior, type Claim } from '../model/claim.js';
-import type { Claims } from './claims.js';
 import type { SyncContext } from './context.js';
 import type { Link } from './link.js';
 import type { Publisher } from './publisher.js';
@@ -48,7 +47,6 @@ export class Twins extends EventEmitter<TwinEvents> {
     private readonly context: SyncContext,
     private readonly publisher: Publisher,
     private readonly routes: Routes,
-    readonly claims: Claims,
   ) {
     super();
     publisher.on('rival', () => this.#ask());
@@ -91,7 +89,7 @@ export class Twins extends EventEmitter<TwinEvents> {
   }
 
   async take(link: Link, claim: Claim): Promise<void> {
-    const isNew = await this.claims.take(link, claim);
+    const isNew = await this.context.claims.take(link, claim);
     const { registry, uptime } = this.context;
     const { incarnation } = this.publisher;
     if (!isNew || claim.provider !== registry.trust.self || claim.run === incarnation || this.#hasLeft) return;
@@ -112,7 +110,7 @@ export class Twins extends EventEmitter<TwinEvents> {
 
   tick(): void {
     const { uptime, schedule } = this.context;
-    this.claims.tick();
+    this.context.claims.tick();
     this.#tellOfVacancies();
     if (this.#rivals.size > 0) this.#decide();
     for (const [link, until] of this.#held) if (uptime >= until || link.state === 'closed') this.release(link);
@@ -153,7 +151,7 @@ export class Twins extends EventEmitter<TwinEvents> {
     this.#stamp = Math.max(Math.floor(uptime), this.#stamp + 1);
     this.#claimAt = uptime + TIMING.claim;
     const heard = [...this.#rivals].map(([run, { claim }]): [string, number] => [run, claim.stamp]);
-    this.claims.spread(
+    this.context.claims.spread(
       this.publisher.claim({ stamp: this.#stamp, heard, lasts, since: this.#since, retracted: this.#retracted }),
     );
   }

@@ -1,12 +1,13 @@
 // Nodes that run with one key.
 import { nag } from './liars.js';
-import { chain, removalsAt, wired } from './topologies.js';
+import { answerAt, chain, removalsAt, wired } from './topologies.js';
 
 const SEEDS = Math.ceil(Number(process.env.SIMULATION_SEEDS ?? 10) / 20);
 const names = (node) => node.registry.find({}).map(({ name }) => name);
 const TOPOLOGIES = {
   'at one node': [3, chain(3)],
   'only through other nodes': [5, chain(5)],
+  'in a fleet where all are linked': [4, [...chain(4), [0, 2], [3, 1]]],
 };
 
 /** The first node serves `first`. The last is stopped, with a copy of its key and its services, and one more. */
@@ -52,6 +53,22 @@ describe.each(Object.entries(TOPOLOGIES))('twins that meet %s', (_, topology) =>
     await world.run(5000);
     await end(first);
     expect(await world.runUntil(() => allShow('first', 'second'), within)).toBeDefined();
+  });
+
+  test.each([4500, 6000, 9000])('one that wakes after %d ms takes its key back with no gap', async (ms) => {
+    for (let seed = 0; seed < 3 * SEEDS; seed++) {
+      const { world, first, clone, consumers, allShow, standing } = await cloned(topology, { seed });
+      await clone.start();
+      await world.run(2000 + world.dice.below(1000));
+      first.paused = true;
+      await world.run(ms);
+      const said = new Set();
+      const look = () => consumers.forEach((node) => said.add(answerAt(node, { name: 'first' })));
+      for (const { registry } of consumers) registry.on('stored', look);
+      first.paused = false;
+      await world.runUntil(look, 8000, 2);
+      expect([seed, said.has('none'), allShow('first'), standing()]).toEqual([seed, false, true, [false, true]]);
+    }
   });
 
   test('of two that start together, one is soon shown whole and for good', async () => {
