@@ -4,18 +4,26 @@
  */
 import type { Blindness } from '../sync/spot.js';
 import { LeylineError } from '../util/errors.js';
+import type { PutOut } from './fleet/membership.js';
 
 /**
  * `starting`: it has yet to sync with the peers that it remembers, or to check its own services.
- * `cut-off`: its providers fell silent, and it hears no trusted peer.
+ * `cut-off`: its providers fell silent, and it hears no trusted peer. Or it is out of its fleet, which a doubt names.
  * `clock-skew`: its clock disagrees with every trusted peer's, so it refuses what they sign.
  * `standby`: another node is serving under its key, and it holds none of that node's services.
  */
 export type Certainty = 'current' | 'starting' | 'cut-off' | 'clock-skew' | 'standby';
 /** A node that is current can still be in doubt about one lookup. `unanswered`: a peer that had to be asked gave no whole answer. */
-export type Doubt = Exclude<Certainty, 'current'> | Blindness | 'unanswered';
+export type Doubt = Exclude<Certainty, 'current'> | PutOut | Blindness | 'unanswered';
+
+const PUT_OUT: Record<PutOut, string> = {
+  'membership-revoked': "this node's membership was revoked",
+  'membership-expired': "this node's membership has ended",
+  'key-rotated': "this node's key was rotated elsewhere",
+};
 
 const REASONS: Record<Doubt, string> = {
+  ...PUT_OUT,
   starting: 'this node is starting, and has yet to catch up with its peers',
   'cut-off': 'this node is cut off from its peers',
   'clock-skew': "this host's clock differs from its peers' by over a minute",
@@ -30,6 +38,11 @@ const REASONS: Record<Doubt, string> = {
   unanswered: 'not every peer answered',
 };
 
-export function notCurrent(doubt: Doubt, hint = 'Try again in a moment. To see why: leyline peers'): LeylineError {
+export function isPutOut(doubt: Doubt | undefined): doubt is PutOut {
+  return doubt !== undefined && doubt in PUT_OUT;
+}
+
+export function notCurrent(doubt: Doubt, hint?: string): LeylineError {
+  hint ??= isPutOut(doubt) ? 'See what to do with: leyline status' : 'Try again in a moment. To see why: leyline peers';
   return new LeylineError('not-current', `cannot tell what matches: ${REASONS[doubt]}`, hint);
 }

@@ -6,7 +6,8 @@ import type { Registry } from '../registry/registry.js';
 import { mightMatch } from '../sync/spot.js';
 import { dnsLabel } from '../util/text.js';
 import { until } from '../util/until.js';
-import { notCurrent, type Doubt } from './certainty.js';
+import { isPutOut, notCurrent, type Doubt } from './certainty.js';
+import { whyPutOut } from './fleet/membership.js';
 import type { Gap, Source } from './node.js';
 
 /** A wait rests this many times as long as its last search took, so that waiting takes a small share of the node. */
@@ -34,6 +35,7 @@ export function doubtOf(source: Source, query: ServiceQuery = {}, gaps: Gap[] = 
   const { certainty, home, peering } = source;
   if (certainty === 'starting') return certainty;
   const asksForOwn = query.provider === home.trust.self;
+  if (certainty === 'cut-off' && !asksForOwn) return whyPutOut(home.trust) ?? certainty;
   if (certainty !== 'current' && !asksForOwn) return certainty;
   // A lone `no-peer` means that the home knows of no peer, and so that nothing is missing.
   if (!asksForOwn && gaps.some(({ kind }) => kind !== 'no-peer')) return 'unanswered';
@@ -71,7 +73,7 @@ export async function lookUp(
   // Taken before the search, which may span the moment at which the doubt ends.
   const doubt = doubtOf(source, query, gaps);
   const found = await registry.findInSlices(query, accept, signal);
-  const fresh = doubt === 'cut-off' ? found.filter(isOwn(registry)).length : found.length;
+  const fresh = doubt === 'cut-off' || isPutOut(doubt) ? found.filter(isOwn(registry)).length : found.length;
   return { found, fresh, gaps, doubt };
 }
 

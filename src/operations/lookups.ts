@@ -9,7 +9,7 @@ import { caveats, summaryOf, whyNoUrl, whyNothing } from '../diagnosis/answer-no
 import { noteText, type Note } from '../diagnosis/wording/notes.js';
 import { explain, type Hidden } from '../diagnosis/explain.js';
 import { reportOf, type ErrorReport } from '../util/errors.js';
-import { notCurrent, type Doubt } from '../node/certainty.js';
+import { isPutOut, notCurrent, type Doubt } from '../node/certainty.js';
 import { lookUp } from '../node/lookup.js';
 import { worksFor } from '../node/reach.js';
 import { ownScopeTest } from '../node/fleet/membership.js';
@@ -94,7 +94,8 @@ async function discover(
   if (matches.length === 0 && !hidden) notes.push(...summaryOf(await explain(source, query, false), peering));
   notes.push(...caveats(source, query, hidden));
   if (items.length < found.length) notes.push({ kind: 'no-endpoint', count: found.length - items.length });
-  if (doubt && doubt !== 'unanswered') notes.push({ kind: doubt });
+  // Gaps and caveats have told of the others.
+  if (doubt && doubt !== 'unanswered' && !isPutOut(doubt)) notes.push({ kind: doubt });
   else if (!wait && peering.isBehind) notes.push({ kind: 'catching-up' });
   if (!isMet && !hidden && !resolve && !notes.some(({ kind }) => kind === 'some-hidden'))
     notes.push({ kind: 'try-explain' });

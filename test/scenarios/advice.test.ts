@@ -86,6 +86,22 @@ test('doctor fails once a membership is over, and the issuer is not advised to a
   expect((await issuer.run(['doctor'])).stdout).toMatch(/not trusted here\n.*must join again/);
 });
 
+test('a revoked node names the revocation, and not the network, as why it cannot tell', async () => {
+  const [issuer, db] = await fleet('db');
+  await issuer.json(['trust', 'revoke', 'db']);
+  await eventually(async () => (await db.json(['status'])).state === 'cut-off');
+  const told = [
+    await said(db, 'status'),
+    (await db.run(['doctor'])).stdout,
+    await said(db, 'discover', '--name', 'other'),
+    await said(db, 'discover', '--name', 'db'),
+    (await db.http('/v1/services?name=other')).json().error.message,
+  ];
+  for (const text of told)
+    expect([/revoked/.test(text), /cut off|leyline peers/.test(text), text]).toEqual([true, false, text]);
+  expect((await db.run(['discover', '--name', 'issuer', '--min', '1'])).code).toBe(4);
+});
+
 test('a stopped provider is blamed only for what it had, and a revoked pipeline is told so', async () => {
   const [issuer, , db] = await fleet('web', 'db');
   const pipeline = new Home();

@@ -93,11 +93,14 @@ export function firstOutOfScope(trust: Trust, registrations: Iterable<{ service:
   return undefined;
 }
 
-/** Whether it has been put out of every fleet that it is in, so that members no longer tell it anything. */
-export function isPutOut(trust: Trust): boolean {
-  if (isRotatedElsewhere(trust)) return trust.isInFleet;
-  const joined = joinedFleets(trust);
-  return joined.length > 0 && !trust.fleets[0]!.charter && joined.every((fleet) => endOfMembership(trust, fleet));
+export type PutOut = 'membership-revoked' | 'membership-expired' | 'key-rotated';
+
+/** Why it is out of every fleet that it is in, if it is, so that members no longer tell it anything. */
+export function whyPutOut(trust: Trust): PutOut | undefined {
+  if (isRotatedElsewhere(trust)) return trust.isInFleet ? 'key-rotated' : undefined;
+  const ends = joinedFleets(trust).map((fleet) => endOfMembership(trust, fleet));
+  if (ends.length === 0 || ends.includes(undefined) || trust.fleets[0]!.charter) return undefined;
+  return ends.includes('revoked') ? 'membership-revoked' : 'membership-expired';
 }
 
 /** The issuers of fleets that it has joined and not left, which its trust list no longer names. */
