@@ -157,8 +157,11 @@ export class Canvass {
   /** Providers that a member does not know to be gone, and that nobody has answered for. */
   #unseen(): Gap[] {
     const { network, replica } = this.peering;
+    // One that is in doubt may have yet to sign its services. If its clock is wrong, the lookup itself says so.
+    const tellsAll = ({ welcome }: Answering): boolean =>
+      !welcome.doubtful || Math.abs(welcome.clockOffset) > LIMITS.clockSkew;
     const isReached = (key: string): boolean =>
-      replica.reaches(key) || network.answering.some((each) => each.key === key);
+      replica.reaches(key) || network.answering.some((each) => each.key === key && tellsAll(each));
     return [...new Set(this.#accounts.flatMap(({ welcome }) => welcome.coverage!.unseen ?? []))]
       .filter((key) => this.#isMember(key) && !this.#isAccountedFor(key) && !isReached(key))
       .slice(0, MOST_NAMED)

@@ -46,11 +46,11 @@ export class BlindSpots {
    */
   causeFor(test: Test, provider?: string): Blindness | undefined {
     const { registry, lost } = this.context;
-    if (provider === registry.trust.self) return this.#matching(test).find(([key]) => key === provider)?.[1].cause;
     if (provider && registry.restarts.successors.includes(provider)) return 'readvertising';
     const behindBy = this.#behindBy;
     if (behindBy > LIMITS.clockSkew / 4) return 'provider-skew';
     if (behindBy >= 0 && this.#hasJustExpired(test)) return 'late-renewal';
+    if (provider === registry.trust.self) return this.#matching(test).find(([key]) => key === provider)?.[1].cause;
     const [, found] = this.#matching(test)[0] ?? lost.current.find(([, loss]) => loss.hadServices) ?? [];
     return found?.cause ?? (this.#behindSkew.length > 0 ? 'relay-skew' : undefined);
   }

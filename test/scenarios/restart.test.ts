@@ -2,6 +2,7 @@ import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Home, LOOPBACK, file, pair, serve } from '../support/cli.js';
 import { later } from '../support/dispose.js';
+import { fleet, sees, withPass } from '../support/fleet.js';
 import { eventually } from '../support/wait.js';
 
 const changes = ({ lines }) => lines.slice(lines.findIndex(({ type }) => type === 'synced') + 1);
@@ -56,6 +57,41 @@ test('a key rotation leaves no moment in which a lookup lacks a service', async 
   );
   await rotation;
   expect([...counts]).toEqual([1]);
+});
+
+describe('while a check holds up the end of a restart', () => {
+  async function heldUp(...command) {
+    const [issuer, web] = await fleet('web');
+    const gate = file('gate', '');
+    await web.register('api', '--check-cmd', `until test -e ${gate}; do sleep 0.1; done`, '--check-timeout', '30s');
+    await sees(issuer, ['api', 'issuer', 'web']);
+    rmSync(gate);
+    web.start(command);
+    await eventually(async () => (await web.json(['status'])).state === 'starting');
+    return { issuer, release: () => writeFileSync(gate, '') };
+  }
+
+  test('a node that starts does not deny the service', async () => {
+    const { issuer, release } = await heldUp('restart');
+    await issuer.stop();
+    await issuer.serve();
+    await eventually(async () => (await issuer.json(['status'])).state === 'current');
+    expect(await issuer.fails(['discover', '--name', 'api'])).toMatchObject({ code: 'not-current' });
+    release();
+    await sees(issuer, ['api', 'issuer', 'web']);
+    await eventually(async () => expect(await issuer.names('--name', 'other')).toEqual([]));
+  });
+
+  test("after a rotation, neither a job nor a lookup by the provider's name denies it", async () => {
+    const { issuer, release } = await heldUp('keys', 'rotate');
+    const job = withPass((await issuer.run(['pass', '--name', 'ci'])).stdout.trim());
+    expect(await issuer.names('--name', 'api')).toEqual(['api']);
+    expect((await issuer.run(['discover', '--name', 'api', '--provider', 'web'])).code).toBe(4);
+    expect((await job.run(['discover', '--name', 'api'])).code).toBe(4);
+    release();
+    await eventually(async () => expect(await job.names('--name', 'api')).toEqual(['api']));
+    expect(await job.names('--name', 'other')).toEqual([]);
+  });
 });
 
 test('stop --keep leaves services shown for that long, and one that fails meanwhile is not renewed', async () => {
