@@ -57,8 +57,8 @@ export type Introduction = Welcome & { credentials: Credential[]; clockOffset: n
 export interface FleetHost {
   /** Redeems an invite for a key, or throws with the reason to give it. */
   redeem(key: string, request: JoinRequest): Promise<JoinAnswer>;
-  /** Whether what it holds can be taken for all there is. It may wait a moment for a start to end. */
-  isCurrent?: () => Promise<boolean>;
+  /** Whether what it holds, or just its own part, can be taken for all there is. It may wait a moment for a start to end. */
+  isCurrent?: (part: 'own' | 'all') => Promise<boolean>;
 }
 
 function refusalFor(error: unknown): object {
@@ -70,9 +70,11 @@ function refusalFor(error: unknown): object {
 
 async function welcomeFor({ registry, share, blindSpots }: Replica, host: FleetHost, key: string): Promise<Welcome> {
   const { trust } = registry;
-  const isCurrent = trust.trusts(key) && (await host.isCurrent?.());
+  const readable = trust.trusts(key) ? 'all' : shareWith(trust, share, key);
+  const isCurrent = readable !== 'none' && (await host.isCurrent?.(readable));
   const welcome = { kind: 'welcome', trusted: trust.trusts(key), time: trust.now() } as const;
-  if (!welcome.trusted) return { ...welcome, closed: shareWith(trust, share, key) === 'none' };
+  if (readable === 'none') return { ...welcome, closed: true };
+  if (!welcome.trusted) return { ...welcome, doubtful: !isCurrent };
   const account = isCurrent ? { coverage: coverageOf(trust, blindSpots.keys) } : { doubtful: true };
   return { ...welcome, members: runningMembers(registry), ...account };
 }

@@ -144,8 +144,11 @@ export class Canvass {
   /** Peers that answered, and whose answer is no word on what there is. */
   #unhelpful(): Gap[] {
     const { trust } = this.home;
-    return this.peering.network.answering
-      .filter(({ key, welcome }) => trust.trusts(key) && (welcome.closed ?? welcome.doubtful))
+    const { answering, mesh } = this.peering.network;
+    return answering
+      .filter(({ key, welcome }) =>
+        trust.trusts(key) ? welcome.closed || welcome.doubtful : mesh.isConfigured(key) && welcome.doubtful,
+      )
       .slice(0, MOST_NAMED)
       .map(({ address, welcome }) => ({
         kind: 'no-answer',

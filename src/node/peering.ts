@@ -131,7 +131,7 @@ export class Peering extends EventEmitter<{ step: [] }> {
   }
 
   /** Until this is called, a member that asks is told that what this node holds may not be all there is. */
-  vouchWhen(isCurrent: () => Promise<boolean>): void {
+  vouchWhen(isCurrent: FleetHost['isCurrent']): void {
     this.fleetHost.isCurrent = isCurrent;
   }
 

@@ -67,7 +67,8 @@ export class RunningNode implements Node, Source {
       this.#tell();
     });
     this.startup = new Startup(peering, registrar, ownServices, { mdns: settings.mdns, stopping });
-    peering.vouchWhen(async () => {
+    peering.vouchWhen(async (part) => {
+      if (part === 'own') return (await this.startup.hasOwnServices()) && !publisher.isStandingBy;
       await this.startup.briefWait();
       return this.certainty === 'current';
     });

@@ -24,7 +24,7 @@ export class Startup {
   constructor(
     private readonly peering: Peering,
     private readonly registrar: Registrar,
-    ownServices: Promise<unknown>,
+    private readonly ownServices: Promise<unknown>,
     { mdns, stopping }: { mdns: boolean; stopping: AbortSignal },
   ) {
     const dialled = peering.firstDials({ mdns, patience: DIAL_WAIT });
@@ -43,6 +43,14 @@ export class Startup {
     const signed = within(BRIEF_WAIT, this.registrar.startFirst(names));
     if (left > 0) await until(() => !this.#isWorthWaiting, this.peering, 'step', left);
     await signed;
+  }
+
+  /** Whether its own services are advertised, or known not to be fit, after a brief wait for that. */
+  async hasOwnServices(): Promise<boolean> {
+    let isDone = false;
+    const done = this.ownServices.then(() => (isDone = true));
+    await within(BRIEF_WAIT, done);
+    return isDone;
   }
 
   async #awaitPeer(stopping: AbortSignal): Promise<void> {

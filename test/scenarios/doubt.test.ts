@@ -1,9 +1,9 @@
 // A node that cannot know never says that nothing matches.
-import { cpSync } from 'node:fs';
+import { cpSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
-import { BIN, ENV, Home, freePort, httpRequest, pair, serve } from '../support/cli.js';
+import { BIN, ENV, Home, file, freePort, httpRequest, pair, serve } from '../support/cli.js';
 import { later } from '../support/dispose.js';
 import { dnsOf } from '../support/dns.js';
 import { startNode } from '../support/library.js';
@@ -96,6 +96,42 @@ test('a node that wakes from a pause is in doubt until it has heard from a peer'
   expect((await consumer.http('/v1/health')).json()).toEqual({ state: 'cut-off' });
   signal('SIGCONT', provider);
   expect((await consumer.http('/v1/services?name=other')).json()).toEqual([]);
+});
+
+describe('a command with no node, that its peer does not trust,', () => {
+  async function readerOf(provider) {
+    const reader = new Home();
+    await reader.allow(provider);
+    return async (name, { address }) => (await reader.run(['discover', '--name', name, '--peer', address])).code;
+  }
+
+  test('is in doubt while that has services of its own to check, and no longer', async () => {
+    const { provider, consumer } = await pair();
+    const gate = file('gate', '');
+    await provider.register('db', '--check-cmd', `until test -e ${gate}; do sleep 0.1; done`, '--check-timeout', '30s');
+    await provider.allow(consumer);
+    const exitOf = await readerOf(provider);
+    await provider.json(['stop', '--keep', '1m']);
+    rmSync(gate);
+    consumer.node.child.kill('SIGSTOP');
+    await provider.serve();
+    expect(await exitOf('db', provider)).toBe(4);
+    writeFileSync(gate, '');
+    await eventually(async () => expect(await exitOf('other', provider)).toBe(0));
+    expect((await provider.json(['status'])).state).toBe('starting');
+  });
+
+  test('is in doubt while that is a hub which has yet to catch up', async () => {
+    const { provider, consumer: hub } = await pair();
+    await provider.register('db');
+    const exitOf = await readerOf(provider);
+    await hub.stop();
+    provider.node.child.kill('SIGSTOP');
+    await hub.serve('--share', 'all');
+    expect(await exitOf('db', hub)).toBe(4);
+    provider.node.child.kill('SIGCONT');
+    await eventually(async () => expect(await exitOf('other', hub)).toBe(0));
+  });
 });
 
 test('an empty LEYLINE_PASS, as from a secret that is not set, is an error', async () => {
