@@ -15,7 +15,7 @@ const MOST_REFUSED = 2 * MOST_SERVICES;
 
 /** The services that this node does not show, and does not know to be gone. It cannot say "none" where one might match. */
 export class BlindSpots {
-  /** Services of running providers that are refused, expired or void, for their dates alone. */
+  /** By provider: services that are refused, expired or void for their dates alone, or are passing between twins. */
   readonly #spots = new Map<string, Spot>();
   /** The providers that this node has known other than in the middle of a restart. */
   readonly #knownWhole = new WeakSet<Holding>();
@@ -64,9 +64,10 @@ export class BlindSpots {
       this.#add({ ...parsed.record, version: parsed.version }, 'provider-skew', parsed.record.ttl, MOST_REFUSED);
   }
 
-  stored(holding: Holding, slot: string): void {
+  /** A record has been stored, or a service shown. That settles its slot, unless it is hidden for want of a route. */
+  arrived(holding: Holding, slot: string): void {
     const { registry, uptime } = this.context;
-    if (this.#spots.size > 0)
+    if (this.#spots.size > 0 && (slot === NODE_NOTE_ID || !registry.isUnreachable(holding, registry.clock.now())))
       for (const key of registry.trust.lineage.ancestors(holding.key)) this.#spots.get(key)?.delete(slot, uptime);
     if (slot === NODE_NOTE_ID) this.#noted(holding);
   }
@@ -82,12 +83,15 @@ export class BlindSpots {
 
   /** After a step of this host's clock, the doubt covers the time until the descriptor has come again and been refused. */
   removed(held: Held, reason: Absence): void {
-    const { clock, restarts } = this.context.registry;
+    const { registry, claims } = this.context;
+    const { clock, restarts } = registry;
     const isOverdue = reason === 'expired' && clock.now() - held.expiresAt > OVERDUE;
     const isVoid = reason === 'restarted' || (reason === 'rotated' && restarts.signerOf(held.providerPubkey)?.floor);
     if (isOverdue || reason === 'clock-skew') this.#add(held, 'provider-skew', TIMING.longestDeferral);
     else if (reason === 'expired' && this.#isRenewed(held)) this.#add(held, 'late-renewal', TIMING.lateRenewal);
     else if (isVoid) this.#add(held, 'readvertising', 0);
+    else if (reason === 'unreachable' && claims.isContested(held.providerPubkey))
+      this.#add(held, 'readvertising', TIMING.claimLasts + TIMING.claim);
   }
 
   reviewRelays(): void {
@@ -147,15 +151,16 @@ export class BlindSpots {
   }
 
   /**
-   * Whether a provider is running, under any key, or is about to be again. A command that asks has no routes, and is
-   * told only of providers that are running.
+   * Whether a provider is running, under any key, or is about to be again, as after a restart or when a twin takes
+   * over. A command that asks has no routes, and is told only of providers that are running.
    */
   #isRunning(key: string): boolean {
-    const { registry, role } = this.context;
+    const { registry, role, claims } = this.context;
     const { trust, restarts, holdings, clock } = registry;
     if (!trust.trusts(trust.lineage.current(key)) || (key === trust.self && role !== 'serve')) return false;
     const [holding, signer] = [holdings.get(key), restarts.signerOf(key)];
-    const isUp = signer?.reachable === true || (holding !== undefined && restarts.isAwaited(holding, clock.now()));
+    const isAwaited = holding !== undefined && restarts.isAwaited(holding, clock.now());
+    const isUp = signer?.reachable === true || isAwaited || claims.isContested(key);
     return role === 'ask' || (isUp && signer?.presence?.running !== false);
   }
 

@@ -104,12 +104,15 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
     this.#handshake = new Handshake(this, { ...this.#parts, publisher, random });
 
     registry.on('stored', (holding, entry, origin) => {
-      this.blindSpots.stored(holding, entry.slot);
+      this.blindSpots.arrived(holding, entry.slot);
       this.#routes.reconsiderAudience(holding);
       feed.spread(holding, entry, origin);
       this.#stir();
     });
-    registry.on('change', (before, _, reason) => before && reason && this.blindSpots.removed(before, reason));
+    registry.on('change', (before, after, reason) => {
+      if (after) this.blindSpots.arrived(after.holding, after.id);
+      else if (before && reason) this.blindSpots.removed(before, reason);
+    });
     registry.on('presence', (holding, before) => this.blindSpots.announced(holding, before));
     registry.on('forgotten', (holding) => this.#forget(holding));
     registry.trust.on('change', () => this.#applyTrust());

@@ -47,12 +47,19 @@ describe.each(Object.entries(TOPOLOGIES))('twins that meet %s', (_, topology) =>
     ['stops', (node) => node.stop(), 500],
     ['crashes', (node) => node.crash(), 4500],
     ['freezes', (node) => (node.paused = true), 4500],
-  ])('the later one takes over when the first %s', async (_, end, within) => {
-    const { world, first, clone, allShow } = await cloned(topology, { clockError: -5000 });
+  ])('the later one takes over when the first %s', async (how, end, within) => {
+    const { world, first, clone, consumers, allShow } = await cloned(topology, { clockError: -5000 });
     await clone.start();
     await world.run(5000);
     await end(first);
-    expect(await world.runUntil(() => allShow('first', 'second'), within)).toBeDefined();
+    let wasDenied = false;
+    const hasTakenOver = () => {
+      wasDenied ||= consumers.some((node) => answerAt(node, { name: 'first' }) === 'none');
+      return allShow('first', 'second');
+    };
+    expect(await world.runUntil(hasTakenOver, within, 5)).toBeDefined();
+    // A stop withdraws, which is knowledge.
+    if (how !== 'stops') expect(wasDenied).toBe(false);
   });
 
   test.each([4500, 6000, 9000])('one that wakes after %d ms takes its key back with no gap', async (ms) => {
@@ -109,6 +116,15 @@ test('when a split heals with a twin serving on each side, the first is shown on
   world.cut.clear();
   await world.run(8000);
   expect([allShow('first'), standing()]).toEqual([true, [false, true]]);
+});
+
+test('when both twins crash, their services are soon known to be gone', async () => {
+  const { world, first, clone, consumers } = await cloned([3, chain(3)]);
+  await clone.start();
+  await world.run(3000);
+  for (const node of [first, clone]) node.crash();
+  await world.run(4000);
+  expect(answerAt(consumers[0], { name: 'first' })).toBe('none');
 });
 
 test('a twin waits out a restart of the first', async () => {
