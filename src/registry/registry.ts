@@ -280,7 +280,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
       const standIn = retired.services.get(id);
       if (!standIn) continue;
       this.#remove(standIn, reason);
-      this.restarts.advanced(retired, this.clock.now());
+      this.restarts.advanced(retired, successor, this.clock.now());
     }
   }
 

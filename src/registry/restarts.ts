@@ -5,6 +5,9 @@ import type { Trust } from '../trust/trust.js';
 import { SECOND } from '../util/duration.js';
 import type { Held, Holding } from './holding.js';
 
+/** The records of a provider that is back can outrun its route, which a relay may be holding down. */
+const ROUTE_WAIT = 1.5 * SECOND;
+
 /** The providers that have said that they will be back, and whose services stay shown meanwhile. */
 export class Restarts {
   readonly #until = new Map<Holding, number>();
@@ -16,9 +19,11 @@ export class Restarts {
 
   /** Takes a provider's latest word on its node. */
   noted(holding: Holding, { advertisedAt }: Note, { backBy }: NodeFacts, now: number): void {
-    if (backBy === undefined) this.#until.delete(holding);
+    const until = this.#until.get(holding);
     // A note that comes while the provider is reachable is fresh, so its two dates give the time left on any clock.
-    else this.#until.set(holding, holding.reachable ? now + backBy - advertisedAt : backBy);
+    if (backBy !== undefined) this.#until.set(holding, holding.reachable ? now + backBy - advertisedAt : backBy);
+    else if (until === undefined || holding.reachable) this.#until.delete(holding);
+    else this.#until.set(holding, Math.min(until, now + ROUTE_WAIT));
   }
 
   /** Whoever holds a retired key must not be able to keep its services shown. Only its successor can. */
@@ -26,9 +31,10 @@ export class Restarts {
     if (this.#until.has(holding)) this.#until.set(holding, Math.min(this.#until.get(holding)!, now + RESTART_KEEP));
   }
 
-  /** The new key has taken over one of its services, so others may be on their way. */
-  advanced(holding: Holding, now: number): void {
-    this.#until.set(holding, now + RESTART_KEEP);
+  /** A new key has taken over one of a retired key's services, so others may be on their way. */
+  advanced(retired: Holding, successor: Holding, now: number): void {
+    this.#until.set(retired, now + RESTART_KEEP);
+    if (!successor.reachable && !this.#until.has(successor)) this.#until.set(successor, now + ROUTE_WAIT);
   }
 
   /** When the first of them is due back. */

@@ -77,6 +77,19 @@ describe.each([
     expect(await answers({ name }, 3000)).toEqual(['late-renewal']);
   });
 
+  test('a service stays shown where its renewal comes ahead of the route', async () => {
+    const { world, provider, consumers, sign, restart, answers } = await providing([service('api')]);
+    await restart({ rotates, away: 3000 });
+    const [lateUntil, late] = [world.time + 700, []];
+    consumers[0].tamper = (bytes) => {
+      if (world.time >= lateUntil) return [...late.splice(0), bytes];
+      return JSON.parse(bytes).kind === 'routes' && late.push(bytes) ? [] : [bytes];
+    };
+    sign(0);
+    tell(provider);
+    expect(await answers({ name: 'api' }, 5000, 5)).toEqual(['shown']);
+  });
+
   test('nodes that start meanwhile are in doubt until it has finished', async () => {
     const { world, provider, consumers, restart, answers } = await providing([service('api')]);
     for (const node of consumers) node.crash();
