@@ -70,9 +70,10 @@ export async function lookUp(
   // A peer that was silent at first may have answered since.
   if (wait && gaps.length > 0) gaps = await source.refresh(query, 0);
   registry.lookups++;
-  // Taken before the search, which may span the moment at which the doubt ends.
-  const doubt = doubtOf(source, query, gaps);
+  // The search may span the moment at which a doubt ends, or begins.
+  const doubtBefore = doubtOf(source, query, gaps);
   const found = await registry.findInSlices(query, accept, signal);
+  const doubt = doubtBefore ?? (found.length === 0 ? doubtOf(source, query, gaps) : undefined);
   const fresh = doubt === 'cut-off' || isPutOut(doubt) ? found.filter(isOwn(registry)).length : found.length;
   return { found, fresh, gaps, doubt };
 }

@@ -1,4 +1,5 @@
 // What a node holds can fall behind without any link failing. It must not then pass for current.
+import { lookUp } from '../../src/node/lookup.js';
 import { mightMatch } from '../../src/sync/spot.js';
 import { chain, fullMesh, wired } from './topologies.js';
 
@@ -131,4 +132,18 @@ test("a crashed provider's old services are not shown again as it comes back, at
     await world.run(200);
     expect(added).toEqual(['new', 'new', 'new']);
   }
+});
+
+test('a lookup is in doubt if that begins while its search waits for a turn', async () => {
+  const world = await fullMesh(2);
+  const [provider, { registry, replica }] = world.nodes;
+  const home = { registry, trust: registry.trust, withProviderKey: (query) => query };
+  const source = { certainty: 'current', home, peering: { replica }, refresh: async () => [] };
+  const search = registry.findInSlices.bind(registry);
+  registry.findInSlices = async (...args) => {
+    provider.paused = true;
+    await world.run(3300);
+    return search(...args);
+  };
+  expect(await lookUp(source, { name: 'of-0' })).toMatchObject({ found: [], doubt: 'provider-lost' });
 });
