@@ -144,8 +144,11 @@ export class Canvass {
   /** Peers that answered, and whose answer is no word on what there is. */
   #unhelpful(): Gap[] {
     const { trust } = this.home;
-    return this.peering.network.answering
-      .filter(({ key, welcome }) => trust.trusts(key) && (welcome.closed ?? welcome.doubtful))
+    const { answering, mesh } = this.peering.network;
+    return answering
+      .filter(({ key, welcome }) =>
+        trust.trusts(key) ? welcome.closed || welcome.doubtful : mesh.isConfigured(key) && welcome.doubtful,
+      )
       .slice(0, MOST_NAMED)
       .map(({ address, welcome }) => ({
         kind: 'no-answer',
@@ -157,8 +160,11 @@ export class Canvass {
   /** Providers that a member does not know to be gone, and that nobody has answered for. */
   #unseen(): Gap[] {
     const { network, replica } = this.peering;
+    // One that is in doubt may have yet to sign its services. If its clock is wrong, the lookup itself says so.
+    const tellsAll = ({ welcome }: Answering): boolean =>
+      !welcome.doubtful || Math.abs(welcome.clockOffset) > LIMITS.clockSkew;
     const isReached = (key: string): boolean =>
-      replica.reaches(key) || network.answering.some((each) => each.key === key);
+      replica.reaches(key) || network.answering.some((each) => each.key === key && tellsAll(each));
     return [...new Set(this.#accounts.flatMap(({ welcome }) => welcome.coverage!.unseen ?? []))]
       .filter((key) => this.#isMember(key) && !this.#isAccountedFor(key) && !isReached(key))
       .slice(0, MOST_NAMED)

@@ -6,7 +6,8 @@ import type { Registry } from '../registry/registry.js';
 import { mightMatch } from '../sync/spot.js';
 import { dnsLabel } from '../util/text.js';
 import { until } from '../util/until.js';
-import { notCurrent, type Doubt } from './certainty.js';
+import { isPutOut, notCurrent, type Doubt } from './certainty.js';
+import { whyPutOut } from './fleet/membership.js';
 import type { Gap, Source } from './node.js';
 
 /** A wait rests this many times as long as its last search took, so that waiting takes a small share of the node. */
@@ -33,12 +34,13 @@ export interface Answer {
 export function doubtOf(source: Source, query: ServiceQuery = {}, gaps: Gap[] = knownGaps(source)): Doubt | undefined {
   const { certainty, home, peering } = source;
   if (certainty === 'starting') return certainty;
-  if (query.provider === home.trust.self) return undefined;
-  if (certainty !== 'current') return certainty;
+  const asksForOwn = query.provider === home.trust.self;
+  if (certainty === 'cut-off' && !asksForOwn) return whyPutOut(home.trust) ?? certainty;
+  if (certainty !== 'current' && !asksForOwn) return certainty;
   // A lone `no-peer` means that the home knows of no peer, and so that nothing is missing.
-  if (gaps.some(({ kind }) => kind !== 'no-peer')) return 'unanswered';
+  if (!asksForOwn && gaps.some(({ kind }) => kind !== 'no-peer')) return 'unanswered';
   const { blindSpots } = peering.replica;
-  return blindSpots.isClear ? undefined : blindSpots.causeFor(mightMatch(query));
+  return blindSpots.isClear && !query.provider ? undefined : blindSpots.causeFor(mightMatch(query), query.provider);
 }
 
 export function knownGaps({ peering }: Source): Gap[] {
@@ -68,10 +70,11 @@ export async function lookUp(
   // A peer that was silent at first may have answered since.
   if (wait && gaps.length > 0) gaps = await source.refresh(query, 0);
   registry.lookups++;
-  // Taken before the search, which may span the moment at which the doubt ends.
-  const doubt = doubtOf(source, query, gaps);
+  // The search may span the moment at which a doubt ends, or begins.
+  const doubtBefore = doubtOf(source, query, gaps);
   const found = await registry.findInSlices(query, accept, signal);
-  const fresh = doubt === 'cut-off' ? found.filter(isOwn(registry)).length : found.length;
+  const doubt = doubtBefore ?? (found.length === 0 ? doubtOf(source, query, gaps) : undefined);
+  const fresh = doubt === 'cut-off' || isPutOut(doubt) ? found.filter(isOwn(registry)).length : found.length;
   return { found, fresh, gaps, doubt };
 }
 

@@ -1,12 +1,13 @@
 // Nodes that run with one key.
 import { nag } from './liars.js';
-import { chain, removalsAt, wired } from './topologies.js';
+import { answerAt, chain, removalsAt, wired } from './topologies.js';
 
 const SEEDS = Math.ceil(Number(process.env.SIMULATION_SEEDS ?? 10) / 20);
 const names = (node) => node.registry.find({}).map(({ name }) => name);
 const TOPOLOGIES = {
   'at one node': [3, chain(3)],
   'only through other nodes': [5, chain(5)],
+  'in a fleet where all are linked': [4, [...chain(4), [0, 2], [3, 1]]],
 };
 
 /** The first node serves `first`. The last is stopped, with a copy of its key and its services, and one more. */
@@ -46,12 +47,35 @@ describe.each(Object.entries(TOPOLOGIES))('twins that meet %s', (_, topology) =>
     ['stops', (node) => node.stop(), 500],
     ['crashes', (node) => node.crash(), 4500],
     ['freezes', (node) => (node.paused = true), 4500],
-  ])('the later one takes over when the first %s', async (_, end, within) => {
-    const { world, first, clone, allShow } = await cloned(topology, { clockError: -5000 });
+  ])('the later one takes over when the first %s', async (how, end, within) => {
+    const { world, first, clone, consumers, allShow } = await cloned(topology, { clockError: -5000 });
     await clone.start();
     await world.run(5000);
     await end(first);
-    expect(await world.runUntil(() => allShow('first', 'second'), within)).toBeDefined();
+    let wasDenied = false;
+    const hasTakenOver = () => {
+      wasDenied ||= consumers.some((node) => answerAt(node, { name: 'first' }) === 'none');
+      return allShow('first', 'second');
+    };
+    expect(await world.runUntil(hasTakenOver, within, 5)).toBeDefined();
+    // A stop withdraws, which is knowledge.
+    if (how !== 'stops') expect(wasDenied).toBe(false);
+  });
+
+  test.each([4500, 6000, 9000])('one that wakes after %d ms takes its key back with no gap', async (ms) => {
+    for (let seed = 0; seed < 3 * SEEDS; seed++) {
+      const { world, first, clone, consumers, allShow, standing } = await cloned(topology, { seed });
+      await clone.start();
+      await world.run(2000 + world.dice.below(1000));
+      first.paused = true;
+      await world.run(ms);
+      const said = new Set();
+      const look = () => consumers.forEach((node) => said.add(answerAt(node, { name: 'first' })));
+      for (const { registry } of consumers) registry.on('stored', look);
+      first.paused = false;
+      await world.runUntil(look, 8000, 2);
+      expect([seed, said.has('none'), allShow('first'), standing()]).toEqual([seed, false, true, [false, true]]);
+    }
   });
 
   test('of two that start together, one is soon shown whole and for good', async () => {
@@ -92,6 +116,15 @@ test('when a split heals with a twin serving on each side, the first is shown on
   world.cut.clear();
   await world.run(8000);
   expect([allShow('first'), standing()]).toEqual([true, [false, true]]);
+});
+
+test('when both twins crash, their services are soon known to be gone', async () => {
+  const { world, first, clone, consumers } = await cloned([3, chain(3)]);
+  await clone.start();
+  await world.run(3000);
+  for (const node of [first, clone]) node.crash();
+  await world.run(4000);
+  expect(answerAt(consumers[0], { name: 'first' })).toBe('none');
 });
 
 test('a twin waits out a restart of the first', async () => {
