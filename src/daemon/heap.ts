@@ -3,6 +3,7 @@ import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 const GROWTH_PERCENT = 25;
 /** Twice what V8 lets dead buffers come to between two collections of young objects. */
 const ROOM_FOR_BUFFERS = 64 * 1024 * 1024;
+const BUFFER_POOL_BYTES = 8 * 1024;
 const RELAXED_MS = 5000;
 
 /**
@@ -16,6 +17,8 @@ export function keepHeapSmall(): void {
   setFlagsFromString('--concurrent-array-buffer-sweeping');
   // So few young objects are collected before other threads have woken to help.
   setFlagsFromString('--no-parallel-scavenge');
+  // A small buffer that lives long, as in libp2p's peer store, keeps all of its pool alive. Node's own is 64 KiB.
+  Buffer.poolSize = BUFFER_POOL_BYTES;
 }
 
 let isRelaxed = false;
