@@ -9,7 +9,7 @@ import { Process, ROOT, file, freePort, httpRequest } from '../test/support/cli.
 import { disposeAll, temporaryDirectory } from '../test/support/dispose.js';
 import { eventually } from '../test/support/wait.js';
 import { consul } from './contenders/consul.js';
-import { preparedHomes } from './contenders/leyline.js';
+import { preparedHomes } from '../test/support/prepared-homes.js';
 import { figure, onPath, printTable, progress } from './measure.js';
 
 const DELAY_EACH_WAY = 30;

@@ -4,7 +4,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { BIN, Home, Process } from '../test/support/cli.js';
 import { disposeAll } from '../test/support/dispose.js';
 import { eventually } from '../test/support/wait.js';
-import { changesAt, get, holding, post, preparedHomes } from './contenders/leyline.js';
+import { preparedHomes } from '../test/support/prepared-homes.js';
+import { changesAt, get, holding, post } from './contenders/leyline.js';
 import {
   dice,
   figure,

@@ -7,7 +7,8 @@ import { backend, forwarded } from '../test/support/calls.js';
 import { askDns } from '../test/support/dns.js';
 import { withPass } from '../test/support/fleet.js';
 import { LeylineNode } from '../test/support/library.js';
-import { changesAt, get, post, preparedHomes } from './contenders/leyline.js';
+import { preparedHomes } from '../test/support/prepared-homes.js';
+import { changesAt, get, post } from './contenders/leyline.js';
 import { dice, figure, generateServices, printTable, progress, residentMiB } from './measure.js';
 
 const SAMPLE_EVERY_MS = 2000;

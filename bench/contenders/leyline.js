@@ -1,29 +1,11 @@
 import { EventEmitter, on, once } from 'node:events';
-import { mkdirSync, writeFileSync } from 'node:fs';
 import { Agent, request } from 'node:http';
-import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { BIN, Home, freePort } from '../../test/support/cli.js';
-import { Signer } from '../../test/support/signer.js';
+import { BIN } from '../../test/support/cli.js';
+import { preparedHomes } from '../../test/support/prepared-homes.js';
 import { eventually } from '../../test/support/wait.js';
 
 const agent = new Agent({ keepAlive: true });
-
-/** Homes with keys, each of which allows all the others and any `alsoAllowed`. */
-export async function preparedHomes(count, alsoAllowed = []) {
-  const homes = Array.from({ length: count }, () => Object.assign(new Home(), new Signer()));
-  const trust = JSON.stringify([...homes, ...alsoAllowed].map(({ key }) => ({ publicKey: key, action: 'allow' })));
-  for (const home of homes) {
-    mkdirSync(home.path, { mode: 0o700 });
-    writeFileSync(
-      join(home.path, 'identity.json'),
-      JSON.stringify({ privateKey: home.privateKey, publicKey: home.key }),
-    );
-    writeFileSync(join(home.path, 'trust.json'), trust);
-    home.listen = `127.0.0.1:${await freePort()}`;
-  }
-  return homes;
-}
 
 function succeeded(response) {
   if (response.status !== 200) throw new Error(response.text());

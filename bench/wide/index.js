@@ -6,7 +6,7 @@ import { BIN, file } from '../../test/support/cli.js';
 import { disposeAll } from '../../test/support/dispose.js';
 import { startOldPeer } from '../../test/support/old-peer.js';
 import { Signer } from '../../test/support/signer.js';
-import { preparedHomes } from '../contenders/leyline.js';
+import { preparedHomes } from '../../test/support/prepared-homes.js';
 import { dice, figure, generateServices, medianOf, printTable, progress, shell, timed } from '../measure.js';
 import { load, upheavals } from './changes.js';
 import { agents, commands, inProcess } from './programs.js';

@@ -3,6 +3,7 @@ import { MINUTE } from '../util/duration.js';
 import { until, within } from '../util/until.js';
 import { DIAL_WAIT, type Peering } from './peering.js';
 import type { Registrar } from './services/registrar.js';
+import { followStartingPeers } from './start-rounds.js';
 
 const LONGEST_DOUBT = 5 * MINUTE;
 /** A lookup waits this long for a start to end, but only in the first moments of one. */
@@ -28,7 +29,8 @@ export class Startup {
     { mdns, stopping }: { mdns: boolean; stopping: AbortSignal },
   ) {
     const dialled = peering.firstDials({ mdns, patience: DIAL_WAIT });
-    const synced = dialled.then(() => peering.caughtUp());
+    const fetched = dialled.then(() => peering.caughtUp());
+    const synced = this.#exchangeRounds(fetched, stopping);
     this.caughtUp = Promise.all([synced, ownServices]).then(() => {
       if (this.#knowsEnough()) this.#end();
       else void this.#awaitPeer(stopping);
@@ -53,12 +55,26 @@ export class Startup {
     return isDone;
   }
 
+  /** Peers are told of no progress while a provider may yet redial, though this node's own lookups need not wait for that. */
+  async #exchangeRounds(fetched: Promise<void>, stopping: AbortSignal): Promise<void> {
+    const { peering } = this;
+    peering.replica.announceRound(0);
+    await fetched;
+    const redialled = until(() => !this.#awaitsRedials(), peering, 'step', DIAL_WAIT, stopping).then(() =>
+      peering.caughtUp(),
+    );
+    const announce = (round?: number): Promise<void> => redialled.then(() => peering.replica.announceRound(round));
+    await followStartingPeers(peering, announce, stopping);
+    void announce();
+  }
+
   async #awaitPeer(stopping: AbortSignal): Promise<void> {
     // No dial is left that a lookup could wait for.
     if (this.peering.peers.contacts.every(({ state }) => state !== 'dialling')) this.#stopWaiting();
     await until(() => this.#knowsEnough(), this.peering, 'step', LONGEST_DOUBT, stopping);
     if (stopping.aborted) return;
     await this.peering.settle();
+    await followStartingPeers(this.peering, () => undefined, stopping);
     this.#end();
   }
 

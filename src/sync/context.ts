@@ -26,6 +26,8 @@ export interface SyncContext {
   readonly configured: ReadonlySet<string>;
   /** Whether a peer has yet to say what it holds, or to hand over what this node asked for. */
   readonly isSyncing: boolean;
+  /** How far this node has got with its start, while that lasts. */
+  readonly startRound?: number;
   readonly blindSpots: BlindSpots;
   readonly lost: LostProviders;
   readonly claims: Claims;

@@ -34,6 +34,7 @@ export class Handshake {
       time: clock.source.wall(),
       credentials: credentialSum(trust),
       holder: twins.holderFor(link),
+      round: this.context.startRound,
       ...(wire.outbound && role === 'serve' && { addresses: publisher.addresses, referable: wire.referable }),
     });
     void link.barrier();

@@ -39,6 +39,8 @@ export class Link {
   /** Whether the peer has itself sent a claim to its key. */
   hasClaimed = false;
   hello?: FrameOf<'hello'>;
+  /** How far the peer has got with its start, while that lasts. */
+  startRound?: number;
   readonly pulse: Pulse;
   /** When it last brought a record that was new. */
   deliveredAt = 0;
@@ -168,6 +170,7 @@ export class Link {
   note(frame: Frame): void {
     this.backlog = frame.kind === 'records' ? (frame.more ?? 0) : 0;
     if (frame.kind === 'hello') this.hello = frame;
+    if (frame.kind === 'hello' || frame.kind === 'start') this.startRound = frame.round;
     if (frame.kind === 'ping') this.degree = frame.links;
     if (frame.kind === 'ping' || frame.kind === 'watch') this.pulse.note(frame);
     if (frame.kind === 'full') Object.assign(this, { isShed: true, referral: frame.referral });

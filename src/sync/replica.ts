@@ -72,6 +72,7 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   readonly budgets: Budgets;
   readonly schedule: Schedule;
   configured: ReadonlySet<string> = new Set();
+  startRound?: number;
   readonly #catchUp = new CatchUp(this);
   readonly #isolation = new Isolation(this, (released) => {
     for (const holding of released) this.#routes.update(holding);
@@ -156,6 +157,12 @@ export class Replica extends EventEmitter<ReplicaEvents> implements SyncContext 
   start(addresses: string[], resuming = false): void {
     this.publisher.start(addresses, resuming);
     for (const holding of this.registry.holdings.values()) this.#routes.update(holding);
+  }
+
+  /** Tells peers how far its start has got or, with no round, that it has caught up. */
+  announceRound(round?: number): void {
+    this.startRound = round;
+    for (const link of this.openLinks) link.outbox.inOrder({ kind: 'start', round });
   }
 
   /** How many other providers it has a route to. */
