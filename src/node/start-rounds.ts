@@ -32,7 +32,6 @@ export async function followStartingPeers(
 
   for (let round = 1; round <= ROUNDS && !haveReached(Infinity); round++) {
     await announce(round);
-
     const isInTime = await until(() => haveReached(round), peering, 'step', deadline - performance.now(), stopping);
     if (stopping.aborted) return;
     await peering.caughtUp();
