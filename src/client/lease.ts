@@ -2,7 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { HomePaths } from '../home/paths.js';
 import { messageOf } from '../util/errors.js';
-import { callNode, send, textOf } from './socket.js';
+import { callNode, isGone, linesOf, send } from './socket.js';
 
 const RETRY_MS = 200;
 
@@ -12,7 +12,8 @@ const RETRY_MS = 200;
  */
 export class Lease {
   #isWanted = true;
-  #id?: string;
+  /** What the node last said of the service, for the next run to go on from. */
+  #state: Record<string, string> = {};
   #response?: IncomingMessage;
   #ended?: Promise<void>;
   /** What has been said to be wrong, so that it is said once. */
@@ -35,7 +36,8 @@ export class Lease {
 
   async #withdraw(): Promise<void> {
     // Closing the connection would withdraw it too, but would not wait.
-    if (this.#id) await callNode(this.paths, 'unregister', { service: this.#id }).catch(() => undefined);
+    const { id } = this.#state;
+    if (id) await callNode(this.paths, 'unregister', { service: id }).catch(() => undefined);
     this.#response?.destroy();
   }
 
@@ -53,14 +55,18 @@ export class Lease {
 
   /** Resolves when the node has gone, or at once if there is none. */
   async #hold(): Promise<void> {
-    const path = this.#id ? `/v1/lease?id=${this.#id}` : '/v1/lease';
+    const path = `/v1/lease?${new URLSearchParams(this.#state).toString()}`;
     const body = JSON.stringify(this.service);
     const response = await send(this.paths, { method: 'POST', path, body, endless: true });
     if (!response || !this.#isWanted) return void response?.destroy();
     this.#response = response;
-    response.once('data', (chunk: string) => (this.#id = /"id":"([0-9a-f]{32})"/.exec(chunk)?.[1]));
     if (this.#trouble) this.note('The node has taken the service again.');
     this.#trouble = undefined;
-    await textOf(response);
+    try {
+      for await (const lines of linesOf(response))
+        for (const line of lines) this.#state = JSON.parse(line) as Record<string, string>;
+    } catch (error) {
+      if (!isGone(error)) throw error;
+    }
   }
 }

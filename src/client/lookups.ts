@@ -4,7 +4,7 @@ import { queryFrom } from '../model/typed-query.js';
 import type { ArgsOf, Reply } from '../operations/index.js';
 import { codeOf } from '../util/errors.js';
 import { call, runsAnotherKey } from './call.js';
-import { callNode, isGone, send, statusIn } from './socket.js';
+import { callNode, isGone, linesOf, send, statusIn } from './socket.js';
 import type { WatchOptions } from './offline.js';
 import type { Target } from './target.js';
 
@@ -128,15 +128,5 @@ export async function* watchStreams(
     } finally {
       node.stop();
     }
-  }
-}
-
-/** Whole lines only, read no faster than they are taken. */
-async function* linesOf(chunks: AsyncIterable<string>): AsyncGenerator<string[]> {
-  let partial = '';
-  for await (const chunk of chunks) {
-    const lines = (partial + chunk).split('\n');
-    partial = lines.pop()!;
-    yield lines;
   }
 }

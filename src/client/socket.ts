@@ -47,6 +47,16 @@ export function textOf(body: IncomingMessage): Promise<string> {
   });
 }
 
+/** Whole lines only, read no faster than they are taken. */
+export async function* linesOf(chunks: AsyncIterable<string>): AsyncGenerator<string[]> {
+  let partial = '';
+  for await (const chunk of chunks) {
+    const lines = (partial + chunk).split('\n');
+    partial = lines.pop()!;
+    yield lines;
+  }
+}
+
 function socketOf(paths: HomePaths): string | undefined {
   if (paths.appSocket) return paths.appSocket;
   const target = socketTarget(paths);

@@ -110,6 +110,12 @@ export class Daemon implements Backend {
 
   whileStopped<T>(change: (node: StoppedNode) => Promise<T>): Promise<T> {
     return this.#transitions(async () => {
+      if (this.ready?.home.publisher.isStandingBy)
+        throw new LeylineError(
+          'conflict',
+          'another node is serving under this key, and would be put out',
+          'Stop this one first. Then "leyline keys gen --force" gives it a key of its own, and "leyline keys rotate" takes this one from the other.',
+        );
       const listen = await this.#closeNode(RESTART_KEEP);
       let home: Home | undefined;
       try {

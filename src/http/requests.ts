@@ -4,9 +4,15 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { invalid } from '../util/errors.js';
 import { decodeText, parseJson } from '../util/json.js';
 import { LIMITS } from '../model/limits.js';
+import type { Exchange } from './exchange.js';
 
 /** JSON up to this size is parsed too soon to be worth a thread. */
 const PARSED_AT_ONCE = 2 * 1024 * 1024;
+
+/** Another user's program gets as little room as a fetched document does. */
+export function bodyLimit({ byApp }: Exchange): number | undefined {
+  return byApp ? LIMITS.fetchedBytes : undefined;
+}
 
 async function* bodyOf(request: IncomingMessage, most: number): AsyncGenerator<Buffer> {
   let size = 0;

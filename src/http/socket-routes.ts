@@ -10,13 +10,12 @@ import { statusOf } from '../operations/node.js';
 import { peerReports } from '../diagnosis/peer-reports.js';
 import { untilGone, type Exchange, type RouteTable } from './exchange.js';
 import { JSON_TYPE, LINES_TYPE, endWithReply, sendArray, sendBytes, sendJson } from './answers.js';
-import { readJson, readJsonLines } from './requests.js';
+import { bodyLimit, readJson, readJsonLines } from './requests.js';
 import { flagOf, type Call, type SomeOperation } from '../operations/operation.js';
 import { operations, type OperationName } from '../operations/index.js';
 import { screenForApp } from '../operations/app-limits.js';
 import { readRoutes } from './read-routes.js';
-import { readServices } from '../operations/services.js';
-import { prepareExposed } from '../node/calls/prepare.js';
+import { holdLease } from './lease-route.js';
 
 const BUSY_SIGN_MS = 1000;
 
@@ -26,11 +25,6 @@ const StopSchema = fields({ keep: v.optional(duration(SECOND, LIMITS.maxTtl)) })
 function showingBusy<T>(response: ServerResponse, work: Promise<T>): Promise<T> {
   const timer = setInterval(() => response.writeProcessing(), BUSY_SIGN_MS).unref();
   return work.finally(() => clearInterval(timer));
-}
-
-/** Another user's program gets as little room as a fetched document does. */
-function bodyLimit({ byApp }: Exchange): number | undefined {
-  return byApp ? LIMITS.fetchedBytes : undefined;
 }
 
 /** @param items are emptied out once checked, or a large request would be held twice until it is answered. */
@@ -96,25 +90,7 @@ export const socketRoutes: RouteTable = {
     await endWithReply(response, result);
   },
 
-  /** Advertises a service for as long as the connection stays open. */
-  'POST /v1/lease': async (exchange) => {
-    const { backend, request, response, search, byApp } = exchange;
-    const formerId = /^\?id=([0-9a-f]{32})$/.exec(search)?.[1];
-    const body = await readJson(request, bodyLimit(exchange));
-    if (byApp) screenForApp('register', {}, [body]);
-    const given = await readServices([body], undefined);
-    const services = await prepareExposed(given, (await backend.node()).home.trust);
-    await backend.hold(async (node) => {
-      const { registrar } = node.home;
-      const { registrations, descriptors } = await registrar.register(services, { save: false, formerId, byApp });
-      const release = (): void => registrar.release(registrations[0]!);
-      if (response.destroyed) return release();
-      response.on('close', release);
-      backend.stopping.addEventListener('abort', () => response.end(), { signal: untilGone(response) });
-      await node.acknowledgements();
-      if (!response.writableEnded) response.write(descriptors[0]);
-    });
-  },
+  'POST /v1/lease': holdLease,
 
   /** The answer never ends: the connection closes when the process does. */
   'POST /v1/stop': ({ backend, response, search }) => {

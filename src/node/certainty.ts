@@ -24,7 +24,7 @@ const PUT_OUT: Record<PutOut, string> = {
 
 const REASONS: Record<Doubt, string> = {
   ...PUT_OUT,
-  starting: 'this node is starting, and has yet to catch up with its peers',
+  starting: 'this node is starting, and has yet to catch up with its peers or check its own services',
   'cut-off': 'this node is cut off from its peers',
   'clock-skew': "this host's clock differs from its peers' by over a minute",
   standby: 'another node was running with this key first, so this one is standing by',

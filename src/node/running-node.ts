@@ -61,7 +61,7 @@ export class RunningNode implements Node, Source {
     peering.network.mesh.on('dialled', () => this.#rememberSoon());
     peering.dialKnown();
     this.#awaitedLeases = restart?.leases ?? [];
-    const ownServices = bringUp(registrar, publisher, restart, stopping).then(() => {
+    const ownServices = bringUp(home, restart, stopping).then(() => {
       if (stopping.aborted || !restart) return;
       this.#awaitedLeases = [];
       this.#tell();

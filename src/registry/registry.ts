@@ -149,6 +149,7 @@ export class Registry extends EventEmitter<RegistryEvents> {
   setReachable(holding: Holding, reachable: boolean): void {
     if (holding.reachable === reachable) return;
     holding.setReachable(reachable, this.clock.now());
+    if (!reachable) this.restarts.lost(holding, this.clock.now());
     this.review(holding);
   }
 

@@ -37,6 +37,12 @@ export class Restarts {
     if (!successor.reachable && !this.#until.has(successor)) this.#until.set(successor, now + ROUTE_WAIT);
   }
 
+  /** A key's route has gone. Unless it has said that it will be back, nothing stands in for it any longer. */
+  lost(successor: Holding, now: number): void {
+    if (this.isAwaited(successor, now)) return;
+    for (const retired of this.succeededBy(successor.key)) this.#until.set(retired, now);
+  }
+
   /** When the first of them is due back. */
   get nextDue(): number {
     return Math.min(...this.#until.values());

@@ -157,6 +157,7 @@ test('a clone of a running home stands by, says why, and takes over when the ori
     warnings: [{ check: 'duplicate key', detail: expect.stringContaining('offers no services') }],
   });
   expect((await clone.http('/v1/services?name=original')).status).toBe(503);
+  expect(await clone.fails(['keys', 'rotate'])).toMatchObject({ code: 'conflict' });
   expect(await consumer.hidden()).toEqual(['duplicate-key']);
   expect(watcher.lines.map(({ type }) => type)).toEqual(['added', 'synced']);
 

@@ -68,7 +68,7 @@ describe('while a check holds up the end of a restart', () => {
     rmSync(gate);
     web.start(command);
     await eventually(async () => (await web.json(['status'])).state === 'starting');
-    return { issuer, release: () => writeFileSync(gate, '') };
+    return { issuer, web, release: () => writeFileSync(gate, '') };
   }
 
   test('a node that starts does not deny the service', async () => {
@@ -82,6 +82,12 @@ describe('while a check holds up the end of a restart', () => {
     await eventually(async () => expect(await issuer.names('--name', 'other')).toEqual([]));
   });
 
+  test.each(['restart', 'keys rotate'])('after %s, a drain withdraws the service', async (command) => {
+    const { issuer, web } = await heldUp(...command.split(' '));
+    await web.json(['drain', 'api']);
+    expect((await issuer.run(['discover', '--name', 'api', '--json'])).stdout).not.toContain('api');
+  });
+
   test("after a rotation, neither a job nor a lookup by the provider's name denies it", async () => {
     const { issuer, release } = await heldUp('keys', 'rotate');
     const job = withPass((await issuer.run(['pass', '--name', 'ci'])).stdout.trim());
@@ -92,6 +98,34 @@ describe('while a check holds up the end of a restart', () => {
     await eventually(async () => expect(await job.names('--name', 'api')).toEqual(['api']));
     expect(await job.names('--name', 'other')).toEqual([]);
   });
+});
+
+test('what is removed or drained before a stopped node rotates goes as soon as it is back', async () => {
+  const { provider, consumer } = await pair();
+  for (const name of ['drained', 'kept', 'removed', 'undrained']) await provider.register(name);
+  await provider.json(['stop', '--keep', '1m']);
+  for (const command of ['unregister removed', 'drain drained', 'drain undrained', 'undrain undrained', 'keys rotate'])
+    await provider.json(command.split(' '));
+  await provider.serve();
+  await eventually(async () => expect(await consumer.names()).toEqual(['kept', 'undrained']));
+});
+
+test("a wrapped command's drain lasts through a crash of its node, and so does the end of one", async () => {
+  const home = await serve();
+  const wrapper = home.start(['register', '--name', 'web', '--', 'sleep', '60']);
+  const listed = async () => (await home.run(['discover', '--local'])).stdout;
+  await eventually(async () => expect(await listed()).toContain('advertised'));
+  for (const [command, state] of [
+    [['drain', 'web', '--reason', 'a&b=c'], 'a&b=c'],
+    [['undrain', 'web'], 'advertised'],
+  ]) {
+    await home.json(command);
+    await home.node.kill();
+    await home.serve();
+    await eventually(async () => expect(await listed()).toContain('web'));
+    expect(await listed()).toContain(state);
+  }
+  await wrapper.kill('SIGTERM');
 });
 
 test('stop --keep leaves services shown for that long, and one that fails meanwhile is not renewed', async () => {

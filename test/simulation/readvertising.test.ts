@@ -118,10 +118,10 @@ describe("an old key's services", () => {
     expect(removals).toEqual(times(4, (n) => `s${n} rotated`));
   });
 
-  test('go if the new key crashes before it has finished', async () => {
+  test.each([2000, 40_000])('go if the new key crashes after %d ms, before it has finished', async (after) => {
     const { world, provider, consumers, restart, answers } = await providing([service('api')]);
     await restart({ rotates: true });
-    await world.run(40_000);
+    await world.run(after);
     const removals = removalsAt(consumers[1]);
     provider.crash();
     await world.run(3000);

@@ -18,7 +18,8 @@ const NOTES = {
   'cut-short': ({ address, reason }: Silence) => `The answer from ${address} is incomplete: ${reason}.`,
   'no-peer': () => "No peer was found, so no other host's services are known.",
   'catching-up': () => 'This node is still catching up with a peer, so the answer may be incomplete.',
-  starting: () => 'This node is starting and has yet to catch up with its peers, so the answer may be incomplete.',
+  starting: () =>
+    'This node is starting and has yet to catch up with its peers or check its own services, so the answer may be incomplete.',
   'cut-off': () => 'This node is cut off from its peers, so the answer may be stale. See why with: leyline peers',
   'clock-skew': () => "This host's clock differs from its peers' by over a minute, so the answer may be incomplete.",
   standby: () =>

@@ -25,8 +25,8 @@ export interface PlanOptions {
   prune?: boolean;
   /** False for services that are not to be saved. Each is then new, whatever its name. */
   save: boolean;
-  /** For one service that is not saved: the ID that it had before the node restarted. */
-  formerId?: string;
+  /** For one service that is not saved: what it had before the node restarted. */
+  former?: Partial<Pick<Registration, 'id' | 'drained' | 'drainedAt'>>;
   /** For services copied from descriptors, the IDs they had: one of this node's own is updated, not registered twice. */
   copiedIds?: (string | null)[];
   /** For services that come by the app socket. */

@@ -103,7 +103,7 @@ export class Registrar extends EventEmitter<{ change: [] }> {
       const ids = await mapInSlices(plan.steps, ({ action, service, key, existing }) => {
         const id =
           existing?.id ??
-          (this.byId.has(options.formerId ?? '') ? undefined : options.formerId) ??
+          (this.byId.has(options.former?.id ?? '') ? undefined : options.former?.id) ??
           this.publisher.randomness.randomId();
         if (options.save && action !== 'unchanged') changes.push(saving({ ...existing, id, service }, key));
         return id;
@@ -115,7 +115,7 @@ export class Registrar extends EventEmitter<{ change: [] }> {
         const registration =
           existing ??
           this.#all.add(
-            { id: ids[index]!, service, saved: options.save, advertised: false },
+            { ...options.former, id: ids[index]!, service, saved: options.save, advertised: false },
             options.save ? key : undefined,
           );
         if (action === 'updated') this.#replace(registration, service);
@@ -162,7 +162,8 @@ export class Registrar extends EventEmitter<{ change: [] }> {
         Object.assign(registration, drainOf(registration));
         // It may have been stopped since its last pass: that is what a drain is for.
         if (before !== undefined && registration.drained === undefined) registration.monitor?.checkAfresh();
-        this.#publish(registration);
+        this.#publish(registration, registration.drained !== undefined);
+        registration.onDrain?.();
       });
       return registrations;
     });
@@ -262,8 +263,11 @@ export class Registrar extends EventEmitter<{ change: [] }> {
     this.#publish(registration);
   }
 
-  /** Advertises or withdraws, as the registration now calls for. */
-  #publish(registration: Registration): Buffer | undefined {
+  /**
+   * Advertises or withdraws, as the registration now calls for.
+   * @param mayBeShown for one that peers may show though this run has not advertised it, as after a restart.
+   */
+  #publish(registration: Registration, mayBeShown = false): Buffer | undefined {
     const { id, service, drained, monitor, advertised } = registration;
     // With no node running it is not advertised, but a short-lived command may have delivered it.
     if (!this.#active && drained !== undefined) this.publisher.withdraw(id, service.ttl, 'drained');
@@ -272,7 +276,8 @@ export class Registrar extends EventEmitter<{ change: [] }> {
     // Before the withdrawal, so that whoever hears of that has the reason already.
     this.#withholding.update(registration);
     if (registration.advertised) return this.publisher.offer(id, service);
-    if (advertised) this.publisher.withdraw(id, service.ttl, drained === undefined ? 'failing-check' : 'drained');
+    if (advertised || mayBeShown)
+      this.publisher.withdraw(id, service.ttl, drained === undefined ? 'failing-check' : 'drained');
     return undefined;
   }
 

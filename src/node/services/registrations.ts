@@ -21,6 +21,8 @@ export interface Registration {
   saved: boolean;
   advertised: boolean;
   monitor?: Monitor;
+  /** Tells the command that holds it, if it is not saved, of a drain or its end. */
+  onDrain?: () => void;
 }
 
 export interface Selector {

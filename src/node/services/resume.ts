@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { StoredRestart } from '../../home/store.js';
 import { LIMITS } from '../../model/limits.js';
-import type { Publisher } from '../../sync/publisher.js';
+import type { Tombstone } from '../../registry/holding.js';
+import type { Registry } from '../../registry/registry.js';
 import { SECOND } from '../../util/duration.js';
+import { inSlices } from '../../util/slices.js';
 import type { Home } from '../home.js';
 import type { Registration } from './registrations.js';
-import type { Registrar } from './registrar.js';
 
 const POLL_MS = 20;
 /** How long the commands that held leases have to ask for them again. */
@@ -20,16 +21,31 @@ export function pendingRestart({ store, clock }: Home): StoredRestart | undefine
 }
 
 /**
+ * What was withdrawn while no node ran, under a key that has since been rotated. Peers take nothing more from that key.
+ * The leases may come back, and are seen to with the others.
+ */
+function withdrawnByOldKeys({ trust, holdings }: Registry, { leases }: StoredRestart): [id: string, Tombstone][] {
+  const oldKeys = trust.lineage.ancestors(trust.self).filter((key) => key !== trust.self);
+  const leased = new Set(leases);
+  return oldKeys.flatMap((key) => [...(holdings.get(key)?.tombstones ?? [])]).filter(([id]) => !leased.has(id));
+}
+
+/**
  * Advertises a starting node's services, and resolves once each is advertised or known not to be fit. After a restart
  * peers still show what the node had, so each service that is not renewed is withdrawn.
  */
 export async function bringUp(
-  registrar: Registrar,
-  publisher: Publisher,
+  { registrar, publisher, registry }: Home,
   restart: StoredRestart | undefined,
   stopping: AbortSignal,
 ): Promise<void> {
+  const unheardOf = restart ? withdrawnByOldKeys(registry, restart) : [];
   await registrar.start(restart?.passing);
+  await inSlices(unheardOf, ([id, { version, until }]) => {
+    const registration = registrar.byId.get(id);
+    if (stopping.aborted || (registration && registration.drained === undefined)) return;
+    publisher.withdraw(id, until - version, registration ? 'drained' : 'unregistered');
+  });
   const began = performance.now();
   const withdraw = ({ id, service }: Registration): void => publisher.withdraw(id, service.ttl, 'failing-check');
   const isAwaited = (registration: Registration): boolean => {
