@@ -1,6 +1,6 @@
 // npm installs a library once for each package that needs it, wherever another version has taken the top place. In a
 // bundle each copy would be loaded apart, with classes of its own that make every call on them slower.
-import { readFileSync } from 'node:fs';
+import { readFileSync, realpathSync } from 'node:fs';
 import { resolve } from 'node:path';
 
 /** The folder of the package that a bundled file is from. */
@@ -13,8 +13,9 @@ export function oneCopy() {
     const { name = folder.split('node_modules/').at(-1), version } = packages[folder];
     return `${name}@${version}`;
   });
+  const pathOf = (folder) => resolve(realpathSync('node_modules'), '..', folder);
   const firstOf = new Map(
-    copies.values().flatMap(([first, ...others]) => others.map((other) => [resolve(other), resolve(first)])),
+    copies.values().flatMap(([first, ...others]) => others.map((other) => [pathOf(other), pathOf(first)])),
   );
   return {
     name: 'one-copy',
