@@ -63,10 +63,17 @@ export class Lease {
     if (this.#trouble) this.note('The node has taken the service again.');
     this.#trouble = undefined;
     try {
-      for await (const lines of linesOf(response))
-        for (const line of lines) this.#state = JSON.parse(line) as Record<string, string>;
+      for await (const lines of linesOf(response)) for (const line of lines) this.#take(line);
     } catch (error) {
       if (!isGone(error)) throw error;
     }
+  }
+
+  #take(line: string): void {
+    const state = JSON.parse(line) as Record<string, string> | null;
+    this.#state = state ?? {};
+    if (state || !this.#isWanted) return;
+    this.#isWanted = false;
+    this.note('The service has been unregistered. The command runs on.');
   }
 }

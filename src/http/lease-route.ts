@@ -16,7 +16,8 @@ const FormerSchema = fields({
 
 /**
  * Advertises a service for as long as the connection stays open. The node saves nothing of it, so each line of the
- * answer says what the command is to give back, as parameters, if it has to ask another run.
+ * answer says what the command is to give back, as parameters, if it has to ask another run, or is null once the
+ * service has been unregistered.
  */
 export async function holdLease(exchange: Exchange): Promise<void> {
   const { backend, request, response, search, byApp } = exchange;
@@ -33,9 +34,10 @@ export async function holdLease(exchange: Exchange): Promise<void> {
     backend.stopping.addEventListener('abort', () => response.end(), { signal: untilGone(response) });
     const tell = (): void => {
       const { id, drained, drainedAt } = registration;
-      if (!response.writableEnded) response.write(`${JSON.stringify({ id, drained, drainedAt })}\n`);
+      const state = registrar.byId.has(id) ? { id, drained, drainedAt } : null;
+      if (!response.writableEnded && !response.destroyed) response.write(`${JSON.stringify(state)}\n`);
     };
-    registration.onDrain = tell;
+    registration.onChange = tell;
     tell();
   });
 }

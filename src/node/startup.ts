@@ -63,7 +63,11 @@ export class Startup {
     const redialled = until(() => !this.#awaitsRedials(), peering, 'step', DIAL_WAIT, stopping).then(() =>
       peering.caughtUp(),
     );
-    const announce = (round?: number): Promise<void> => redialled.then(() => peering.replica.announceRound(round));
+    const announce = async (round?: number): Promise<void> => {
+      await redialled;
+      // A stop cuts every wait short.
+      if (!stopping.aborted) peering.replica.announceRound(round);
+    };
     await followStartingPeers(peering, announce, stopping);
     void announce();
   }

@@ -1,5 +1,6 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Home, LOOPBACK, file, pair, serve } from '../support/cli.js';
 import { later } from '../support/dispose.js';
 import { fleet, sees, withPass } from '../support/fleet.js';
@@ -126,6 +127,20 @@ test("a wrapped command's drain lasts through a crash of its node, and so does t
     expect(await listed()).toContain(state);
   }
   await wrapper.kill('SIGTERM');
+});
+
+test("a wrapped command's service that was unregistered does not come back with the next run", async () => {
+  const home = await serve();
+  const wrap = (name) => home.start(['register', '--name', name, '--', 'sleep', '60']);
+  const wrappers = [wrap('gone'), wrap('kept')];
+  await eventually(async () => expect(await home.names()).toEqual(['gone', 'kept']));
+  await home.json(['unregister', 'gone']);
+  await home.stop();
+  await home.serve();
+  await eventually(async () => expect(await home.names()).toContain('kept'));
+  await sleep(500);
+  expect(await home.names()).toEqual(['kept']);
+  await Promise.all(wrappers.map((each) => each.kill('SIGTERM')));
 });
 
 test('stop --keep leaves services shown for that long, and one that fails meanwhile is not renewed', async () => {

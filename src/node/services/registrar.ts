@@ -163,7 +163,7 @@ export class Registrar extends EventEmitter<{ change: [] }> {
         // It may have been stopped since its last pass: that is what a drain is for.
         if (before !== undefined && registration.drained === undefined) registration.monitor?.checkAfresh();
         this.#publish(registration, registration.drained !== undefined);
-        registration.onDrain?.();
+        registration.onChange?.();
       });
       return registrations;
     });
@@ -237,6 +237,7 @@ export class Registrar extends EventEmitter<{ change: [] }> {
     monitor?.stop();
     this.#all.remove(registration);
     this.emit('change');
+    registration.onChange?.();
     this.#withholding.end(registration);
     // Even if it is not advertised now: a short-lived command may have delivered it.
     this.publisher.withdraw(id, service.ttl, 'unregistered');
@@ -285,6 +286,7 @@ export class Registrar extends EventEmitter<{ change: [] }> {
     const registration = this.byId.get(oldId);
     if (!registration) return;
     this.#all.changeId(registration, id);
+    registration.onChange?.();
     if (registration.saved && this.#reissued.push(registration) === 1) void this.#inTurn(() => this.#saveReissued());
   }
 

@@ -21,8 +21,8 @@ export interface Registration {
   saved: boolean;
   advertised: boolean;
   monitor?: Monitor;
-  /** Tells the command that holds it, if it is not saved, of a drain or its end. */
-  onDrain?: () => void;
+  /** Tells the command that holds it, if it is not saved, that its ID or drain has changed or that it has been removed. */
+  onChange?: () => void;
 }
 
 export interface Selector {
