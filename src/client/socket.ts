@@ -39,7 +39,7 @@ export function errorFrom({ code, message, hint }: ErrorReport): LeylineError {
 }
 
 /** All of a body, or as much as came before the node went away. */
-export function textOf(body: IncomingMessage): Promise<string> {
+function textOf(body: IncomingMessage): Promise<string> {
   return new Promise((resolve, reject) => {
     let text = '';
     body.on('data', (chunk: string) => (text += chunk)).on('close', () => resolve(text));

@@ -34,11 +34,12 @@ export interface Answer {
 export function doubtOf(source: Source, query: ServiceQuery = {}, gaps: Gap[] = knownGaps(source)): Doubt | undefined {
   const { certainty, home, peering } = source;
   if (certainty === 'starting') return certainty;
-  const asksForOwn = query.provider === home.trust.self;
-  if (certainty === 'cut-off' && !asksForOwn) return whyPutOut(home.trust) ?? certainty;
-  if (certainty !== 'current' && !asksForOwn) return certainty;
-  // A lone `no-peer` means that the home knows of no peer, and so that nothing is missing.
-  if (!asksForOwn && gaps.some(({ kind }) => kind !== 'no-peer')) return 'unanswered';
+  if (query.provider !== home.trust.self) {
+    if (certainty === 'cut-off') return whyPutOut(home.trust) ?? certainty;
+    if (certainty !== 'current') return certainty;
+    // A lone `no-peer` means that the home knows of no peer, and so that nothing is missing.
+    if (gaps.some(({ kind }) => kind !== 'no-peer')) return 'unanswered';
+  }
   const { blindSpots } = peering.replica;
   return blindSpots.isClear && !query.provider ? undefined : blindSpots.causeFor(mightMatch(query), query.provider);
 }

@@ -48,11 +48,8 @@ export class Startup {
   }
 
   /** Whether its own services are advertised, or known not to be fit, after a brief wait for that. */
-  async hasOwnServices(): Promise<boolean> {
-    let isDone = false;
-    const done = this.ownServices.then(() => (isDone = true));
-    await within(BRIEF_WAIT, done);
-    return isDone;
+  hasOwnServices(): Promise<boolean> {
+    return within(BRIEF_WAIT, this.ownServices);
   }
 
   /** Peers are told of no progress while a provider may yet redial, though this node's own lookups need not wait for that. */

@@ -26,10 +26,9 @@ export function until(
   });
 }
 
-/** Waits for work to finish, but no longer than `ms`. The work carries on. */
-export async function within(ms: number, work: Promise<unknown>): Promise<void> {
+/** Waits for work, but no longer than `ms`, and resolves to whether it finished. The work carries on. */
+export function within(ms: number, work: Promise<unknown>): Promise<boolean> {
   let timer: NodeJS.Timeout | undefined;
-  await Promise.race([work, new Promise((resolve) => (timer = setTimeout(resolve, ms)))]).finally(() =>
-    clearTimeout(timer),
-  );
+  const timeUp = new Promise<boolean>((resolve) => (timer = setTimeout(resolve, ms, false)));
+  return Promise.race([work.then(() => true), timeUp]).finally(() => clearTimeout(timer));
 }
